@@ -1,0 +1,73 @@
+//! What the user said about one side: where its table is, and how to read it.
+
+use crate::Side;
+use serde::{Deserialize, Serialize};
+
+/// The per-side options, with `--X` and `--source-X` (or `--target-X`) already combined. None means "detect".
+///
+/// It may hold secrets, in `location` and `options`, so it is never sent or shown as it is.
+#[derive(Clone, Default, PartialEq)]
+pub struct Input {
+    /// A path, glob or URL as it was typed, or `-`.
+    pub location: String,
+    pub format: Option<Format>,
+    pub delimiter: Option<u8>,
+    /// `Some(None)` is `--quote none`.
+    pub quote: Option<Option<u8>>,
+    pub escape: Option<u8>,
+    pub encoding: Option<String>,
+    pub decimal: Option<u8>,
+    pub skip_rows: Option<u64>,
+    pub no_header: bool,
+    pub names: Vec<String>,
+    pub nulls: Vec<String>,
+    pub version: Option<String>,
+    pub table: Option<String>,
+    pub query: Option<String>,
+    /// Storage, catalog or driver settings.
+    pub options: Vec<(String, String)>,
+    /// `COL=TYPE`, as typed: only the columns' names can tell where a name with `=` in it ends.
+    pub types: Vec<String>,
+    /// `[COL=]ZONE`, as typed.
+    pub timezones: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Format {
+    Parquet,
+    Csv,
+    Tsv,
+    /// JSON Lines or a JSON array.
+    Json,
+    Delta,
+    Iceberg,
+    Hudi,
+}
+
+/// Whose credentials and settings apply to a location.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    Side(Side),
+    /// Staging, and the outputs.
+    Staging,
+}
+
+impl Role {
+    /// The settings in `SHARDIFF_SOURCE_<KEY>` and its like, with the keys in lower case.
+    pub fn environment(self) -> Vec<(String, String)> {
+        let prefix = format!("SHARDIFF_{}_", self.to_string().to_uppercase());
+        let setting = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.to_str()?.strip_prefix(&prefix)?.to_lowercase(), value.into_string().ok()?))
+        };
+        std::env::vars_os().filter_map(setting).collect()
+    }
+}
+
+impl std::fmt::Display for Role {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Role::Side(side) => side.fmt(f),
+            Role::Staging => f.write_str("staging"),
+        }
+    }
+}

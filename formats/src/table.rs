@@ -1,0 +1,89 @@
+//! Planning: what the coordinator asks of a format.
+
+use serde::{Deserialize, Serialize};
+use shardiff_common::input::Input;
+use shardiff_common::prune::Prune;
+use shardiff_common::report::{Footer, InputRecord, Note};
+use shardiff_common::split::Split;
+use shardiff_common::types::Field;
+use shardiff_common::{Result, Side};
+use shardiff_storage::Access;
+use std::path::Path;
+
+/// What [`crate::open`] works from.
+#[derive(Clone, Copy)]
+pub struct Opening<'a> {
+    pub side: Side,
+    pub input: &'a Input,
+    pub access: &'a Access,
+    /// The other side's column names, if this side has no header and the other has been opened.
+    pub other_names: Option<&'a [String]>,
+    /// Columns that an earlier scan met and its plan lacked. See [`crate::Summary::new_columns`].
+    pub found_columns: &'a [String],
+    /// A private folder, removed when the run ends, where a pipe is copied to a file named after its side. If that
+    /// file exists, the pipe was read already. None on a cluster, which cannot take a pipe.
+    pub pipes: Option<&'a Path>,
+    /// How many files to look at at once, if they are local.
+    pub threads: usize,
+}
+
+/// What opening a table found, without reading rows of a typed format.
+#[derive(Clone, Debug, Default)]
+pub struct Description {
+    /// Names are distinct.
+    pub columns: Vec<Field>,
+    /// The decimal mark of its text, if that is not a point.
+    pub decimal: Option<u8>,
+    /// Its primary key, if it declares one.
+    pub primary_key: Vec<String>,
+    /// The first line of a text file was taken for a header without the user saying so.
+    pub assumed_header: bool,
+    pub notes: Vec<Note>,
+    pub record: InputRecord,
+}
+
+/// What the run will read.
+#[derive(Clone, Copy)]
+pub struct Need<'a> {
+    /// By their place in [`Description::columns`], ascending. No request names any other.
+    pub columns: &'a [usize],
+    pub filter: Option<&'a dyn Prune>,
+    /// Cut at least about this many splits where cutting is cheap, so that every core has work.
+    pub splits: usize,
+    /// Keep a split to about this many stored bytes where the format allows.
+    pub split_bytes: u64,
+}
+
+/// The table, cut up.
+#[derive(Clone, Debug, Default)]
+pub struct Layout {
+    pub spec: Spec,
+    /// In the table's order: files in path order, and rows in file order.
+    pub splits: Vec<Split>,
+    /// Rows that the metadata promises in all that `Need::filter` was put to, if it promises any.
+    pub rows: Option<u64>,
+    /// Of those, the rows that are in no split, because none of them can pass the filter.
+    pub pruned: u64,
+}
+
+/// What a worker needs, beside the splits, in order to read a table. It never holds a credential.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    /// Which reader.
+    pub format: String,
+    /// The reader's own settings.
+    pub detail: Vec<u8>,
+}
+
+/// An open table. It lives until the run ends, so it may hold a database's snapshot.
+pub trait Table: Send {
+    fn description(&self) -> &Description;
+
+    /// May be called more than once. A column of a type that cannot be read is an error here, if it is needed.
+    fn layout(&mut self, need: &Need) -> Result<Layout>;
+
+    /// For `schema --physical`.
+    fn footers(&self) -> Result<Vec<Footer>> {
+        Ok(Vec::new())
+    }
+}
