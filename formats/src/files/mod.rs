@@ -1,12 +1,93 @@
 //! A table that is a file, a folder or a glob: which files belong to it, and in what format.
 
+mod content;
+mod folder;
 mod part;
+mod pipe;
+#[cfg(test)]
+mod tests;
 
+pub use content::{Content, misfit};
 pub use part::{Part, add_partition_columns, each_part};
 
-use crate::{Opening, Table};
+use crate::{Opening, Table, parquet, text};
+use shardiff_common::input::Format;
 use shardiff_common::{Error, Result};
+use shardiff_storage::{Entry, Listing};
 
-pub fn open(_opening: Opening) -> Result<Box<dyn Table>> {
-    Err(Error::input("files are not supported"))
+pub fn open(opening: Opening) -> Result<Box<dyn Table>> {
+    let listing = opening.access.resolve(&opening.input.location)?;
+    if let Some(format) = folder::table_format(&listing, opening.input.format)? {
+        return open_lakehouse(opening, format, listing);
+    }
+    refuse_options(&opening)?;
+    let parts = parts(&opening, listing)?;
+    if is_parquet(&opening, &parts)? { parquet::open(opening, parts) } else { text::open(opening, parts) }
+}
+
+/// `format` is Delta, Iceberg or Hudi. The listing is as it was resolved, hidden files included.
+fn open_lakehouse(opening: Opening, format: Format, _listing: Listing) -> Result<Box<dyn Table>> {
+    Err(Error::input(format!("{}: {format:?} tables are not supported", opening.input.location)))
+}
+
+/// Options for text are not refused here: one given for both sides may be meant for the other.
+fn refuse_options(opening: &Opening) -> Result<()> {
+    let Opening { input, side, .. } = opening;
+    let given = [("version", &input.version), ("table", &input.table), ("query", &input.query)];
+    match given.iter().find(|(_, value)| value.is_some()) {
+        Some((option, _)) => {
+            Err(Error::input(format!("--{side}-{option} does not apply to {}, which is plain files", input.location))
+                .hint(format!("leave it out, or write --{}-{option} if it is meant for the other side", side.other())))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The table's files, in path order. At least one is not empty.
+fn parts(opening: &Opening, listing: Listing) -> Result<Vec<Part>> {
+    let location = &opening.input.location;
+    let alone = |entry: Entry, name: &str| {
+        let name = name.split_once("://").map_or(name, |(_, path)| path.split('?').next().unwrap_or(path));
+        let relative = name.rsplit('/').next().unwrap_or(name).to_owned();
+        vec![Part { entry, relative, partition: Vec::new() }]
+    };
+    let mut parts = match listing {
+        Listing::File(entry) => alone(entry, location),
+        Listing::Pipe => alone(pipe::copy(opening)?, location),
+        Listing::Folder { root, files } => files.into_iter().filter_map(|entry| folder::part(&root, entry)).collect(),
+    };
+    if parts.is_empty() {
+        return Err(Error::input(format!("{location} has no data files"))
+            .hint("check the path; names that begin with `.` or `_` are skipped"));
+    }
+    if parts.iter().all(|part| part.entry.size == 0) {
+        let what = if parts.len() == 1 && location.ends_with(&parts[0].relative) { "it" } else { "every file in it" };
+        return Err(Error::input(format!("{location} is empty: {what} has zero bytes"))
+            .hint("check the job that wrote it; a table with no rows still has a header or a schema"));
+    }
+    for part in &mut parts {
+        part.entry.location = shardiff_storage::absolute(&part.entry.location)?;
+    }
+    Ok(parts)
+}
+
+/// Goes by the first part that has bytes. The format's own reader looks at every part, and names one that is another.
+fn is_parquet(opening: &Opening, parts: &[Part]) -> Result<bool> {
+    let Some(first) = parts.iter().find(|part| part.entry.size > 0) else { return Ok(false) };
+    let parquet = match opening.input.format {
+        Some(Format::Parquet) => true,
+        None if content::named_parquet(&first.relative) => true,
+        given => match Content::read(opening.access, &first.entry)? {
+            // A format given for both sides is meant for the side that needs it.
+            Content::Parquet => true,
+            Content::Unsupported(name) if given.is_none() => return Err(content::unsupported(&first.entry, name)),
+            _ => false,
+        },
+    };
+    let empty = |part: &&Part| part.entry.size == 0 && (parquet || content::named_parquet(&part.relative));
+    match parts.iter().find(empty) {
+        Some(part) => Err(Error::input(format!("{} is truncated: it has zero bytes", part.entry.location))
+            .hint("write it again, or remove it if it should hold no rows")),
+        None => Ok(parquet),
+    }
 }
