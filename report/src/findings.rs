@@ -1,0 +1,81 @@
+//! A report, sorted into what a reader wants first: the changes that nothing explains, then the patterns.
+
+use crate::visible::{self, Piece};
+use crate::words;
+use shardiff_common::report::{Cause, Cell, Example, Hint, Report};
+
+/// The cells of one column that changed for one cause.
+pub struct Finding<'a> {
+    pub column: &'a str,
+    pub cause: Cause,
+    pub cells: u64,
+    /// What follows the count: `values are 1h late, all with channel = pos`.
+    pub sentence: String,
+    pub examples: &'a [Example],
+    pub hints: Vec<&'a Hint>,
+}
+
+pub struct Findings<'a> {
+    /// The fewest cells first: a real fault is rare, and must not be the one that is elided.
+    pub unexplained: Vec<Finding<'a>>,
+    /// The most cells first.
+    pub patterns: Vec<Finding<'a>>,
+    /// The hints that belong to no finding.
+    pub hints: Vec<&'a Hint>,
+}
+
+impl<'a> Findings<'a> {
+    pub fn of(report: &'a Report) -> Self {
+        let mut hints: Vec<_> = report.hints.iter().collect();
+        let (mut unexplained, mut patterns) = (Vec::new(), Vec::new());
+        for (name, column) in &report.columns {
+            for (&cause, &cells) in &column.causes {
+                let difference = column.differences.get(&cause);
+                let shared = column.shared.get(&cause).map(words::shared).unwrap_or_default();
+                let explains = |hint: &mut &Hint| hint.column.as_ref() == Some(name) && hint.cause == Some(cause);
+                let finding = Finding {
+                    column: name,
+                    cause,
+                    cells,
+                    sentence: words::happened(cause, cells, difference) + &shared,
+                    examples: column.examples.get(&cause).map_or(&[], Vec::as_slice),
+                    hints: hints.extract_if(.., explains).collect(),
+                };
+                if cause == Cause::Other { &mut unexplained } else { &mut patterns }.push(finding);
+            }
+        }
+        unexplained.sort_by_key(|finding| finding.cells);
+        patterns.sort_by_key(|finding| std::cmp::Reverse(finding.cells));
+        Self { unexplained, patterns, hints }
+    }
+}
+
+/// One place that differs, ready to show.
+pub struct Change {
+    /// The column, or the path inside it.
+    pub place: String,
+    pub nested: bool,
+    pub source: Vec<Piece>,
+    pub target: Vec<Piece>,
+}
+
+/// A changed cell as one change, or as one for each path that differs in it. A value takes at most `room` columns.
+pub fn changes(column: &str, cell: &Cell, room: usize) -> Vec<Change> {
+    if cell.paths.is_empty() {
+        let [source, target] = [&cell.source, &cell.target].map(|side| side.as_ref().and_then(Option::as_deref));
+        let [source, target] = visible::change(source, target, room);
+        return vec![Change { place: words::name(column), nested: false, source, target }];
+    }
+    let paths = cell.paths.iter().map(|at| {
+        let [source, target] = visible::change(at.source.as_deref(), at.target.as_deref(), room);
+        let or_absent = |side: &Option<String>, shown| if side.is_some() { shown } else { vec![Piece::sign("absent")] };
+        let (source, target) = (or_absent(&at.source, source), or_absent(&at.target, target));
+        Change { place: visible::prose(&at.path), nested: true, source, target }
+    });
+    paths.collect()
+}
+
+/// The value of a cell in a row that only one side has.
+pub fn lone_value(cell: &Cell) -> Option<&str> {
+    cell.source.as_ref().or(cell.target.as_ref()).and_then(Option::as_deref)
+}
