@@ -1,17 +1,20 @@
 //! One role's way into storage: its settings, its connections, and listing.
 
-use crate::{Blob, local, remote};
+use crate::remote::{Cancel, Remote, Stores};
+use crate::{Blob, Output, blob, is_local, is_secret, local};
 use bytes::Bytes;
 use object_store::ObjectStore;
 use serde::{Deserialize, Serialize};
 use shardiff_common::Result;
 use shardiff_common::input::Role;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// A file as it was when it was listed. Reads fail once it is another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
+    /// Never holds a secret: a web URL's query stays with the [`Access`] that resolved it.
     pub location: String,
     pub size: u64,
     /// None if only table metadata named the file. Such formats never overwrite one.
@@ -22,8 +25,8 @@ pub struct Entry {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Listing {
     File(Entry),
-    /// A folder, or a glob's matches under `root`, the part before the first wildcard. Hidden files are included,
-    /// and the files are in path order.
+    /// A folder, or a glob's matches under `root`, the part before the first wildcard. The files are in path order.
+    /// Hidden ones are included, but for the insides of local folders that no table format uses, such as `.git`.
     Folder {
         root: String,
         files: Vec<Entry>,
@@ -44,51 +47,67 @@ pub struct Settings {
 pub struct Access(Arc<Inner>);
 
 struct Inner {
-    remote: remote::Stores,
+    stores: Arc<Stores>,
+    cancel: Cancel,
     read: AtomicU64,
-}
-
-pub fn is_local(location: &str) -> bool {
-    !location.contains("://") || location.starts_with("file://")
-}
-
-/// The same location from any working folder.
-pub fn absolute(location: &str) -> Result<String> {
-    if is_local(location) { local::absolute(location) } else { Ok(location.to_owned()) }
-}
-
-pub fn join(folder: &str, name: &str) -> String {
-    format!("{}/{name}", folder.trim_end_matches('/'))
 }
 
 impl Access {
     /// `options` are the user's `--option`s. The role's variables, and then the usual ones, fill in the rest.
     pub fn new(role: Role, options: &[(String, String)]) -> Self {
-        Self(Arc::new(Inner { remote: remote::Stores::new(role, options), read: AtomicU64::new(0) }))
+        Self::over(Arc::new(Stores::new(role, options)))
     }
 
-    /// A worker's access: the coordinator's settings, and its own credentials.
+    pub(crate) fn over(stores: Arc<Stores>) -> Self {
+        Self(Arc::new(Inner { stores, cancel: Cancel::default(), read: AtomicU64::new(0) }))
+    }
+
+    /// A worker's access: the coordinator's settings, and its own credentials. A worker in the coordinator's
+    /// process takes a [fork](Access::fork) instead, which keeps the secrets of the command line.
     pub fn from_settings(settings: &Settings) -> Self {
         Self::new(settings.role, &settings.options)
     }
 
-    pub fn settings(&self) -> Settings {
-        self.0.remote.settings()
+    /// The same settings and connections, with a count of bytes and a [cancellation](Access::cancel) of its own.
+    pub fn fork(&self) -> Self {
+        Self::over(self.0.stores.clone())
     }
 
-    /// A file, folder or glob. A location that does not exist is an error.
+    pub fn settings(&self) -> Settings {
+        let Stores { role, options, .. } = &*self.0.stores;
+        let public = options.iter().filter(|(key, value)| !is_secret(key) && crate::redact(value) == *value);
+        Settings { role: *role, options: public.cloned().collect() }
+    }
+
+    /// Refuses an option that no store knows.
+    pub fn check_options(&self) -> Result<()> {
+        crate::remote::check_options(&self.0.stores.options)
+    }
+
+    /// Ends every read, listing and upload of this access and its clones, now and later, with `Class::Cancelled`.
+    /// Removing still works, so that a cancelled run can clean up.
+    pub fn cancel(&self) {
+        self.0.cancel.set();
+    }
+
+    pub(crate) fn remote(&self) -> Remote<'_> {
+        Remote { stores: &self.0.stores, cancel: &self.0.cancel }
+    }
+
+    /// A file, folder or glob. A location that does not exist is an error, and so is an unknown option.
     pub fn resolve(&self, location: &str) -> Result<Listing> {
-        if is_local(location) { local::resolve(location) } else { self.0.remote.resolve(location) }
+        self.check_options()?;
+        if is_local(location) { local::resolve(location) } else { self.remote().resolve(location) }
     }
 
     /// Every file under a folder, at any depth, in path order. A folder that does not exist has none.
     pub fn list(&self, folder: &str) -> Result<Vec<Entry>> {
-        if is_local(folder) { local::list(folder) } else { self.0.remote.list(folder) }
+        if is_local(folder) { local::list(folder) } else { self.remote().list(folder) }
     }
 
     /// The file, if it exists.
     pub fn head(&self, location: &str) -> Result<Option<Entry>> {
-        if is_local(location) { local::head(location) } else { self.0.remote.head(location) }
+        if is_local(location) { local::head(location) } else { self.remote().head(location) }
     }
 
     pub fn open(&self, entry: &Entry) -> Result<Blob> {
@@ -100,28 +119,59 @@ impl Access {
         self.open(entry)?.read(0..entry.size)
     }
 
-    /// Writes a file whole or not at all, making its folders.
+    /// Exactly these ranges, in their order. Those in object stores are fetched many at once.
+    pub fn read_many(&self, ranges: &[(Entry, Range<u64>)]) -> Result<Vec<Bytes>> {
+        blob::read_many(self, ranges)
+    }
+
+    /// Writes a staged file whole or not at all, making its folders. Locally, only this user can read it:
+    /// [`Access::create`] is for outputs.
     pub fn put(&self, location: &str, parts: Vec<Bytes>) -> Result<()> {
         if is_local(location) {
             local::put(location, &parts, true).map(drop)
         } else {
-            self.0.remote.put(location, parts, true).map(drop)
+            self.remote().put(location, parts)
         }
     }
 
-    /// Like [`Access::put`], but returns false and changes nothing if the file exists.
+    /// Like [`Access::put`], but returns false and changes nothing if the file exists. For small files.
     pub fn put_new(&self, location: &str, parts: Vec<Bytes>) -> Result<bool> {
-        if is_local(location) { local::put(location, &parts, false) } else { self.0.remote.put(location, parts, false) }
+        if is_local(location) { local::put(location, &parts, false) } else { self.remote().put_new(location, parts) }
+    }
+
+    /// Begins a file for the user, making its folders.
+    pub fn create(&self, location: &str) -> Result<Output> {
+        Output::create(self, location)
+    }
+
+    /// Refuses a place where [`Access::create`] would fail, or whose local folder does not exist. Changes nothing.
+    pub fn check_writable(&self, location: &str) -> Result<()> {
+        if is_local(location) { local::check_writable(location) } else { self.remote().check_writable(location) }
+    }
+
+    /// The same for a folder of outputs, which need not exist yet.
+    pub fn check_writable_folder(&self, folder: &str) -> Result<()> {
+        if is_local(folder) {
+            local::check_writable_folder(folder)
+        } else {
+            self.remote().check_writable(&crate::join(folder, "_SUCCESS"))
+        }
+    }
+
+    /// Removes a file. One that does not exist is no error, and a device or a pipe stays.
+    pub fn remove(&self, location: &str) -> Result<()> {
+        if is_local(location) { local::remove(location) } else { self.fork().remote().remove(location) }
     }
 
     /// Removes a folder and all in it. One that does not exist is no error.
     pub fn remove_all(&self, folder: &str) -> Result<()> {
-        if is_local(folder) { local::remove_all(folder) } else { self.0.remote.remove_all(folder) }
+        if is_local(folder) { local::remove_all(folder) } else { self.fork().remote().remove_all(folder) }
     }
 
-    /// The store that holds a location, and its path there, for a library that reads by itself.
+    /// The store that holds a location, and its path there, for a library that reads by itself. Its errors may
+    /// quote a credential: show them only through [`store_fault`](crate::store_fault).
     pub fn object_store(&self, location: &str) -> Result<(Arc<dyn ObjectStore>, object_store::path::Path)> {
-        if is_local(location) { local::object_store(location) } else { self.0.remote.locate(location) }
+        if is_local(location) { local::object_store(location) } else { self.remote().object_store(location) }
     }
 
     /// Adds to the bytes read, for a reader that has its own connection.

@@ -1,14 +1,22 @@
 //! Files and object stores, read only as they were planned, and the exchange between stages.
 //! Internal to shardiff: any release may change it.
 //!
-//! A location is a string: a local path, or an `s3://`, `gs://`, `az://` or `https://` URL whose path is the
+//! A location is a string: a local path, an `https://` URL, or an `s3://`, `gs://` or `az://` URL whose path is the
 //! object's name as it is, not percent-encoded. Every call blocks; see [`io`].
 
 mod access;
 mod blob;
+mod glob;
 pub mod io;
 mod local;
+mod location;
+mod output;
+mod readahead;
 mod remote;
 
-pub use access::{Access, Entry, Listing, Settings, absolute, is_local, join};
-pub use blob::{Blob, Readahead, Stream};
+pub use access::{Access, Entry, Listing, Settings};
+pub use blob::Blob;
+pub use location::{absolute, is_local, is_secret, join, redact};
+pub use output::Output;
+pub use readahead::{Readahead, Stream};
+pub use remote::store_fault;

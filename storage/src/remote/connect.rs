@@ -1,0 +1,154 @@
+//! Making a client from settings.
+
+use super::bucket::Bucket;
+use super::fault::chain;
+use super::profile::{COMMAND, Process};
+use super::retry::{FIRST_PAUSE, LONGEST_PAUSE};
+use super::settings::{Cloud, Config};
+use crate::{is_secret, local, redact};
+use jiff::SignedDuration;
+use object_store::aws::{AmazonS3Builder, resolve_bucket_region};
+use object_store::azure::MicrosoftAzureBuilder;
+use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::{BackoffConfig, Certificate, ClientOptions, CredentialProvider, RetryConfig};
+use shardiff_common::{Error, Result};
+use std::sync::Arc;
+use std::time::Duration;
+use url::{Host, Url};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+/// Silence for this long fails a request. There is no limit on a whole request, which may be long and healthy.
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
+/// Off the cloud nothing answers at its metadata address, and the user should soon learn that credentials are missing.
+const IDENTITY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// How long a failing request is tried again.
+pub fn patience(config: &Config) -> Result<Duration> {
+    let Some(text) = config.get("retry_timeout") else { return Ok(PATIENCE) };
+    let duration = text.parse::<SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
+    duration
+        .ok_or_else(|| Error::input(format!("retry_timeout={text} is not a duration")).hint("write it as 30s or 5m"))
+}
+
+/// The options of the HTTP client that talks to `endpoint`, or to the cloud's own.
+pub fn client_options(config: &Config, endpoint: Option<&str>) -> Result<ClientOptions> {
+    // The client panics on a header that it cannot send.
+    let is_header = |key: &str| is_secret(key) && key != "google_service_account_key" || key == "aws_region";
+    let unsendable = |value: &str| !value.bytes().all(|byte| (b' '..=b'~').contains(&byte));
+    if let Some((key, _)) = config.settings.iter().find(|(key, value)| is_header(key) && unsendable(value)) {
+        return Err(Error::input(format!("{key} holds a line break or a character that is not ASCII")));
+    }
+    let mut options = ClientOptions::new().with_timeout_disabled().with_read_timeout(READ_TIMEOUT);
+    for (key, value) in &config.settings {
+        if let Ok(key) = key.parse() {
+            options = options.with_config(key, value);
+        }
+    }
+    if let Some(path) = config.get("ca_bundle") {
+        let pem = std::fs::read(path).map_err(|error| local::fault(path, error))?;
+        let certificates = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
+        let certificates = certificates.ok_or_else(|| Error::input(format!("{path} holds no PEM certificate")))?;
+        options = certificates.into_iter().fold(options, ClientOptions::with_root_certificate);
+    }
+    let Some(endpoint) = endpoint else { return Ok(options) };
+    let is_sound = |url: &Url| ["http", "https"].contains(&url.scheme()) && !endpoint.contains(char::is_whitespace);
+    let url = Url::parse(endpoint).ok().filter(is_sound).ok_or_else(|| {
+        Error::input(format!("{} is not a valid address", redact(endpoint))).hint("write it as https://HOST:PORT")
+    })?;
+    let loopback = match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        name => name == Some(Host::Domain("localhost")),
+    };
+    if url.scheme() == "http" && !loopback && !config.is_set("allow_http") {
+        return Err(Error::input(format!("{} is not encrypted", redact(endpoint)))
+            .hint("use https://, or accept that with --option allow_http=true"));
+    }
+    Ok(if url.scheme() == "http" { options.with_allow_http(true) } else { options })
+}
+
+/// An error from before any request. It may quote the value at fault, so secrets are cut out of it.
+pub fn bad_settings(config: &Config, error: &object_store::Error) -> Error {
+    // A JSON parser's message quotes a part of the key file, which no search for a whole value would find.
+    if chain(error).any(|cause| cause.is::<serde_json::Error>()) {
+        return Error::input("the credentials file is not one of a service account or of a user")
+            .hint("for another kind, give a token as bearer_token");
+    }
+    let cause = error.to_string();
+    let cause = cause.split_once(" error: ").map_or(cause.as_str(), |(_, cause)| cause).to_owned();
+    let secrets = config.settings.iter().filter(|(key, value)| is_secret(key) || redact(value) != **value);
+    let cause = secrets.fold(cause, |cause, (_, secret)| cause.replace(secret, "***"));
+    Error::input(format!("the storage settings are not valid: {cause}")).hint("docs/storage.md lists them")
+}
+
+/// Fails unless the machine has an identity, where that is all there is to go by.
+async fn check_identity<T>(config: &Config, provider: &Arc<dyn CredentialProvider<Credential = T>>) -> Result<()> {
+    if !config.ambient || config.is_set("skip_signature") {
+        return Ok(());
+    }
+    let forbidden = config.cloud == Cloud::S3 && config.metadata_disabled;
+    if !forbidden && matches!(tokio::time::timeout(IDENTITY_TIMEOUT, provider.get_credential()).await, Ok(Ok(_))) {
+        return Ok(());
+    }
+    let example = config.cloud.example_variable(config.role);
+    Err(Error::input("no credentials were found").hint(format!(
+        "set the cloud's usual variables, or those like {example}; for a public bucket, give --option skip_signature=true"
+    )))
+}
+
+/// Gives a cloud's builder the settings that it knows. The HTTP client's own are in its options already.
+macro_rules! configured {
+    ($builder:expr, $config:expr, $options:expr, $retry:expr) => {{
+        let mut builder = $builder;
+        for (key, value) in &$config.settings {
+            if let Ok(key) = key.parse() {
+                builder = builder.with_config(key, value);
+            }
+        }
+        builder.with_client_options($options).with_retry($retry)
+    }};
+}
+
+pub async fn bucket(url: &str, config: Config) -> Result<Bucket> {
+    let name = url.split_once("://").map_or(url, |(_, name)| name);
+    let patience = patience(&config)?;
+    let options = client_options(&config, config.get("endpoint"))?;
+    let backoff = BackoffConfig { init_backoff: FIRST_PAUSE, max_backoff: LONGEST_PAUSE, base: 2.0 };
+    let retry = RetryConfig { backoff, max_retries: 5, retry_timeout: patience };
+    let invalid = |error| bad_settings(&config, &error);
+    match config.cloud {
+        Cloud::S3 => {
+            // To sign a body is to hash it on the I/O threads. TLS and the exchange's checksums guard it already.
+            let builder = AmazonS3Builder::new().with_unsigned_payload(true);
+            let mut builder = configured!(builder, config, options.clone(), retry).with_bucket_name(name);
+            if let Some(command) = config.settings.get(COMMAND) {
+                builder = builder.with_credentials(Arc::new(Process::new(command.clone())));
+            }
+            let mut store = builder.clone().build().map_err(invalid)?;
+            check_identity(&config, store.credentials()).await?;
+            if config.get("region").is_none()
+                && config.get("endpoint").is_none()
+                && let Ok(region) = resolve_bucket_region(name, &options).await
+            {
+                store = builder.with_region(region).build().map_err(invalid)?;
+            }
+            Ok(Bucket::new(url, store, patience))
+        }
+        Cloud::Google => {
+            let builder = configured!(GoogleCloudStorageBuilder::new(), config, options, retry);
+            let store = builder.with_bucket_name(name).build().map_err(invalid)?;
+            check_identity(&config, store.credentials()).await?;
+            Ok(Bucket::new(url, store, patience))
+        }
+        Cloud::Azure => {
+            if !name.contains('@') && config.get("account_name").is_none() && !config.is_set("use_emulator") {
+                return Err(Error::input("the storage account is not named").hint("give --option account_name=NAME"));
+            }
+            let builder = configured!(MicrosoftAzureBuilder::new(), config, options, retry);
+            let store = builder.with_url(url).build().map_err(invalid)?;
+            check_identity(&config, store.credentials()).await?;
+            Ok(Bucket::new(url, store, patience))
+        }
+        Cloud::Web => Err(Error::internal("a web server has no buckets")),
+    }
+}
