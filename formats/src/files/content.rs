@@ -1,7 +1,7 @@
 //! What a file's first bytes say that it is.
 
 use shardiff_common::{Error, Result};
-use shardiff_storage::{Access, Entry};
+use shardiff_storage::{Access, Entry, redact};
 
 /// Enough for every signature, and for the name of a zip file's first member.
 const SIGNATURE_BYTES: u64 = 64;
@@ -67,14 +67,14 @@ pub fn misfit(entry: &Entry, head: &[u8]) -> Option<Error> {
         Content::Plain => "it is text, or damaged",
     };
     Some(
-        Error::input(format!("{} is not Parquet: {found}", entry.location)).hint(
+        Error::input(format!("{} is not Parquet: {found}", redact(&entry.location))).hint(
             "a table's parts must have one format: choose them with a glob, or give --format if the name misleads",
         ),
     )
 }
 
 pub(crate) fn unsupported(entry: &Entry, name: &str) -> Error {
-    Error::input(format!("{}: the {name} format is unsupported", entry.location)).hint(match name {
+    Error::input(format!("{}: the {name} format is unsupported", redact(&entry.location))).hint(match name {
         "SQLite" => "name it as sqlite://PATH, with --table or --query",
         "DuckDB" => "name it as duckdb://PATH, with --table or --query",
         "bzip2" | "xz" | "LZ4" => "decompress it, or pipe it in",

@@ -7,13 +7,14 @@ mod pipe;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use content::unsupported;
 pub use content::{Content, misfit};
 pub use part::{Part, add_partition_columns, each_part};
 
 use crate::{Opening, Table, parquet, text};
 use shardiff_common::input::Format;
 use shardiff_common::{Error, Result};
-use shardiff_storage::{Entry, Listing};
+use shardiff_storage::{Entry, Listing, redact};
 
 pub fn open(opening: Opening) -> Result<Box<dyn Table>> {
     let listing = opening.access.resolve(&opening.input.location)?;
@@ -27,7 +28,7 @@ pub fn open(opening: Opening) -> Result<Box<dyn Table>> {
 
 /// `format` is Delta, Iceberg or Hudi. The listing is as it was resolved, hidden files included.
 fn open_lakehouse(opening: Opening, format: Format, _listing: Listing) -> Result<Box<dyn Table>> {
-    Err(Error::input(format!("{}: {format:?} tables are not supported", opening.input.location)))
+    Err(Error::input(format!("{}: {format:?} tables are not supported", redact(&opening.input.location))))
 }
 
 /// Options for text are not refused here: one given for both sides may be meant for the other.
@@ -35,17 +36,18 @@ fn refuse_options(opening: &Opening) -> Result<()> {
     let Opening { input, side, .. } = opening;
     let given = [("version", &input.version), ("table", &input.table), ("query", &input.query)];
     match given.iter().find(|(_, value)| value.is_some()) {
-        Some((option, _)) => {
-            Err(Error::input(format!("--{side}-{option} does not apply to {}, which is plain files", input.location))
-                .hint(format!("leave it out, or write --{}-{option} if it is meant for the other side", side.other())))
-        }
+        Some((option, _)) => Err(Error::input(format!(
+            "--{side}-{option} does not apply to {}, which is plain files",
+            redact(&input.location)
+        ))
+        .hint(format!("leave it out, or write --{}-{option} if it is meant for the other side", side.other()))),
         None => Ok(()),
     }
 }
 
 /// The table's files, in path order. At least one is not empty.
 fn parts(opening: &Opening, listing: Listing) -> Result<Vec<Part>> {
-    let location = &opening.input.location;
+    let location = &redact(&opening.input.location);
     let alone = |entry: Entry, name: &str| {
         let name = name.split_once("://").map_or(name, |(_, path)| path.split('?').next().unwrap_or(path));
         let relative = name.rsplit('/').next().unwrap_or(name).to_owned();
@@ -86,7 +88,7 @@ fn is_parquet(opening: &Opening, parts: &[Part]) -> Result<bool> {
     };
     let empty = |part: &&Part| part.entry.size == 0 && (parquet || content::named_parquet(&part.relative));
     match parts.iter().find(empty) {
-        Some(part) => Err(Error::input(format!("{} is truncated: it has zero bytes", part.entry.location))
+        Some(part) => Err(Error::input(format!("{} is truncated: it has zero bytes", redact(&part.entry.location)))
             .hint("write it again, or remove it if it should hold no rows")),
         None => Ok(parquet),
     }

@@ -60,7 +60,7 @@ pub fn each_part<T: Send>(parts: &[Part], threads: usize, look: impl Fn(&Part) -
             let at = next.fetch_add(1, Ordering::Relaxed);
             let Some(part) = parts.get(at) else { return found };
             let seen = Error::catch(Class::BadInput, || Ok(look(part)));
-            let seen = seen.unwrap_or_else(|error| Err(error.at(&part.entry.location)));
+            let seen = seen.unwrap_or_else(|error| Err(error.at(shardiff_storage::redact(&part.entry.location))));
             if seen.is_err() {
                 next.store(parts.len(), Ordering::Relaxed);
             }

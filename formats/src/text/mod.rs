@@ -1,17 +1,104 @@
-//! CSV and JSON files.
+//! CSV and JSON files, plain or compressed, in any encoding.
+//!
+//! Planning looks at the head of each part ([`head`]) and cuts plain UTF-8 files into byte ranges ([`table`]). Reading
+//! takes a block of decoded bytes at a time ([`block`]), has a [`syntax::Syntax`] find its cells, and hands on views
+//! into the block ([`views`]). A row's place is its byte offset from the start of its split's range.
+
+mod block;
+mod csv;
+mod encoding;
+mod fetch;
+mod head;
+mod json;
+mod notes;
+mod plan;
+mod scan;
+mod source;
+mod syntax;
+mod table;
+#[cfg(test)]
+mod tests;
+mod views;
+mod window;
 
 use crate::files::Part;
-use crate::{Opening, Reader, Spec, Table};
-use shardiff_common::{Error, Result};
+use crate::{Opening, Reader, Request, Sink, Spec, Summary, Table};
+use plan::{Grammar, Piece, Schema};
+use shardiff_common::Result;
+use shardiff_common::split::Split;
 use shardiff_storage::Access;
+use std::collections::HashMap;
 use std::sync::Arc;
+use syntax::Syntax;
+use window::Windows;
 
 pub const FORMAT: &str = "text";
 
-pub fn open(_opening: Opening, _parts: Vec<Part>) -> Result<Box<dyn Table>> {
-    Err(Error::input("this format is not supported"))
+pub fn open(opening: Opening, parts: Vec<Part>) -> Result<Box<dyn Table>> {
+    Ok(Box::new(table::TextTable::open(&opening, parts)?))
 }
 
-pub fn reader(_spec: &Spec, _access: &Access) -> Result<Arc<dyn Reader>> {
-    Err(Error::input("this format is not supported"))
+pub fn reader(spec: &Spec, access: &Access) -> Result<Arc<dyn Reader>> {
+    let schema: Schema = plan::decode(&spec.detail)?;
+    let by_name = schema.columns.iter().enumerate().map(|(at, column)| (column.name.clone(), at)).collect();
+    Ok(Arc::new(TextReader { access: access.clone(), schema, by_name }))
+}
+
+struct TextReader {
+    access: Access,
+    schema: Schema,
+    by_name: HashMap<String, usize>,
+}
+
+impl Reader for TextReader {
+    fn read(&self, split: &Split, request: &Request, sink: &mut dyn Sink) -> Result<Summary> {
+        let piece: Piece = plan::decode(&split.detail)?;
+        let blob = self.access.open(&piece.part.entry)?;
+        let reading = Reading { split, piece: &piece, request, blob, schema: &self.schema };
+        let mut windows = Windows::new(&reading, sink);
+        let mut syntax: Box<dyn Syntax> = match piece.grammar {
+            Grammar::Csv(dialect) => Box::new(csv::Csv::new(&reading, dialect, windows.stored())),
+            Grammar::Json { array } => Box::new(json::Json::new(&reading, array, &self.by_name, windows.stored())),
+        };
+        match request.places {
+            Some(places) => fetch::fetch(&reading, places, &mut *syntax, &mut windows).map(|()| Summary::default()),
+            None => scan::scan(&reading, &mut *syntax, &mut windows),
+        }
+    }
+}
+
+/// One read of one split.
+struct Reading<'a> {
+    split: &'a Split,
+    piece: &'a Piece,
+    request: &'a Request<'a>,
+    schema: &'a Schema,
+    blob: shardiff_storage::Blob,
+}
+
+impl Reading<'_> {
+    /// A block of this size, its cell ends and its views fit a core's second-level cache together.
+    const BLOCK_BYTES: usize = 128 << 10;
+    /// Each array has a fixed cost, so a block of long rows is made larger.
+    const BLOCK_ROWS: usize = 64;
+    /// A byte can be a row of one empty cell, with its end, its start, its place and its view.
+    const MEMORY_PER_BYTE: usize = 36;
+
+    fn block_bytes(&self) -> usize {
+        let wanted = Self::BLOCK_BYTES.max(self.piece.row_bytes.saturating_mul(Self::BLOCK_ROWS));
+        let allowed =
+            (self.request.memory / Self::MEMORY_PER_BYTE).min(self.request.window_bytes.unwrap_or(usize::MAX));
+        wanted.min(allowed).clamp(1, 4 << 20)
+    }
+
+    /// The most rows in a window. It binds where rows are short and the table has many columns that they lack.
+    fn window_rows(&self) -> usize {
+        let memory = (self.request.memory / 2).min(self.request.window_bytes.unwrap_or(usize::MAX));
+        (memory / (32 + 24 * self.request.columns.len())).max(1)
+    }
+
+    /// What an object store may fetch ahead.
+    fn readahead_bytes(&self) -> usize {
+        self.request.memory / 2
+    }
 }

@@ -1,0 +1,234 @@
+//! Settling a file's dialect and header from its first bytes and the user's options.
+
+use super::decimal::Decimals;
+use super::dialect::{Broken, Dialect};
+use super::shape::{Shape, records};
+use crate::text::syntax::Fault;
+use shardiff_common::input::Input;
+use shardiff_common::{Error, Side, limits};
+use std::sync::Arc;
+
+/// The last is Hive's.
+const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', 1];
+
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub dialect: Dialect,
+    /// The header's names, without the empty ones that a delimiter at the end of each line gives. Empty if it has none.
+    pub names: Arc<[String]>,
+    pub width: usize,
+    /// Where the header begins, or the first row if there is none.
+    pub header_start: usize,
+    /// There is a title above the header.
+    pub titled: bool,
+    /// The file's bytes up to its first row.
+    pub preamble: Arc<[u8]>,
+    /// The head shows how quotes are escaped.
+    pub escape_seen: bool,
+    pub decimals: Decimals,
+}
+
+/// `start` is past any byte-order mark and skipped lines. `like` is what another part of the table was found to be.
+/// None if `head` has no row, or too little of one.
+pub fn detect(
+    head: &[u8],
+    start: usize,
+    whole: bool,
+    tabs: bool,
+    like: Option<&Found>,
+    (input, side): (&Input, Side),
+) -> Result<Option<Found>, Fault> {
+    let quote = input.quote.unwrap_or(Some(b'"'));
+    let escape = input.escape.filter(|escape| Some(*escape) != quote);
+    let fallback = like.map_or(if tabs { b'\t' } else { b',' }, |like| like.dialect.delimiter);
+    let given =
+        Dialect { delimiter: input.delimiter.unwrap_or(fallback), quote, escape, spaced: false, all_quoted: false };
+    let detection = Detection { head, whole, input, side };
+    let same_header = like.filter(|like| {
+        like.names.len() == like.width && like.preamble.ends_with(b"\n") && head.starts_with(&like.preamble)
+    });
+    let found = match same_header {
+        Some(like) => Some(Found { dialect: Dialect { spaced: like.dialect.spaced, ..given }, ..like.clone() }),
+        None => detection.header(given, start)?,
+    };
+    Ok(found.map(|found| detection.rows(found)))
+}
+
+struct Detection<'a> {
+    head: &'a [u8],
+    whole: bool,
+    input: &'a Input,
+    side: Side,
+}
+
+impl<'a> Detection<'a> {
+    fn header(&self, given: Dialect, start: usize) -> Result<Option<Found>, Fault> {
+        let Self { head, input, side, .. } = *self;
+        let shape = match head[start..] {
+            // Excel's way to name the delimiter.
+            [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..]
+                if delimiter.is_ascii_punctuation() && delimiter != b'"' || delimiter == b'\t' =>
+            {
+                self.shape(Dialect { delimiter: input.delimiter.unwrap_or(delimiter), ..given }, start + 5)
+            }
+            _ if input.delimiter.is_some() => self.shape(given, start),
+            _ => self.best_shape(given, start)?,
+        };
+        let Some(first) = shape.rows.first() else {
+            return match shape.broken {
+                Some(broken) if self.whole || matches!(broken, Broken::Quote(_)) => {
+                    Err(super::broken_row(broken, start, side))
+                }
+                // Without a header, empty lines are the NULLs of one column.
+                None if self.whole && input.no_header && start < head.len() => Ok(Some(self.found(given, 1, start))),
+                _ => Ok(None),
+            };
+        };
+        let (width, dialect) = (shape.width(), shape.dialect);
+        let fault = |error| Err(Fault { at: first.start, error });
+        if width > limits::COLUMNS {
+            return fault(crate::text::table::too_many_columns());
+        }
+        if input.no_header {
+            return Ok(Some(self.found(dialect, width, if width == 1 { start } else { first.start })));
+        }
+        if first.cells.iter().any(|name| name.contains(&0)) {
+            return fault(
+                Error::input("this is neither Parquet nor text: the header has a zero byte")
+                    .hint(format!("check the file; if it is text, give --{side}-encoding")),
+            );
+        }
+        let name = |cell: &&[u8]| {
+            let (text, quoted) = dialect.unquote(cell);
+            let mut text = text.to_vec();
+            let length = dialect.unescape(&mut text, quoted);
+            String::from_utf8_lossy(&text[..length]).into_owned()
+        };
+        let mut names: Vec<_> = first.cells.iter().map(name).collect();
+        let used = || records(dialect, head, first.next).map_while(Result::ok).map(|row| row.extent()).max();
+        if names.last().is_some_and(|name| name.trim().is_empty()) {
+            names.truncate(used().unwrap_or(0).max(first.extent()).max(1));
+        }
+        Ok(Some(Found {
+            names: names.into(),
+            header_start: first.start,
+            titled: shape.titled,
+            ..self.found(dialect, width, first.next)
+        }))
+    }
+
+    fn found(&self, dialect: Dialect, width: usize, rows: usize) -> Found {
+        let preamble = self.head[..rows].into();
+        Found {
+            dialect,
+            names: [].into(),
+            width,
+            header_start: rows,
+            titled: false,
+            preamble,
+            escape_seen: false,
+            decimals: Decimals::default(),
+        }
+    }
+
+    fn shape(&self, dialect: Dialect, start: usize) -> Shape<'a> {
+        let find_title = !self.input.no_header && self.input.skip_rows.is_none();
+        let shape = |dialect| Shape::new(self.with_escape(dialect, start), self.head, start, find_title);
+        let plain = shape(dialect);
+        let may_be_spaced = self.input.delimiter.is_none() && !self.input.no_header && dialect.delimiter != b'\t';
+        if may_be_spaced && plain.is_spaced() { shape(Dialect { spaced: true, ..dialect }) } else { plain }
+    }
+
+    /// The delimiter under which the most rows fit the header. With none in the header, the file has one column.
+    fn best_shape(&self, fallback: Dialect, start: usize) -> Result<Shape<'a>, Fault> {
+        let possible = |delimiter: &u8| {
+            ![fallback.quote, fallback.escape].contains(&Some(*delimiter))
+                && memchr::memchr(*delimiter, &self.head[start..]).is_some()
+        };
+        let shapes = DELIMITERS
+            .into_iter()
+            .filter(possible)
+            .map(|delimiter| self.shape(Dialect { delimiter, ..fallback }, start));
+        // Without a header, a first row that has some mark proves nothing unless most rows have it.
+        let plausible = |shape: &Shape| !self.input.no_header || shape.fit() > 50;
+        let mut shapes: Vec<_> = shapes.filter(|shape| shape.width() > 1 && plausible(shape)).collect();
+        let rank = |shape: &Shape| {
+            let delimiter = shape.dialect.delimiter;
+            let named = self.input.no_header && shape.width() == self.input.names.len();
+            (
+                shape.fit(),
+                !shape.titled,
+                named,
+                delimiter <= b'\t',
+                Some(delimiter) != self.input.decimal,
+                shape.width(),
+            )
+        };
+        shapes.sort_by_key(rank);
+        match (shapes.pop(), shapes.last()) {
+            (Some(best), Some(second)) if rank(&best) == rank(second) => {
+                let [one, other] = [second, &best].map(|shape| shape.dialect.delimiter.escape_ascii());
+                let error = Error::input(format!("the delimiter may be `{one}` or `{other}`"))
+                    .hint(format!("give it with --{}-delimiter", self.side));
+                Err(Fault { at: start, error })
+            }
+            (Some(best), _) => Ok(best),
+            // A column of numbers with decimal commas has no delimiter that could be in it.
+            (None, _) if self.input.decimal == Some(fallback.delimiter) => {
+                Ok(self.shape(Dialect { delimiter: b';', ..fallback }, start))
+            }
+            (None, _) => Ok(self.shape(fallback, start)),
+        }
+    }
+
+    /// A backslash escapes quotes only if the head reads better so: `"C:\temp\"` is a whole cell in most files.
+    fn with_escape(&self, dialect: Dialect, start: usize) -> Dialect {
+        if self.input.escape.is_some() || !self.has_backslash_quote(dialect) {
+            return dialect;
+        }
+        let reach = |dialect: Dialect| {
+            let (mut at, mut strays) = (start, 0usize);
+            while let Ok(row) = dialect.row(self.head, at, |_| ()) {
+                (at, strays) = (row.next, strays + usize::from(row.stray));
+            }
+            (at, std::cmp::Reverse(strays))
+        };
+        let [doubled, backslash] = [None, Some(b'\\')].map(|escape| Dialect { escape, ..dialect });
+        if reach(backslash) > reach(doubled) { backslash } else { doubled }
+    }
+
+    fn has_backslash_quote(&self, dialect: Dialect) -> bool {
+        dialect.quote.is_some_and(|quote| memchr::memmem::find(self.head, &[b'\\', quote]).is_some())
+    }
+
+    /// Adds what the rows below the header show.
+    fn rows(&self, found: Found) -> Found {
+        let (head, start) = (self.head, found.preamble.len());
+        let mut dialect = self.with_escape(found.dialect, found.header_start);
+        let doubled = |quote| {
+            memchr::memmem::find_iter(&head[start..], &[quote, quote])
+                .any(|at| at > 0 && !dialect.ends_cell(head[start + at - 1]))
+        };
+        let escape_seen = self.has_backslash_quote(dialect) || dialect.quote.is_some_and(doubled);
+        dialect.all_quoted = !self.input.nulls.iter().any(String::is_empty) && self.all_quoted(dialect, &found);
+        let comma_is_free = dialect.delimiter != b',' && self.input.decimal.is_none();
+        let decimals =
+            if comma_is_free { Decimals::of(dialect, head, start, found.width) } else { Decimals::default() };
+        Found { dialect, escape_seen, decimals, ..found }
+    }
+
+    fn all_quoted(&self, dialect: Dialect, found: &Found) -> bool {
+        let mut rows = 0;
+        for record in records(dialect, self.head, found.header_start).map_while(Result::ok) {
+            if record.is_blank() && found.width > 1 {
+                continue;
+            }
+            let named = if found.names.is_empty() { found.width } else { found.names.len() };
+            if !record.cells.iter().take(named).all(|cell| dialect.unquote(cell).1) {
+                return false;
+            }
+            rows += 1;
+        }
+        rows > usize::from(!self.input.no_header)
+    }
+}

@@ -1,0 +1,176 @@
+//! JSON Lines and JSON arrays. A cell is the raw text of a top-level field.
+
+mod rows;
+mod token;
+
+use super::Reading;
+use super::syntax::{Fault, Progress, Syntax, Until};
+use super::views::{Cell, Column};
+use rows::{Rows, Visitor};
+use shardiff_common::{Error, limits};
+use std::collections::HashMap;
+use std::ops::Range;
+
+/// Whether text with no telling name begins as JSON rows do.
+pub fn looks_like(head: &[u8]) -> bool {
+    let mut bytes = head.iter().filter(|byte| !byte.is_ascii_whitespace());
+    matches!((bytes.next(), bytes.next()), (Some(b'{'), Some(b'"' | b'}')) | (Some(b'['), Some(b'{' | b']')))
+}
+
+/// What the first rows of a file hold.
+#[derive(Clone, Debug, Default)]
+pub struct Found {
+    pub array: bool,
+    pub names: Vec<String>,
+    /// For each name, whether an object or an array was seen in it.
+    pub nested: Vec<bool>,
+    pub rows: usize,
+}
+
+pub fn detect(head: &[u8], whole: bool) -> Result<Found, Fault> {
+    let mut found = Found { array: head.trim_ascii_start().starts_with(b"["), ..Found::default() };
+    Rows::new(found.array).read(head, Until { limit: usize::MAX, rows: usize::MAX, last: whole }, &mut found)?;
+    Ok(found)
+}
+
+impl Visitor for Found {
+    fn key(&mut self, name: &str) -> Result<(), Error> {
+        self.names.push(name.to_owned());
+        self.nested.push(false);
+        Ok(())
+    }
+
+    fn row(&mut self, _: usize) {
+        self.rows += 1;
+    }
+
+    fn field(&mut self, key: usize, first: u8, _: Range<usize>) {
+        self.nested[key] |= matches!(first, b'{' | b'[');
+    }
+
+    fn retract(&mut self) {
+        self.rows -= 1;
+    }
+}
+
+pub struct Json<'a> {
+    rows: Rows,
+    grid: Grid<'a>,
+}
+
+/// The requested fields of a block's rows.
+struct Grid<'a> {
+    reading: &'a Reading<'a>,
+    by_name: &'a HashMap<String, usize>,
+    /// Each requested column's slot in a row. Slot 0 takes the fields that are not requested.
+    slot_of_column: HashMap<usize, usize>,
+    slot_of_key: Vec<usize>,
+    starts: Vec<u32>,
+    /// The start and end in each slot of each row.
+    bounds: Vec<(u32, u32)>,
+    /// Where the last row's slots begin.
+    row: usize,
+    new_columns: Vec<String>,
+}
+
+impl<'a> Json<'a> {
+    pub(super) fn new(
+        reading: &'a Reading,
+        array: bool,
+        by_name: &'a HashMap<String, usize>,
+        columns: &[usize],
+    ) -> Self {
+        let grid = Grid {
+            reading,
+            by_name,
+            slot_of_column: columns.iter().copied().zip(1..).collect(),
+            slot_of_key: Vec::new(),
+            starts: Vec::new(),
+            bounds: Vec::new(),
+            row: 0,
+            new_columns: Vec::new(),
+        };
+        // A fetch gathers an array's elements as lines.
+        Self { rows: Rows::new(array && reading.request.places.is_none()), grid }
+    }
+}
+
+impl Grid<'_> {
+    fn slots(&self) -> usize {
+        self.slot_of_column.len() + 1
+    }
+}
+
+impl Visitor for Grid<'_> {
+    fn key(&mut self, name: &str) -> Result<(), Error> {
+        let Reading { piece, schema, .. } = self.reading;
+        let column = self.by_name.get(name);
+        let in_head = |column| schema.headers[piece.header].columns.contains(column);
+        if piece.part.folder_value(name).is_some() && !column.is_some_and(in_head) {
+            return Err(Error::input(format!(
+                "`{name}` is a field here, but came from the folder's name in the rows above"
+            ))
+            .hint("give every row of the file that field, or none"));
+        }
+        if column.is_none_or(|&column| schema.columns[column].ty == super::table::FOLDER) {
+            self.new_columns.push(name.to_owned());
+        }
+        self.slot_of_key.push(column.and_then(|column| self.slot_of_column.get(column)).copied().unwrap_or(0));
+        Ok(())
+    }
+
+    #[inline]
+    fn row(&mut self, start: usize) {
+        self.starts.push(start as u32);
+        self.row = self.bounds.len();
+        self.bounds.resize(self.row + self.slots(), (0, 0));
+    }
+
+    #[inline]
+    fn field(&mut self, key: usize, first: u8, value: Range<usize>) {
+        let end = if first == b'n' { value.start } else { value.end };
+        self.bounds[self.row + self.slot_of_key[key]] = (value.start as u32, end as u32);
+    }
+
+    fn retract(&mut self) {
+        self.starts.pop();
+    }
+}
+
+impl Syntax for Json<'_> {
+    fn guess(&self, bytes: &[u8], last: bool) -> Option<usize> {
+        memchr::memmem::find(bytes, b"\n{").map(|feed| feed + 1).or(last.then_some(bytes.len()))
+    }
+
+    fn split(&mut self, bytes: &[u8], until: Until) -> Result<Progress, Fault> {
+        self.grid.starts.clear();
+        self.grid.bounds.clear();
+        self.rows.read(bytes, until, &mut self.grid)
+    }
+
+    fn starts(&self) -> &[u32] {
+        &self.grid.starts
+    }
+
+    fn cells(&self, number: usize, bytes: &mut [u8], column: &mut Column) -> Result<(), Fault> {
+        let slots = self.grid.slots();
+        column.fill(bytes, self.grid.starts.len(), |_, row| {
+            let (start, end) = self.grid.bounds[row * slots + number + 1];
+            Cell::bare(start, end)
+        });
+        Ok(())
+    }
+
+    fn row_length(&self, bytes: &[u8]) -> Option<usize> {
+        match token::value(bytes, *bytes.first()?, 0, limits::DEPTH + 1) {
+            Ok(length) => Some(length),
+            Err(token::Broken::Short) => None,
+            // The file has changed, and splitting the row will say so.
+            Err(_) => Some(1),
+        }
+    }
+
+    fn new_columns(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.grid.new_columns)
+    }
+}

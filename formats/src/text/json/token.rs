@@ -1,0 +1,146 @@
+//! Finding where a JSON value ends, without building it. What passes here passes [`shardiff_common::value::json`].
+
+use shardiff_common::value::json;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Broken {
+    /// The bytes end first.
+    Short,
+    Syntax(usize),
+    Depth(usize),
+}
+
+/// The place after what was read.
+pub type Step = Result<usize, Broken>;
+
+/// The next byte that is not white space, and its place.
+#[inline(always)]
+pub fn peek(bytes: &[u8], mut at: usize) -> Result<(u8, usize), Broken> {
+    loop {
+        match *bytes.get(at).ok_or(Broken::Short)? {
+            byte if byte > b' ' => return Ok((byte, at)),
+            b' ' | b'\n' | b'\r' | b'\t' => at += 1,
+            byte => return Ok((byte, at)),
+        }
+    }
+}
+
+#[inline(always)]
+pub fn expect(bytes: &[u8], at: usize, wanted: u8) -> Step {
+    let (byte, at) = peek(bytes, at)?;
+    if byte == wanted { Ok(at + 1) } else { Err(Broken::Syntax(at)) }
+}
+
+/// The value that begins with `first` at `at`, which may nest `levels` deep.
+#[inline(always)]
+pub fn value(bytes: &[u8], first: u8, at: usize, levels: usize) -> Step {
+    let is = |word: &[u8]| bytes.get(at..at + word.len()) == Some(word);
+    match first {
+        b'"' => string(bytes, at + 1),
+        b'-' | b'0'..=b'9' => number(bytes, at),
+        b'{' | b'[' => nested(bytes, first, at, levels),
+        b't' if is(b"true") => Ok(at + 4),
+        b'f' if is(b"false") => Ok(at + 5),
+        b'n' if is(b"null") => Ok(at + 4),
+        _ => word(bytes, at),
+    }
+}
+
+fn nested(bytes: &[u8], open: u8, at: usize, levels: usize) -> Step {
+    if levels == 0 {
+        return Err(Broken::Depth(at));
+    }
+    let close = if open == b'{' { b'}' } else { b']' };
+    let (first, mut at) = peek(bytes, at + 1)?;
+    if first == close {
+        return Ok(at + 1);
+    }
+    loop {
+        if open == b'{' {
+            at = expect(bytes, string(bytes, expect(bytes, at, b'"')?)?, b':')?;
+        }
+        let (first, start) = peek(bytes, at)?;
+        match peek(bytes, value(bytes, first, start, levels - 1)?)? {
+            (b',', comma) => at = comma + 1,
+            (byte, end) if byte == close => return Ok(end + 1),
+            (_, other) => return Err(Broken::Syntax(other)),
+        }
+    }
+}
+
+const fn each(byte: u8) -> u64 {
+    u64::from_le_bytes([byte; 8])
+}
+
+/// Eight bytes from `at` on. Zeros follow the last.
+#[inline(always)]
+fn load(bytes: &[u8], at: usize) -> u64 {
+    match bytes.get(at..at + 8).and_then(|word| word.try_into().ok()) {
+        Some(word) => u64::from_le_bytes(word),
+        None => bytes.get(at..).unwrap_or_default().iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    }
+}
+
+/// From after a string's opening quote. A line feed in it is a fault, so that a cut line is found where it is.
+#[inline(always)]
+pub fn string(bytes: &[u8], mut at: usize) -> Step {
+    loop {
+        // The lowest bit that is set marks the first quote, backslash or control byte. Higher ones may be false.
+        let word = load(bytes, at);
+        let below = |word: u64, limit| word.wrapping_sub(each(limit)) & !word;
+        let special = (below(word ^ each(b'"'), 1) | below(word ^ each(b'\\'), 1) | below(word, b' ')) & each(0x80);
+        if special == 0 {
+            at += 8;
+            continue;
+        }
+        at += special.trailing_zeros() as usize / 8;
+        match *bytes.get(at).ok_or(Broken::Short)? {
+            b'"' => return Ok(at + 1),
+            b'\\' => at = escape(bytes, at)?,
+            b'\n' => return Err(Broken::Syntax(at)),
+            _ => at += 1,
+        }
+    }
+}
+
+fn escape(bytes: &[u8], at: usize) -> Step {
+    match *bytes.get(at + 1).ok_or(Broken::Short)? {
+        b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => Ok(at + 2),
+        b'u' if bytes.get(at + 2..at + 6).ok_or(Broken::Short)?.iter().all(u8::is_ascii_hexdigit) => Ok(at + 6),
+        _ => Err(Broken::Syntax(at)),
+    }
+}
+
+#[inline(always)]
+fn digits(bytes: &[u8], mut at: usize) -> usize {
+    loop {
+        let offsets = load(bytes, at) ^ each(b'0');
+        let others = (((offsets & each(0x7f)) + each(0x80 - 10)) | offsets) & each(0x80);
+        at += others.trailing_zeros() as usize / 8;
+        if others != 0 {
+            return at;
+        }
+    }
+}
+
+/// Plain numbers are settled here, and the others by the value rules.
+#[inline(always)]
+fn number(bytes: &[u8], at: usize) -> Step {
+    let whole = at + usize::from(bytes[at] == b'-');
+    let mut end = digits(bytes, whole);
+    let plain = end == whole + 1 || (end > whole && bytes[whole] != b'0');
+    if bytes.get(end) == Some(&b'.') {
+        end = digits(bytes, end + 1);
+    }
+    match bytes.get(end) {
+        Some(byte) if plain && byte | 0x20 != b'e' && end - at < 100 => Ok(end),
+        _ => word(bytes, at),
+    }
+}
+
+#[cold]
+fn word(bytes: &[u8], at: usize) -> Step {
+    let length = bytes[at..].iter().position(|byte| !byte.is_ascii_alphanumeric() && !b"+-.".contains(byte));
+    let end = at + length.ok_or(Broken::Short)?;
+    json::parse(&bytes[at..end]).map(|_| end).map_err(|_| Broken::Syntax(at))
+}

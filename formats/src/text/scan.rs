@@ -1,0 +1,163 @@
+//! Reading every row of a split.
+
+use super::Reading;
+use super::block::Feed;
+use super::source::Charset;
+use super::syntax::{Fault, Progress, Syntax, Until};
+use super::window::Windows;
+use crate::Summary;
+use shardiff_common::split::{Extent, SPAN, Start};
+use shardiff_common::{Error, Result, limits};
+
+/// The longest row that is read from a guessed start. A wrong guess can take all that follows for one quoted cell.
+const GUESSED_ROW_BYTES: usize = 8 << 20;
+/// The bytes that a guess looks at first.
+const GUESS_BYTES: usize = 16 << 10;
+/// What is read beyond a range at first, to finish its last row.
+const OVERRUN: u64 = 4 << 10;
+
+enum Stop {
+    /// It is the user's fault only if the start is certain.
+    Unreadable(Error),
+    Failed(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Stop::Failed(error)
+    }
+}
+
+pub fn scan(reading: &Reading, syntax: &mut dyn Syntax, windows: &mut Windows) -> Result<Summary> {
+    let Reading { split, piece, blob, .. } = reading;
+    let (begin, lines_before) = match split.start {
+        Start::Known => (piece.range.start, 0),
+        Start::Guessed => (piece.range.start - 1, 0),
+        Start::Proved(seam) => (seam.offset, seam.lines),
+    };
+    let (size, plain) = (blob.entry().size, piece.coding.is_plain());
+    let from = if plain { begin.min(size) } else { 0 };
+    let ahead = from..piece.range.end.saturating_add(OVERRUN).clamp(from, size);
+    let source = piece.coding.decode(blob.stream(ahead, reading.readahead_bytes()))?;
+    let mut feed = Feed::new(source, &split.path, from);
+    feed.skip_to(begin)?;
+    let lines = if split.start == Start::Known { piece.header_lines } else { 0 };
+    let mut scan = Scan { reading, feed, lines_before, lines };
+    match scan.rows(syntax, windows) {
+        Ok(begin) => {
+            // The line feed that is added to a file without one is not part of the file.
+            let extent = Extent { begin: begin.min(size), end: scan.feed.offset.min(size), lines: scan.lines };
+            Ok(Summary { extent: plain.then_some(extent), new_columns: syntax.new_columns(), ..Summary::default() })
+        }
+        Err(Stop::Unreadable(_)) if split.start == Start::Guessed => {
+            Ok(Summary { unproved: true, ..Summary::default() })
+        }
+        Err(Stop::Unreadable(error) | Stop::Failed(error)) => Err(error),
+    }
+}
+
+struct Scan<'a> {
+    reading: &'a Reading<'a>,
+    feed: Feed<'a>,
+    /// Line ends before the split, and in it before the block.
+    lines_before: u64,
+    lines: u64,
+}
+
+impl Scan<'_> {
+    /// Returns where the first row began.
+    fn rows(&mut self, syntax: &mut dyn Syntax, windows: &mut Windows) -> Result<u64, Stop> {
+        let range = &self.reading.piece.range;
+        if self.reading.split.start == Start::Guessed {
+            self.guess(syntax)?;
+        }
+        let begin = self.feed.offset;
+        let (block_bytes, rows) = (self.reading.block_bytes(), self.reading.window_rows());
+        let mut places = Vec::new();
+        let mut wanted = block_bytes;
+        loop {
+            let left = range.end.saturating_sub(self.feed.offset);
+            let near_end = if wanted == block_bytes { left.saturating_add(OVERRUN) } else { u64::MAX };
+            self.feed.fill(near_end.min(wanted as u64) as usize)?;
+            let until = Until { limit: left.min(u32::MAX.into()) as usize, rows, last: self.feed.last };
+            let progress = syntax.split(self.feed.block.bytes(), until);
+            let Progress { consumed, done } = progress.map_err(|fault| self.locate(fault))?;
+            self.check_text(consumed)?;
+            let lines = self.lines_until(consumed);
+            if !syntax.starts().is_empty() {
+                let base = self.feed.offset - range.start;
+                if base + consumed as u64 >= SPAN {
+                    return Err(self.too_long().into());
+                }
+                places.clear();
+                places.extend(syntax.starts().iter().map(|&start| base + u64::from(start)));
+                windows.fill(syntax, &mut self.feed.block).map_err(|fault| self.locate(fault))?;
+                if windows.give(&places, &mut self.feed.block)?.is_break() {
+                    return Ok(begin);
+                }
+            }
+            self.lines += lines;
+            self.feed.consume(consumed);
+            if done {
+                return Ok(begin);
+            }
+            wanted = if consumed == 0 { self.more()?.max(block_bytes + 1) } else { block_bytes };
+        }
+    }
+
+    fn guess(&mut self, syntax: &dyn Syntax) -> Result<(), Stop> {
+        self.feed.fill(GUESS_BYTES)?;
+        loop {
+            if let Some(start) = syntax.guess(self.feed.block.bytes(), self.feed.last) {
+                self.feed.consume(start);
+                return Ok(());
+            }
+            let more = self.more()?;
+            self.feed.fill(more)?;
+        }
+    }
+
+    /// The size to try next, for a row that is longer than the block.
+    fn more(&self) -> Result<usize, Stop> {
+        let Reading { split, request, schema, .. } = self.reading;
+        let held = self.feed.block.bytes().len();
+        let stated = if split.start == Start::Guessed { GUESSED_ROW_BYTES } else { limits::ROW_BYTES };
+        let most = stated.min(request.largest.max(request.memory));
+        if held < most && !self.feed.last {
+            return Ok((held * 2).clamp(1, most));
+        }
+        let stray = format!("if a quote there is never closed, mend it or give --{}-quote none", schema.side);
+        let mut error = match held < limits::ROW_BYTES {
+            true => Error::too_large("the row", held as u64 * 2),
+            false => {
+                Error::input(format!("the row is longer than {} MiB, which is the limit", limits::ROW_BYTES >> 20))
+            }
+        };
+        error.hint =
+            Some(if held < limits::ROW_BYTES { format!("raise --memory or lower --threads; {stray}") } else { stray });
+        Err(self.locate(Fault { at: 0, error }))
+    }
+
+    fn check_text(&self, length: usize) -> Result<(), Stop> {
+        let text = &self.feed.block.bytes()[..length];
+        if self.reading.piece.coding.charset != Charset::Utf8 || simdutf8::basic::from_utf8(text).is_ok() {
+            return Ok(());
+        }
+        let at = std::str::from_utf8(text).err().map_or(0, |fault| fault.valid_up_to());
+        Err(self.locate(Fault { at, error: super::encoding::not_utf8(self.reading.schema.side) }))
+    }
+
+    fn lines_until(&self, end: usize) -> u64 {
+        memchr::memchr_iter(self.reading.piece.newline, &self.feed.block.bytes()[..end]).count() as u64
+    }
+
+    fn locate(&self, Fault { at, error }: Fault) -> Stop {
+        let line = self.lines_before + self.lines + self.lines_until(at) + 1;
+        Stop::Unreadable(error.at(format_args!("{}: line {line}", self.reading.split.path)))
+    }
+
+    fn too_long(&self) -> Error {
+        Error::input(format!("{} holds more than 1 TiB that must be read in one piece", self.reading.split.path))
+            .hint("write it as several files")
+    }
+}

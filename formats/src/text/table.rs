@@ -1,0 +1,308 @@
+//! Planning a table of text files: one set of columns from the parts' heads, and the splits.
+
+use super::csv::Decimals;
+use super::head::{self, Head, Kind};
+use super::plan::{self, Grammar, Header, Piece, Schema};
+use crate::files::{Part, add_partition_columns, each_part};
+use crate::{Description, Layout, Need, Opening, Spec, Table};
+use shardiff_common::prune::{Bounds, Prune};
+use shardiff_common::report::{InputRecord, Note};
+use shardiff_common::split::{Guess, Split, Start};
+use shardiff_common::types::{Field, Origin, Type};
+use shardiff_common::{Error, Result, limits};
+use shardiff_storage::redact;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+pub const FOLDER: Type = Type::Text(Origin::Folder);
+
+/// How much of the first part is looked at. The other parts share [`ALL_HEADS`], each with at least [`SHORT_HEAD`].
+pub const FIRST_HEAD: usize = 1 << 20;
+const ALL_HEADS: usize = 8 << 20;
+const SHORT_HEAD: usize = 8 << 10;
+/// A guessed start must be worth its cost, so a split has room for this many rows unless it is asked to be smaller.
+const SPLIT_ROWS: u64 = 16;
+const SMALLEST_SPLIT: u64 = 256 << 10;
+/// Decoded bytes for each compressed one, for sizing.
+const COMPRESSION: u64 = 5;
+
+pub struct TextTable {
+    description: Description,
+    schema: Schema,
+    files: Vec<File>,
+}
+
+/// A part that has a header or a row.
+struct File {
+    part: Part,
+    path: Arc<str>,
+    head: Head,
+    /// Which of [`Schema::headers`].
+    header: usize,
+}
+
+pub fn too_many_columns() -> Error {
+    Error::input(format!("there are more than {} columns, which is the limit", limits::COLUMNS))
+}
+
+impl TextTable {
+    pub fn open(opening: &Opening, parts: Vec<Part>) -> Result<Self> {
+        let Opening { input, side, .. } = *opening;
+        check_marks(opening)?;
+        let mut files = look_at(opening, &parts)?;
+        let json = is_json(opening, &files)?;
+        share_escape(&mut files);
+        let mut columns = Columns::default();
+        for file in &mut files {
+            file.header = columns.add(opening, file).map_err(|error| error.at(&file.path))?;
+        }
+        let Columns { mut fields, headers, .. } = columns;
+        if json {
+            let known: HashSet<_> = fields.iter().map(|field| field.name.clone()).collect();
+            let late = opening.found_columns.iter().filter(|name| !known.contains(*name));
+            fields.extend(late.map(|name| Field::new(name, Type::Text(Origin::Json { nested: false }))));
+        }
+        add_partition_columns(&mut fields, &parts);
+        if fields.len() > limits::COLUMNS {
+            return Err(too_many_columns().at(redact(&input.location)));
+        }
+        let mut notes = super::notes::of_heads(opening, files.iter().map(|file| (&*file.part.relative, &file.head)));
+        if !json && !input.no_header && !input.names.is_empty() {
+            let text =
+                format!("--names was not used, because the file has a header unless --{side}-no-header is given");
+            notes.push(Note::warning("names_unused", side, text));
+        }
+        let decimal = if json { None } else { decimal(opening, &files, &mut notes) };
+        let description = Description {
+            columns: fields.clone(),
+            decimal,
+            primary_key: Vec::new(),
+            assumed_header: !json && !input.no_header,
+            notes,
+            record: InputRecord {
+                location: redact(&input.location),
+                format: if json { "json" } else { "csv" }.to_owned(),
+                snapshot: None,
+                files: parts.iter().map(Part::record).collect(),
+            },
+        };
+        Ok(Self { description, schema: Schema { side, columns: fields, headers, nulls: input.nulls.clone() }, files })
+    }
+
+    fn may_pass(&self, file: &File, filter: &dyn Prune) -> bool {
+        filter.may_pass(&|column| {
+            let field = &self.schema.columns[column];
+            let constant = file.part.folder_value(&field.name).filter(|_| field.ty == FOLDER);
+            Bounds { constant, ..Bounds::default() }
+        })
+    }
+
+    fn cut(&self, file: &File, need: &Need, share: u64, splits: &mut Vec<Split>) -> Result<()> {
+        let File { part, head, .. } = file;
+        let ratio = if head.coding.compression.is_some() { COMPRESSION } else { 1 };
+        let length = head.size.unwrap_or(part.entry.size * ratio).saturating_sub(head.start);
+        let row_bytes = head.row_bytes as u64;
+        let size = share.max(SMALLEST_SPLIT).max(row_bytes * SPLIT_ROWS).min(need.split_bytes).max(1);
+        let count = if head.divisible { part.entry.size.saturating_sub(head.start).div_ceil(size).max(1) } else { 1 };
+        let step = if count > 1 { (part.entry.size - head.start) / count } else { length };
+        let rows = step.div_ceil(row_bytes);
+        let needed = need.columns.len() as u64;
+        let text_bytes = step * needed / self.schema.columns.len().max(1) as u64;
+        let guess = Guess { rows, places: step + count, decoded_bytes: rows * needed * 16 + text_bytes };
+        let mut piece = Piece {
+            part: part.clone(),
+            coding: head.coding.clone(),
+            grammar: match &head.kind {
+                Kind::Csv(found) => Grammar::Csv(found.dialect),
+                Kind::Json(found) => Grammar::Json { array: found.array },
+            },
+            header: file.header,
+            range: 0..0,
+            header_lines: head.lines,
+            newline: head.newline,
+            row_bytes: head.row_bytes,
+        };
+        let location: Arc<str> = part.location().into();
+        for number in 0..count {
+            let start = head.start + step * number;
+            piece.range = start..if number + 1 == count { u64::MAX } else { start + step };
+            splits.push(Split {
+                path: file.path.clone(),
+                location: location.clone(),
+                bytes: part.entry.size / count,
+                rows: None,
+                guess,
+                start: if number == 0 { Start::Known } else { Start::Guessed },
+                spooled: false,
+                detail: plan::encode(&piece)?,
+            });
+        }
+        Ok(())
+    }
+}
+
+impl Table for TextTable {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn layout(&mut self, need: &Need) -> Result<Layout> {
+        let passing = |file: &&File| need.filter.is_none_or(|filter| self.may_pass(file, filter));
+        let files: Vec<_> = self.files.iter().filter(passing).collect();
+        let share = files.iter().map(|file| file.part.entry.size).sum::<u64>().div_ceil(need.splits.max(1) as u64);
+        let mut splits = Vec::new();
+        files.iter().try_for_each(|file| self.cut(file, need, share, &mut splits))?;
+        let spec = Spec { format: super::FORMAT.to_owned(), detail: plan::encode(&self.schema)? };
+        Ok(Layout { spec, splits, rows: None, pruned: 0 })
+    }
+}
+
+/// The delimiter, the quote and the escape must be told from each other and from line ends.
+fn check_marks(opening: &Opening) -> Result<()> {
+    let Opening { input, side, .. } = opening;
+    let quote = input.quote.unwrap_or(Some(b'"'));
+    for (option, mark) in [("delimiter", input.delimiter), ("quote", quote), ("escape", input.escape)] {
+        let Some(mark) = mark else { continue };
+        let taken = option != "delimiter" && mark == input.delimiter.unwrap_or(b',');
+        if taken || matches!(mark, b'\n' | b'\r' | 0x80..) {
+            return Err(Error::input(format!("`{}` cannot be the {side}'s {option}", mark.escape_ascii()))
+                .hint("--delimiter, --quote and --escape take different ASCII characters, and no line end"));
+        }
+    }
+    Ok(())
+}
+
+fn look_at(opening: &Opening, parts: &[Part]) -> Result<Vec<File>> {
+    let look = |part: &Part, length, like: Option<&Head>| {
+        let piped = opening.pipes.is_some_and(|pipes| std::path::Path::new(&part.entry.location).starts_with(pipes));
+        let path: Arc<str> = redact(if piped { &opening.input.location } else { &part.entry.location }).into();
+        let head = head::look(opening, part, &path, length, like)?;
+        Ok(head.map(|head| File { part: part.clone(), path, head, header: 0 }))
+    };
+    for (at, part) in parts.iter().enumerate() {
+        let Some(first) = look(part, FIRST_HEAD, None)? else { continue };
+        let length = (ALL_HEADS / parts.len()).clamp(SHORT_HEAD, FIRST_HEAD);
+        let others = each_part(&parts[at + 1..], opening.threads, |part| look(part, length, Some(&first.head)))?;
+        return Ok(std::iter::once(first).chain(others.into_iter().flatten()).collect());
+    }
+    let hint = match opening.input.skip_rows {
+        Some(1..) => format!("check --{}-skip-rows", opening.side),
+        _ => "check the job that wrote it".to_owned(),
+    };
+    Err(Error::input(format!("{} has no header and no rows", redact(&opening.input.location))).hint(hint))
+}
+
+fn is_json(opening: &Opening, files: &[File]) -> Result<bool> {
+    let find = |json| files.iter().find(|file| matches!(file.head.kind, Kind::Json(_)) == json);
+    match (find(true), find(false)) {
+        (Some(json), Some(csv)) => Err(Error::input(format!("{} is JSON, and {} is CSV", json.path, csv.path)).hint(
+            format!("a table's parts must have one format: choose them with a glob, or give --{}-format", opening.side),
+        )),
+        (json, _) => Ok(json.is_some()),
+    }
+}
+
+/// One writer wrote the parts, so a part whose head has no escaped quote escapes them as the others do.
+fn share_escape(files: &mut [File]) {
+    let mut found: Vec<_> = files
+        .iter_mut()
+        .filter_map(|file| if let Kind::Csv(found) = &mut file.head.kind { Some(found) } else { None })
+        .collect();
+    if found.iter().any(|found| found.escape_seen && found.dialect.escape.is_none()) {
+        return;
+    }
+    let escape = found.iter().find_map(|found| found.dialect.escape);
+    found.iter_mut().for_each(|found| found.dialect.escape = escape);
+}
+
+fn decimal(opening: &Opening, files: &[File], notes: &mut Vec<Note>) -> Option<u8> {
+    let side = opening.side;
+    if let Some(given) = opening.input.decimal {
+        return Some(given).filter(|mark| *mark != b'.');
+    }
+    let seen = files.iter().fold(Decimals::default(), |seen, file| match &file.head.kind {
+        Kind::Csv(found) => seen.and(found.decimals),
+        Kind::Json(_) => seen,
+    });
+    if seen.is_comma() {
+        notes.push(Note::new("decimal_comma", side, "numbers have a decimal comma"));
+    } else if seen.is_doubtful() {
+        let text = format!("digits with a comma were read as text; if it is a decimal comma, give --{side}-decimal ,");
+        notes.push(Note::warning("decimal_doubtful", side, text));
+    }
+    seen.is_comma().then_some(b',')
+}
+
+/// The union of the parts' columns.
+#[derive(Default)]
+struct Columns {
+    fields: Vec<Field>,
+    by_name: HashMap<String, usize>,
+    headers: Vec<Header>,
+    by_names: HashMap<(Arc<[String]>, usize), usize>,
+}
+
+impl Columns {
+    /// Returns the number of the file's header.
+    fn add(&mut self, opening: &Opening, file: &File) -> Result<usize> {
+        match &file.head.kind {
+            // Without a header, every part must have the first one's columns.
+            Kind::Csv(_) if opening.input.no_header && !self.headers.is_empty() => Ok(0),
+            Kind::Csv(found) if opening.input.no_header => {
+                self.header(positional_names(opening, &file.part, found.width)?.into(), found.width, Origin::Csv)
+            }
+            Kind::Csv(found) => self.header(found.names.clone(), found.width, Origin::Csv),
+            Kind::Json(found) => {
+                let header = self.header(found.names[..].into(), found.names.len(), Origin::Json { nested: false })?;
+                for (&column, _) in
+                    self.headers[header].columns.iter().zip(&found.nested).filter(|(_, nested)| **nested)
+                {
+                    self.fields[column].ty = Type::Text(Origin::Json { nested: true });
+                }
+                Ok(header)
+            }
+        }
+    }
+
+    fn header(&mut self, names: Arc<[String]>, width: usize, origin: Origin) -> Result<usize> {
+        let key = (names, width);
+        if let Some(&known) = self.by_names.get(&key) {
+            return Ok(known);
+        }
+        let (mut columns, mut taken) = (Vec::new(), HashSet::new());
+        for (at, name) in key.0.iter().enumerate() {
+            let name = if origin == Origin::Csv && name.trim().is_empty() { position_name(at) } else { name.clone() };
+            let column = *self.by_name.entry(name.clone()).or_insert_with(|| {
+                self.fields.push(Field::new(&name, Type::Text(origin)));
+                self.fields.len() - 1
+            });
+            if !taken.insert(column) {
+                return Err(Error::input(format!("two columns are named `{name}`"))
+                    .hint("rename one; or give --no-header, with --skip-rows 1 if the first line is a header"));
+            }
+            columns.push(column);
+        }
+        self.headers.push(Header { columns, width });
+        self.by_names.insert(key, self.headers.len() - 1);
+        Ok(self.headers.len() - 1)
+    }
+}
+
+fn position_name(at: usize) -> String {
+    format!("c{}", at + 1)
+}
+
+/// The user's names, else the other side's (but for those that this side's folders give), else `c1`, `c2` and so on.
+fn positional_names(opening: &Opening, part: &Part, width: usize) -> Result<Vec<String>> {
+    let Opening { input, side, other_names, .. } = opening;
+    match input.names.len() {
+        0 => {
+            let others = other_names.unwrap_or_default();
+            let mut others = others.iter().filter(|name| others.len() <= width || part.folder_value(name).is_none());
+            Ok((0..width).map(|at| others.next().cloned().unwrap_or_else(|| position_name(at))).collect())
+        }
+        count if count == width => Ok(input.names.clone()),
+        count => Err(Error::input(format!("--{side}-names gives {count} names, and the first row has {width} cells"))
+            .hint(format!("give a name for each cell, or check --{side}-delimiter"))),
+    }
+}

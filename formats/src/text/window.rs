@@ -1,0 +1,101 @@
+//! Handing a block's rows to the sink, with the columns that the file does not store.
+
+use super::Reading;
+use super::block::Block;
+use super::plan::Grammar;
+use super::syntax::{Fault, Syntax};
+use super::views::Column;
+use crate::{Places, Sink};
+use arrow_array::{ArrayRef, BinaryViewArray};
+use shardiff_common::Result;
+use shardiff_common::value::Value;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+/// Where a requested column's cells come from.
+enum Cells {
+    Stored(Column),
+    /// From a folder's name, or NULL. The array grows to the longest window.
+    Constant(Option<Vec<u8>>, BinaryViewArray),
+}
+
+pub struct Windows<'a> {
+    sink: &'a mut dyn Sink,
+    columns: Vec<Cells>,
+    stored: Vec<usize>,
+}
+
+impl<'a> Windows<'a> {
+    pub fn new(reading: &Reading, sink: &'a mut dyn Sink) -> Self {
+        let Reading { piece, schema, request, .. } = reading;
+        let mut in_header = vec![false; schema.columns.len()];
+        schema.headers[piece.header].columns.iter().for_each(|&column| in_header[column] = true);
+        let json = matches!(piece.grammar, Grammar::Json { .. });
+        let mut windows = Self { sink, columns: Vec::new(), stored: Vec::new() };
+        for &column in request.columns {
+            let field = &schema.columns[column];
+            let folder = piece.part.folder_value(&field.name);
+            let json_field = json && field.ty != super::table::FOLDER;
+            if in_header[column] || (json_field && folder.is_none()) {
+                windows.stored.push(column);
+                windows.columns.push(Cells::Stored(Column::default()));
+                continue;
+            }
+            let text = match folder {
+                Some(Value::String(text)) if json_field => {
+                    Some(serde_json::Value::from(String::from_utf8_lossy(&text)).to_string().into_bytes())
+                }
+                Some(Value::String(text)) => Some(text.into_owned()),
+                _ => None,
+            };
+            windows.columns.push(Cells::Constant(text, BinaryViewArray::new_null(0)));
+        }
+        windows
+    }
+
+    /// The requested columns that are read from the file.
+    pub fn stored(&self) -> &[usize] {
+        &self.stored
+    }
+
+    /// Makes the views of the rows that `syntax` found.
+    pub fn fill(&mut self, syntax: &dyn Syntax, block: &mut Block) -> Result<(), Fault> {
+        let stored = self.columns.iter_mut().filter_map(|cells| match cells {
+            Cells::Stored(column) => Some(column),
+            Cells::Constant(..) => None,
+        });
+        stored.enumerate().try_for_each(|(number, column)| syntax.cells(number, block.padded(), column))
+    }
+
+    /// Gives what [`Windows::fill`] made to the sink.
+    pub fn give(&mut self, places: &[u64], block: &mut Block) -> Result<ControlFlow<()>> {
+        let rows = places.len();
+        block.lend(|buffer| {
+            let array = |cells: &mut Cells| -> ArrayRef {
+                match cells {
+                    Cells::Stored(column) => column.finish(buffer),
+                    Cells::Constant(text, array) => {
+                        if array.views().len() < rows {
+                            *array = repeat(text.as_deref(), rows);
+                        }
+                        Arc::new(array.slice(0, rows))
+                    }
+                }
+            };
+            let arrays: Vec<_> = self.columns.iter_mut().map(array).collect();
+            let flow = self.sink.window(Places::Each(places), &arrays);
+            for (cells, array) in self.columns.iter_mut().zip(arrays) {
+                if let Cells::Stored(column) = cells {
+                    column.reclaim(array);
+                }
+            }
+            flow
+        })
+    }
+}
+
+fn repeat(text: Option<&[u8]>, rows: usize) -> BinaryViewArray {
+    let Some(text) = text else { return BinaryViewArray::new_null(rows) };
+    let (view, buffers, _) = BinaryViewArray::from_iter_values([text]).into_parts();
+    BinaryViewArray::new(vec![view[0]; rows].into(), buffers, None)
+}
