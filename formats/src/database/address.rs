@@ -4,6 +4,7 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
+use shardiff_common::{Error, Result};
 use std::fmt;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -22,15 +23,19 @@ pub struct Address {
     pub parameters: Vec<(String, String)>,
 }
 
+pub fn encode(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
 pub fn decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-/// Whether a setting of this name may hold a credential. A file's path does not, but workers have their own files.
+/// Whether a setting of this name may hold a credential or name code to load, and so stays in its own process.
 pub fn is_secret(key: &str) -> bool {
     let key = key.to_ascii_lowercase().replace(['_', '-', '.', ' '], "");
     let words = ["pass", "pwd", "secret", "token", "privatekey", "credential", "apikey", "accesskey", "authorization"];
-    words.iter().any(|word| key.contains(word))
+    words.iter().any(|word| key.contains(word)) || ["uri", "driver", "entrypoint"].contains(&key.as_str())
 }
 
 impl Address {
@@ -57,7 +62,8 @@ impl Address {
         (address.host, address.path) = (host.into(), path.into());
         for pair in query.get(1..).unwrap_or_default().split(separator).filter(|pair| !pair.is_empty()) {
             let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-            address.set(&decode(key), &decode(value));
+            // Go's drivers read `+` as a space, as in `connection+timeout`.
+            address.set(&decode(&key.replace('+', " ")), &decode(value));
         }
         address
     }
@@ -86,6 +92,21 @@ impl Address {
         Some(self.parameters.remove(at).1)
     }
 
+    /// The path as a database's name, if there is one.
+    pub fn database(&self) -> Option<String> {
+        Some(decode(self.path.trim_matches('/'))).filter(|name| !name.is_empty())
+    }
+
+    /// Refuses a parameter that would be ignored: a misspelt `sslmode` must not mean plain text.
+    pub fn allow_only(&self, known: &[&str]) -> Result<()> {
+        let is_known = |key: &str| known.iter().chain(&["wide"]).any(|known| known.eq_ignore_ascii_case(key));
+        match self.parameters.iter().find(|(key, _)| !is_known(key)) {
+            Some((key, _)) => Err(Error::input(format!("the parameter `{key}` is not supported"))
+                .hint(format!("use one of user, password, wide, {}", known.join(", ")))),
+            None => Ok(()),
+        }
+    }
+
     pub fn without_secrets(&self) -> Self {
         let parameters = self.parameters.iter().filter(|(key, _)| !is_secret(key)).cloned().collect();
         Self { password: None, parameters, ..self.clone() }
@@ -95,10 +116,9 @@ impl Address {
     pub fn reveal(&self) -> String {
         let mut url = format!("{}://", self.scheme);
         if self.user.is_some() || self.password.is_some() {
-            url.extend(utf8_percent_encode(self.user.as_deref().unwrap_or_default(), RESERVED));
+            url += &encode(self.user.as_deref().unwrap_or_default());
             if let Some(password) = &self.password {
-                url.push(':');
-                url.extend(utf8_percent_encode(password, RESERVED));
+                url += &format!(":{}", encode(password));
             }
             url.push('@');
         }
@@ -110,6 +130,19 @@ impl Address {
         }
         url
     }
+}
+
+/// Takes `host`, `host:port` or `[::1]:port` apart.
+pub fn host_and_port(text: &str) -> Result<(String, Option<u16>)> {
+    let (host, port) = match text.rsplit_once(':').filter(|(_, port)| !port.contains(']')) {
+        Some((host, port)) => (host, Some(parse_port(port)?)),
+        None => (text, None),
+    };
+    Ok((decode(host.trim_matches(['[', ']'])), port))
+}
+
+pub fn parse_port(text: &str) -> Result<u16> {
+    text.parse().map_err(|_| Error::input("the port is not a number").hint("write USER:PASSWORD@HOST:PORT/DATABASE"))
 }
 
 /// The `@` that ends `user:password`. People paste passwords without escaping their `@`, `/` or `?`, so it is the

@@ -1,0 +1,76 @@
+//! What a server's or a driver's error may say to the user.
+
+use super::address::{Address, is_secret};
+use shardiff_common::Error;
+
+/// Takes the secrets out of a message. Drivers quote the connection string that they could not parse.
+pub fn scrub(mut error: Error, address: &Address) -> Error {
+    let secrets =
+        address.parameters.iter().filter(|(key, _)| is_secret(key) && key != "driver").map(|(_, value)| value);
+    for secret in secrets.chain(&address.password).filter(|secret| !secret.is_empty()) {
+        for spelling in [secret.clone(), super::address::encode(secret)] {
+            error.message = match spelling.len() {
+                // So short a password is also part of ordinary words.
+                ..4 => error.message.replace(&format!(":{spelling}@"), ":***@"),
+                _ => error.message.replace(&spelling, "***"),
+            };
+        }
+    }
+    error
+}
+
+/// The message of a query that failed on a row, up to the point where it may begin to quote a cell.
+pub fn before_values(message: &str) -> String {
+    let line = message.lines().next().unwrap_or_default();
+    let start = line.find(char::is_alphabetic).unwrap_or(0);
+    let start = line[start..].find("Error: ").map_or(start, |at| start + at + "Error: ".len());
+    match line[start..].find(|c: char| c.is_ascii_digit() || "'\"`:(=".contains(c)) {
+        Some(at) => format!("{} …", line[..start + at].trim_end()),
+        None => line.into(),
+    }
+}
+
+pub const RUN_IT_YOURSELF: &str = "run the query in the database's own client to see the whole message";
+
+pub fn changed_columns() -> Error {
+    Error::changed("the type of a column")
+}
+
+/// A cell that the column's usual type cannot hold.
+pub fn misfit(column: &str, what: &str) -> Error {
+    Error::input(format!("column `{column}` holds {what}"))
+        .hint(format!("read it in a wider type, with --source-option wide={column} or --target-option wide={column}"))
+}
+
+/// An error with its causes, which is where clients keep the useful part.
+pub fn chain(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn messages_lose_cells_and_secrets() {
+        assert_eq!(
+            before_values("invalid input syntax for type integer: \"ann\""),
+            "invalid input syntax for type integer …"
+        );
+        assert_eq!(
+            before_values("Conversion Error: Could not convert string 'ann'"),
+            "Conversion Error: Could not convert string …"
+        );
+        assert_eq!(before_values("value 300 is too large"), "value …");
+        assert_eq!(before_values("division by zero\nin row ann"), "division by zero");
+        let address = Address::parse("snowflake://u:a%2Fb-cd@host/db?token=t0ken");
+        let error = scrub(Error::input("cannot parse u:a%2Fb-cd@host?token=t0ken (a/b-cd)"), &address);
+        assert_eq!(error.message, "cannot parse u:***@host?token=*** (***)");
+    }
+}
