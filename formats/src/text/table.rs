@@ -1,6 +1,6 @@
 //! Planning a table of text files: one set of columns from the parts' heads, and the splits.
 
-use super::csv::Decimals;
+use super::csv::{self, Decimals};
 use super::head::{self, Head, Kind};
 use super::plan::{self, Grammar, Header, Piece, Schema};
 use crate::files::{Part, add_partition_columns, each_part};
@@ -51,7 +51,7 @@ impl TextTable {
         check_marks(opening)?;
         let mut files = look_at(opening, &parts)?;
         let json = is_json(opening, &files)?;
-        share_escape(&mut files);
+        csv::share_habits(&mut files.iter_mut().filter_map(csv_found).collect::<Vec<_>>());
         let mut columns = Columns::default();
         for file in &mut files {
             file.header = columns.add(opening, file).map_err(|error| error.at(&file.path))?;
@@ -202,17 +202,8 @@ fn is_json(opening: &Opening, files: &[File]) -> Result<bool> {
     }
 }
 
-/// One writer wrote the parts, so a part whose head has no escaped quote escapes them as the others do.
-fn share_escape(files: &mut [File]) {
-    let mut found: Vec<_> = files
-        .iter_mut()
-        .filter_map(|file| if let Kind::Csv(found) = &mut file.head.kind { Some(found) } else { None })
-        .collect();
-    if found.iter().any(|found| found.escape_seen && found.dialect.escape.is_none()) {
-        return;
-    }
-    let escape = found.iter().find_map(|found| found.dialect.escape);
-    found.iter_mut().for_each(|found| found.dialect.escape = escape);
+fn csv_found(file: &mut File) -> Option<&mut csv::Found> {
+    if let Kind::Csv(found) = &mut file.head.kind { Some(found) } else { None }
 }
 
 fn decimal(opening: &Opening, files: &[File], notes: &mut Vec<Note>) -> Option<u8> {

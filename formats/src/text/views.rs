@@ -10,13 +10,12 @@ pub const PADDING: usize = 16;
 /// The longest cell that a view holds itself.
 const INLINE: usize = 12;
 
-/// By a cell's length: which of its first 12 bytes stay in the view, and whether its offset goes there.
-static MASKS: [(u32, u64, u64); INLINE + 2] = {
-    let mut masks = [(u32::MAX, 0, u64::MAX); INLINE + 2];
+/// By a cell's length, the bytes of it that stay in its view: all of a short one, and four of a long one.
+static MASKS: [[u8; 16]; INLINE + 2] = {
+    let mut masks = [(u32::MAX as u128).to_le_bytes(); INLINE + 2];
     let mut length = 0;
     while length <= INLINE {
-        let kept = (1u128 << (8 * length)) - 1;
-        masks[length] = (kept as u32, (kept >> 32) as u64, 0);
+        masks[length] = ((1u128 << (8 * length)) - 1).to_le_bytes();
         length += 1;
     }
     masks
@@ -37,57 +36,71 @@ impl Cell {
         Self { start, length: end - start, valid: end != start }
     }
 
+    /// Writes its view, and zeros over the length of the next one. That lets its bytes move as one vector.
     #[inline(always)]
-    fn view(self, bytes: &[u8]) -> u128 {
-        let [a, b, c, d, rest @ ..]: [u8; INLINE] = {
-            let start = self.start as usize;
-            bytes[start..start + INLINE].try_into().unwrap_or_default()
-        };
-        let (prefix, suffix, offset) = MASKS[(self.length as usize).min(INLINE + 1)];
-        let low = u64::from(self.length) | u64::from(u32::from_le_bytes([a, b, c, d]) & prefix) << 32;
-        let high = u64::from_le_bytes(rest) & suffix | u64::from(self.start) << 32 & offset;
-        u128::from(low) | u128::from(high) << 64
+    fn write(self, bytes: &[u8], view: &mut [u8]) {
+        let (start, length) = (self.start as usize, self.length as usize);
+        let (text, mask) = (&bytes[start..start + length + PADDING], &MASKS[length.min(INLINE + 1)]);
+        let mut kept = [0; 16];
+        kept.copy_from_slice(&text[..16]);
+        kept.iter_mut().zip(mask).for_each(|(byte, mask)| *byte &= mask);
+        view[4..].copy_from_slice(&kept);
+        // A short cell has no offset, so its offset goes where the length will cover it.
+        let offset = if length > INLINE { 12 } else { 0 };
+        view[offset..offset + 4].copy_from_slice(&self.start.to_le_bytes());
+        view[..4].copy_from_slice(&self.length.to_le_bytes());
     }
 }
 
 /// One column of a window. Its memory serves the next window, unless the sink kept the array.
 #[derive(Default)]
 pub struct Column {
+    rows: usize,
     views: Vec<u128>,
     valid: Vec<u64>,
-    /// No cell ends past this.
-    reach: u64,
+    /// The size of the block that the views are of.
+    reach: usize,
 }
 
 impl Column {
-    /// `cell` gives each row's cell, in order, and may first change that cell's own bytes.
-    #[inline(always)]
-    pub fn fill(&mut self, bytes: &mut [u8], rows: usize, mut cell: impl FnMut(&mut [u8], usize) -> Cell) {
-        self.views.resize(rows, 0);
+    /// `bounds` gives each row's start and end. `cell` says what lies there, and may first change those bytes.
+    // Inlined, it would share its few registers with the caller.
+    #[inline(never)]
+    pub fn fill(
+        &mut self,
+        bytes: &mut [u8],
+        mut bounds: impl ExactSizeIterator<Item = (u32, u32)>,
+        mut cell: impl FnMut(&mut [u8], u32, u32) -> Cell,
+    ) {
+        (self.rows, self.reach) = (bounds.len(), bytes.len());
+        self.views.resize(self.rows.next_multiple_of(64) + 1, 0);
         self.valid.clear();
-        let mut reach = 0;
-        for (word, views) in self.views.chunks_mut(64).enumerate() {
-            let mut valid = 0;
-            for (bit, view) in views.iter_mut().enumerate() {
-                let cell = cell(bytes, word * 64 + bit);
-                *view = cell.view(bytes);
-                valid |= u64::from(cell.valid) << bit;
-                reach = reach.max(u64::from(cell.start) + u64::from(cell.length));
+        let mut rest: &mut [u8] = bytemuck::cast_slice_mut(&mut self.views);
+        while let Some(views) = rest.first_chunk_mut::<{ 65 * 16 }>() {
+            let (mut valid, mut row) = (0u64, 0);
+            while row < 64
+                && let Some((start, end)) = bounds.next()
+            {
+                let cell = cell(bytes, start, end);
+                cell.write(bytes, &mut views[row * 16..][..20]);
+                (valid, row) = (valid * 2 + u64::from(cell.valid), row + 1);
             }
-            self.valid.push(valid.to_le());
+            assert!(row == 64 || self.valid.len() * 64 + row == self.rows, "a row has no cell");
+            self.valid.push((valid << (64 - row)).reverse_bits().to_le());
+            rest = &mut rest[64 * 16..];
         }
-        self.reach = reach;
     }
 
     /// `block` holds the bytes that the column was filled from.
     pub fn finish(&mut self, block: &Arc<[Buffer]>) -> ArrayRef {
-        let rows = self.views.len();
+        let rows = self.rows;
+        self.views.truncate(rows);
         let valid: usize = self.valid.iter().map(|word| word.count_ones() as usize).sum();
         let nulls = (valid < rows).then(|| NullBuffer::new(BooleanBuffer::new(self.valid.clone().into(), 0, rows)));
         let views = std::mem::take(&mut self.views).into();
-        assert!(self.reach <= block[0].len() as u64, "a cell lies outside its block");
-        // SAFETY: `Cell::view` pads an inline view with zeros, and gives any other the cell's first four bytes and a
-        // range of buffer 0, which was just checked. There is a validity bit for each view.
+        assert!(self.reach <= block[0].len(), "the views are of another block");
+        // SAFETY: `Cell::write` pads an inline view with zeros, and gives any other the cell's first four bytes and a
+        // range of buffer 0, which it checked. There is a validity bit for each view.
         let array = unsafe { BinaryViewArray::new_unchecked(views, block.clone(), nulls) };
         debug_assert!(!cfg!(test) || array.to_data().validate_full().is_ok());
         Arc::new(array)

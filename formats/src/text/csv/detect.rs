@@ -24,7 +24,9 @@ pub struct Found {
     /// The file's bytes up to its first row.
     pub preamble: Arc<[u8]>,
     /// The head shows how quotes are escaped.
-    pub escape_seen: bool,
+    escape_seen: bool,
+    /// It begins by quoting every cell and then leaves one bare, so its writer tells `""` from NULL.
+    selective: bool,
     pub decimals: Decimals,
 }
 
@@ -127,6 +129,7 @@ impl<'a> Detection<'a> {
             titled: false,
             preamble,
             escape_seen: false,
+            selective: false,
             decimals: Decimals::default(),
         }
     }
@@ -210,25 +213,37 @@ impl<'a> Detection<'a> {
                 .any(|at| at > 0 && !dialect.ends_cell(head[start + at - 1]))
         };
         let escape_seen = self.has_backslash_quote(dialect) || dialect.quote.is_some_and(doubled);
-        dialect.all_quoted = !self.input.nulls.iter().any(String::is_empty) && self.all_quoted(dialect, &found);
+        let (quoted, bare) = self.quoted_rows(dialect, &found);
+        let bare_null_given = self.input.nulls.iter().any(String::is_empty);
+        dialect.all_quoted = !bare && !bare_null_given && quoted > usize::from(!self.input.no_header);
         let comma_is_free = dialect.delimiter != b',' && self.input.decimal.is_none();
         let decimals =
             if comma_is_free { Decimals::of(dialect, head, start, found.width) } else { Decimals::default() };
-        Found { dialect, escape_seen, decimals, ..found }
+        Found { dialect, escape_seen, selective: bare && quoted > 0, decimals, ..found }
     }
 
-    fn all_quoted(&self, dialect: Dialect, found: &Found) -> bool {
+    /// How many lines, from the header on, quote every cell; and whether one that does not follows them.
+    fn quoted_rows(&self, dialect: Dialect, found: &Found) -> (usize, bool) {
+        let named = if found.names.is_empty() { found.width } else { found.names.len() };
+        let records = records(dialect, self.head, found.header_start).map_while(Result::ok);
         let mut rows = 0;
-        for record in records(dialect, self.head, found.header_start).map_while(Result::ok) {
-            if record.is_blank() && found.width > 1 {
-                continue;
-            }
-            let named = if found.names.is_empty() { found.width } else { found.names.len() };
+        for record in records.filter(|record| !record.is_blank() || found.width == 1) {
             if !record.cells.iter().take(named).all(|cell| dialect.unquote(cell).1) {
-                return false;
+                return (rows, true);
             }
             rows += 1;
         }
-        rows > usize::from(!self.input.no_header)
+        (rows, false)
+    }
+}
+
+/// One writer wrote a table's parts, so a habit that only some heads show is taken to hold for the others.
+pub fn share_habits(parts: &mut [&mut Found]) {
+    let doubles = parts.iter().any(|found| found.escape_seen && found.dialect.escape.is_none());
+    let escape = parts.iter().find_map(|found| found.dialect.escape).filter(|_| !doubles);
+    let selective = parts.iter().any(|found| found.selective);
+    for Found { dialect, .. } in parts {
+        dialect.escape = dialect.escape.or(escape);
+        dialect.all_quoted &= !selective;
     }
 }

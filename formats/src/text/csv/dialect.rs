@@ -112,9 +112,11 @@ impl Dialect {
         let Some(first) = memchr::memchr2(mark, doubled.unwrap_or(mark), text) else { return text.len() };
         let (mut from, mut to) = (first, first);
         while let Some(&byte) = text.get(from) {
-            let dropped =
-                |&next: &u8| Some(byte) == doubled || (Some(byte) == self.escape && self.escapes(next, quoted));
-            from += usize::from(text.get(from + 1).is_some_and(dropped));
+            if byte == mark || Some(byte) == doubled {
+                from += usize::from(
+                    text.get(from + 1).is_some_and(|&next| Some(byte) == doubled || self.escapes(next, quoted)),
+                );
+            }
             text[to] = text[from];
             (from, to) = (from + 1, to + 1);
         }

@@ -7,7 +7,7 @@ mod shape;
 mod vector;
 
 pub use decimal::Decimals;
-pub use detect::{Found, detect};
+pub use detect::{Found, detect, share_habits};
 pub use dialect::Dialect;
 
 use super::Reading;
@@ -152,20 +152,46 @@ impl<'a> Csv<'a> {
         Err(Fault { at: self.starts[row] as usize, error })
     }
 
-    /// Any cell of any dialect. The flag says that it is a NULL without quotes.
-    #[inline]
-    fn read_cell(&self, bytes: &mut [u8], row: usize, cell: usize) -> (Cell, bool) {
-        let (mut start, end) = self.bounds(row, cell);
-        start += u32::from(self.dialect.spaced && cell > 0 && start < end && bytes[start as usize] == b' ');
-        let (text, quoted) = self.dialect.unquote(&bytes[start as usize..end as usize]);
-        if !quoted && (text.is_empty() || self.nulls.iter().any(|null| null.as_bytes() == text)) {
-            return (Cell::default(), true);
+    /// Makes a column's views with the simplest loop that the block allows. Returns whether a NULL had no quotes.
+    fn fill(
+        &self,
+        bytes: &mut [u8],
+        column: &mut Column,
+        cell: usize,
+        bounds: impl ExactSizeIterator<Item = (u32, u32)>,
+    ) -> bool {
+        let dialect = self.dialect;
+        if !self.quotes && !dialect.all_quoted && self.nulls.is_empty() {
+            column.fill(bytes, bounds, |_, start, end| Cell::bare(start, end));
+            return false;
         }
-        let (start, mut length) = (start + u32::from(quoted), text.len());
-        if self.escapes {
-            length = self.dialect.unescape(&mut bytes[start as usize..][..length], quoted);
+        // No byte equals 256.
+        let quote = dialect.quote.map_or(256, u32::from);
+        let mut bare_null = false;
+        let mut unquote = |bytes: &[u8], start: u32, end: u32| {
+            let quoted = u32::from(bytes[start as usize]) == quote;
+            let text = Cell::bare(start + u32::from(quoted), end - u32::from(quoted));
+            bare_null |= start == end;
+            (Cell { valid: text.valid | (quoted & !dialect.all_quoted), ..text }, quoted)
+        };
+        if !self.escapes && self.nulls.is_empty() {
+            column.fill(bytes, bounds, |bytes, start, end| unquote(bytes, start, end).0);
+            return bare_null;
         }
-        (Cell { start, length: length as u32, valid: length > 0 || !self.dialect.all_quoted }, false)
+        let (spaced, mut spelled_null) = (dialect.spaced && cell > 0, false);
+        let escapes = [self.escapes && dialect.escape.is_some(), self.escapes];
+        column.fill(bytes, bounds, |bytes, mut start, end| {
+            start += u32::from(spaced && start < end && bytes[start as usize] == b' ');
+            let (mut cell, quoted) = unquote(bytes, start, end);
+            let text = &mut bytes[cell.start as usize..][..cell.length as usize];
+            if !quoted && self.nulls.iter().any(|null| null.as_bytes() == text) {
+                (cell, spelled_null) = (Cell::default(), true);
+            } else if escapes[usize::from(quoted)] {
+                cell.length = dialect.unescape(text, quoted) as u32;
+            }
+            cell
+        });
+        bare_null || spelled_null
     }
 
     /// Whether rows from `start` on are all regular, and how many whole ones there are.
@@ -211,6 +237,8 @@ impl Syntax for Csv<'_> {
             Some(consumed) => consumed,
             None => self.split_slowly(bytes, until)?,
         };
+        // A column is taken in steps of a row from its own first end, so the last step reaches past the last row.
+        self.ends.resize(self.ends.len().max((self.starts.len() + 1) * self.width), 0);
         if self.named < self.width {
             self.check_unnamed(bytes)?;
         }
@@ -222,28 +250,18 @@ impl Syntax for Csv<'_> {
     }
 
     fn cells(&self, number: usize, bytes: &mut [u8], column: &mut Column) -> Result<(), Fault> {
-        let (cell, rows) = (self.wanted[number], self.starts.len());
-        let all_quoted = self.dialect.all_quoted;
-        let mut bare_null = false;
-        match self.dialect.quote.filter(|_| self.quotes) {
-            _ if self.escapes || !self.nulls.is_empty() => column.fill(bytes, rows, |bytes, row| {
-                let (cell, bare) = self.read_cell(bytes, row, cell);
-                bare_null |= bare;
-                cell
-            }),
-            None if !all_quoted => column.fill(bytes, rows, |_, row| {
-                let (start, end) = self.bounds(row, cell);
-                Cell::bare(start, end)
-            }),
-            quote => column.fill(bytes, rows, |bytes, row| {
-                let (start, end) = self.bounds(row, cell);
-                let quoted = Some(bytes[start as usize]) == quote;
-                let text = Cell::bare(start + u32::from(quoted), end - u32::from(quoted));
-                bare_null |= start == end;
-                Cell { valid: text.valid | (quoted & !all_quoted), ..text }
-            }),
-        }
-        if !(all_quoted && bare_null) {
+        let (cell, rows, width) = (self.wanted[number], self.starts.len(), self.width);
+        let bare_null = match cell.checked_sub(1) {
+            None => {
+                let ends = self.ends[..rows * width].chunks_exact(width);
+                self.fill(bytes, column, cell, self.starts.iter().zip(ends).map(|(&start, ends)| (start, ends[0])))
+            }
+            Some(before) => {
+                let ends = self.ends[before..][..rows * width].chunks_exact(width.max(2));
+                self.fill(bytes, column, cell, ends.map(|ends| (ends[0] + 1, ends[1])))
+            }
+        };
+        if !(self.dialect.all_quoted && bare_null) {
             return Ok(());
         }
         let quoted = |row| Some(bytes[self.bounds(row, cell).1.saturating_sub(1) as usize]) == self.dialect.quote;

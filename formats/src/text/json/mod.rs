@@ -153,11 +153,8 @@ impl Syntax for Json<'_> {
     }
 
     fn cells(&self, number: usize, bytes: &mut [u8], column: &mut Column) -> Result<(), Fault> {
-        let slots = self.grid.slots();
-        column.fill(bytes, self.grid.starts.len(), |_, row| {
-            let (start, end) = self.grid.bounds[row * slots + number + 1];
-            Cell::bare(start, end)
-        });
+        let rows = self.grid.bounds.chunks_exact(self.grid.slots()).take(self.grid.starts.len());
+        column.fill(bytes, rows.map(|slots| slots[number + 1]), |_, start, end| Cell::bare(start, end));
         Ok(())
     }
 

@@ -81,6 +81,14 @@ fn parts_are_united_by_name() {
 }
 
 #[test]
+fn parts_share_their_writers_habits() {
+    let read = |a: &str, b: &str| Run::default().folder(&[("a", a.as_bytes()), ("b", b.as_bytes())]).unwrap().show();
+    assert_eq!(read("v\n\"a\\\\,\"\n", "v\n\"5\\\" b\"\n"), "v/a\\,/5\" b");
+    assert_eq!(read("\"v\"\n\"\"\n", "\"v\"\n\n"), "v//~");
+    assert_eq!(read("\"v\"\n\"\"\n", "v\n\"\"\n"), "v/~/");
+}
+
+#[test]
 fn files_without_a_header() {
     let read = |names: &[&str], text| {
         let names = names.iter().map(|name| name.to_string()).collect();
