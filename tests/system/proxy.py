@@ -1,4 +1,4 @@
-"""An HTTP/1.1 proxy on loopback that counts requests, delays them, and fails the ones that it is told to."""
+"""An HTTP/1.1 proxy that counts requests, delays them, and fails the ones that it is told to."""
 
 import contextlib
 import enum
@@ -24,6 +24,7 @@ class Fault(enum.Enum):
 @dataclass(frozen=True)
 class Request:
     number: int
+    client: str
     method: str
     target: str
     headers: dict[str, str]
@@ -42,15 +43,15 @@ class FaultProxy:
     connection's own thread, so it may also block or change what the server holds. `fired` counts the faults made.
     """
 
-    def __init__(self, port: int, latency: float = 0.0) -> None:
+    def __init__(self, port: int, latency: float = 0.0, host: str = "127.0.0.1") -> None:
         self.latency = latency
         self.rule: Callable[[Request], Fault | None] = lambda _: None
         self.requests: list[Request] = []
         self.fired: Counter[Fault] = Counter()
         self._upstream = ("127.0.0.1", port)
         self._lock = threading.Lock()
-        self._listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
-        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
+        self._listener = socket.create_server((host, 0), backlog=1024)
+        self.url = f"http://{host}:{self._listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
 
     def __enter__(self) -> Self:
@@ -69,12 +70,12 @@ class FaultProxy:
         with self._lock:
             self.fired[fault] += 1
 
-    def _record(self, head: list[bytes]) -> Request:
+    def _record(self, client: str, head: list[bytes]) -> Request:
         method, target, _ = head[0].decode().split()
         fields = (line.decode().partition(":") for line in head[1:])
         headers = {name.lower(): value.strip() for name, _, value in fields}
         with self._lock:
-            self.requests.append(Request(len(self.requests), method, target, headers))
+            self.requests.append(Request(len(self.requests), client, method, target, headers))
             return self.requests[-1]
 
     def _serve(self, client: socket.socket) -> None:
@@ -97,7 +98,7 @@ class FaultProxy:
                     head.append(line)
                 if not line:
                     return
-                request = self._record(head)
+                request = self._record(client.getpeername()[0], head)
                 body = lines.read(int(request.headers.get("content-length", 0)))
                 time.sleep(self.latency)
                 match fault := self.rule(request):

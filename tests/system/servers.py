@@ -79,12 +79,12 @@ class Minio:
         values = {"ACCESS_KEY_ID": self.key, "SECRET_ACCESS_KEY": self.secret, "ENDPOINT_URL": url or self.url}
         return {prefix + name: value for name, value in (values | {"REGION": "us-east-1"}).items()}
 
-    def client(self) -> Any:
+    def client(self, service: str = "s3") -> Any:
         import boto3
         from botocore.config import Config
 
         return boto3.Session(self.key, self.secret, region_name="us-east-1").client(
-            "s3", endpoint_url=self.url, config=Config(signature_version="s3v4")
+            service, endpoint_url=self.url, config=Config(signature_version="s3v4" if service == "s3" else "v4")
         )
 
     def bucket(self, files: Mapping[str, bytes | Path] = {}) -> str:

@@ -1,0 +1,309 @@
+"""Tables, staging and outputs in MinIO and Azurite, and tables on web servers."""
+
+import contextlib
+import datetime
+import io
+import json
+import ssl
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import trustme
+from azure.storage.blob import generate_container_sas
+from proxy import Fault
+
+ROWS = 20_000
+COUNTS = {"source": ROWS, "target": ROWS, "match": ROWS - 2, "changed": 1, "missing": 1, "extra": 1, "tolerated": 0}
+
+
+def parquet(ids):
+    file = io.BytesIO()
+    pq.write_table(pa.table({"id": ids, "name": [f"n{n}" for n in ids]}), file, row_group_size=3_000)
+    return file.getvalue()
+
+
+SOURCE = parquet(range(ROWS))
+TARGET = ("id,name\n" + "".join(f"{n},{'other' if n == 7 else f'n{n}'}\n" for n in range(ROWS, 0, -1))).encode()
+FILES = {"source.parquet": SOURCE, "target.csv": TARGET}
+
+
+@pytest.fixture(scope="module")
+def bucket(minio):
+    return minio.bucket(FILES)
+
+
+@pytest.fixture
+def pair(bucket):
+    return [f"s3://{bucket}/source.parquet", f"s3://{bucket}/target.csv", "--key", "id"]
+
+
+@pytest.fixture
+def target(tmp_path):
+    (tmp_path / "target.csv").write_bytes(TARGET)
+    return ["target.csv", "--key", "id"]
+
+
+def fails(run, kind, *texts):
+    assert (run.status, run["error"]["class"]) == (2, kind), run.stderr
+    for text in texts:
+        assert text in run.stderr
+
+
+@contextlib.contextmanager
+def web(answer, authority=None):
+    """A server whose `answer(request)` gives the status, the headers and the body. With an authority, it has TLS."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, headers, body = answer(self)
+            self.send_response(status)
+            for name, value in ({"Content-Length": len(body)} | headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            with contextlib.suppress(OSError):
+                self.wfile.write(body)
+
+        do_POST = do_PUT = do_HEAD = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if authority:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            authority.issue_cert("127.0.0.1").configure_cert(context)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield f"{'https' if authority else 'http'}://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def ranged(request, body, etag='"1"'):
+    first, last = map(int, request.headers["Range"].removeprefix("bytes=").split("-"))
+    return 206, {"Content-Range": f"bytes {first}-{last}/{len(body)}", "ETag": etag}, body[first : last + 1]
+
+
+@pytest.fixture
+def authority(tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    return authority
+
+
+@pytest.mark.parametrize("table", ["t", "t/", "t/part=*/*.parquet", "t/**/*.parquet", "t/part=[ab]*"])
+def test_s3_folders_and_globs(minio, diff, target, table):
+    parts = {"t/part=a/[1] ü+%20.parquet": parquet(range(5)), "t/part=b%2Fc/2.parquet": parquet(range(5, ROWS))}
+    markers = dict.fromkeys(["t/_SUCCESS", "t/part=empty/", "t/part=a_$folder$"], b"")
+    bucket = minio.bucket(parts | markers | {"t2/other.parquet": SOURCE})
+    assert diff(f"s3a://{bucket}/{table}", *target, "--ignore", "part", env=minio.env())["rows"] == COUNTS
+
+
+def test_three_accounts_and_no_secret_in_any_output(minio, other_minio, azurite, bucket, shardiff):
+    other, container = other_minio.bucket(FILES), azurite.container()
+    env = minio.env() | {"AWS_SESSION_TOKEN": "not-for-the-others"} | minio.env("source") | azurite.env("staging")
+    settings = {"access_key_id": other_minio.key, "secret_access_key": other_minio.secret, "endpoint": other_minio.url}
+    options = [f"--target-option={key}={value}" for key, value in settings.items()]
+    outputs = {"json": "r.json", "html": "r.html", "manifest": "r.parquet"}
+    options += [f"--{kind}=az://{container.container_name}/{name}" for kind, name in outputs.items()]
+    options += [f"--staging=az://{container.container_name}/staging", "--log-level=trace", "--key=id"]
+    run = shardiff("diff", f"s3://{bucket}/source.parquet", f"s3://{other}/target.csv", *options, env=env)
+    assert run.status == 1, run.stderr
+    written = {name: container.download_blob(name).readall() for name in container.list_blob_names()}
+    assert sorted(written) == sorted(outputs.values())
+    assert json.loads(written["r.json"])["rows"] == COUNTS
+    assert pq.read_table(io.BytesIO(written["r.parquet"])).num_rows == 3
+    shown = b"".join(written.values()) + (run.stdout + run.stderr).encode()
+    for secret in minio.key, minio.secret, other_minio.key, other_minio.secret, azurite.key:
+        assert secret.encode() not in shown
+
+
+def test_azure_by_key_connection_string_and_sas(azurite, diff, target):
+    name = azurite.container({"t/a b.parquet": SOURCE}).container_name
+    expiry = datetime.datetime.now(datetime.UTC) + datetime.timedelta(hours=1)
+    sas = generate_container_sas(azurite.account, name, azurite.key, permission="rl", expiry=expiry)
+    for url, env in [
+        (f"az://{name}/t", azurite.env()),
+        (f"az://{name}/t/*.parquet", {"AZURE_STORAGE_CONNECTION_STRING": azurite.connection_string}),
+        (
+            f"abfss://{name}@{azurite.account}.dfs.core.windows.net/t/a b.parquet",
+            {"SHARDIFF_SOURCE_SAS_TOKEN": sas, "SHARDIFF_SOURCE_ENDPOINT": azurite.url},
+        ),
+    ]:
+        assert diff(url, *target, env=env)["rows"] == COUNTS
+
+
+def test_gcs_requests_carry_the_token_and_the_etag(diff, target):
+    def answer(request):
+        if request.headers["Authorization"] != "Bearer hush" or request.headers.get("If-Match", '"1"') != '"1"':
+            return 403, {}, b""
+        if "list-type" in request.path:
+            return 200, {}, b"<ListBucketResult></ListBucketResult>"
+        dated = {"Last-Modified": "Thu, 01 Jan 2026 00:00:00 GMT"}
+        if request.command == "HEAD":
+            return 200, dated | {"ETag": '"1"', "Content-Length": len(SOURCE)}, b""
+        status, headers, body = ranged(request, SOURCE, request.headers["If-Match"])
+        return status, headers | dated, body
+
+    with web(answer) as url:
+        env = {"SHARDIFF_SOURCE_BEARER_TOKEN": "hush", "SHARDIFF_SOURCE_ENDPOINT": url}
+        assert diff("gs://bucket/t.parquet", *target, env=env)["rows"] == COUNTS
+
+
+def test_profiles_with_keys_and_with_a_process(minio, other_minio, bucket, diff, tmp_path):
+    printed = {"Version": 1, "AccessKeyId": other_minio.key, "SecretAccessKey": other_minio.secret}
+    (tmp_path / "printed").write_text(json.dumps(printed | {"Expiration": "2999-01-01T00:00:00+00:00"}))
+    (tmp_path / "keys").write_text(f"[one]\naws_access_key_id={minio.key}\naws_secret_access_key={minio.secret}\n")
+    (tmp_path / "config").write_text(
+        f"[profile one]\nendpoint_url = {minio.url}\n"
+        f"[profile two]\nendpoint_url = {other_minio.url}\ncredential_process = cat printed\n"
+    )
+    env = {"AWS_CONFIG_FILE": "config", "AWS_SHARED_CREDENTIALS_FILE": "keys", "AWS_PROFILE": "one"}
+    tables = [f"s3://{bucket}/source.parquet", f"s3://{other_minio.bucket(FILES)}/target.csv", "--key=id"]
+    assert diff(*tables, "--target-option=profile=two", env=env)["rows"] == COUNTS
+    fails(diff(*tables, "--target-option=profile=three", env=env), "bad_input", "profile three")
+    (tmp_path / "printed").unlink()
+    fails(diff(*tables, "--target-option=profile=two", env=env), "bad_input", "gave no credentials")
+
+
+def test_a_web_identity_is_exchanged_for_keys(minio, pair, diff, authority, tmp_path):
+    temporary = minio.client("sts").assume_role(RoleArn="arn:minio:iam:::role/any", RoleSessionName="test")
+    fields = {name: temporary["Credentials"][name] for name in ("AccessKeyId", "SecretAccessKey", "SessionToken")}
+    inner = "".join(f"<{name}>{value}</{name}>" for name, value in fields.items())
+    inner = f"<Credentials>{inner}<Expiration>2099-01-01T00:00:00Z</Expiration></Credentials>"
+    roles = set()
+
+    def answer(request):
+        query = parse_qs(urlsplit(request.path).query)
+        roles.add(query["RoleArn"][0])
+        body = f"<R><AssumeRoleWithWebIdentityResult>{inner}</AssumeRoleWithWebIdentityResult></R>".encode()
+        return (200, {}, body) if query["WebIdentityToken"] == ["pod-token"] else (403, {}, request.path.encode())
+
+    with web(answer, authority) as sts:
+        env = {"AWS_WEB_IDENTITY_TOKEN_FILE": "token", "AWS_ROLE_ARN": "pods", "SHARDIFF_TARGET_ROLE_ARN": "targets"}
+        env |= {"AWS_ENDPOINT_URL_STS": sts, "AWS_ENDPOINT_URL": minio.url, "AWS_CA_BUNDLE": "ca.pem"}
+        (tmp_path / "token").write_text("pod-token")
+        assert diff(*pair, env=env)["rows"] == COUNTS
+        assert roles == {"pods", "targets"}
+        (tmp_path / "token").write_text("stale-token")
+        refused = diff(*pair, "--log-level=trace", env=env)
+        fails(refused, "bad_input", "denied")
+        assert "stale-token" not in refused.stdout + refused.stderr
+
+
+def test_403_and_404_are_not_tried_again(minio, bucket, diff, proxy, target):
+    front = proxy(minio.port)
+    env = minio.env(url=front.url)
+    denied = diff(f"s3://{bucket}/source.parquet", *target, env=env | {"AWS_SECRET_ACCESS_KEY": "wrong"})
+    fails(denied, "bad_input", f"s3://{bucket}/source.parquet", "403")
+    assert minio.key not in denied.stdout + denied.stderr
+    fails(diff(f"s3://{bucket}/absent", *target, env=env), "bad_input", f"s3://{bucket}/absent")
+    fails(diff("s3://absent/t", *target, env=env), "bad_input", "bucket does not exist")
+    asked = [(request.method, request.target) for request in front.requests]
+    assert len(asked) == len(set(asked))
+
+
+def test_bad_settings_are_refused_before_any_request(minio, pair, diff, proxy, target):
+    front = proxy(minio.port)
+    env = minio.env(url=front.url)
+    fails(diff(*pair, "--option=regoin=x", env=env), "bad_input", "regoin", "region")
+    fails(diff("target.csv", *target, "--option=regoin=x"), "bad_input", "regoin")
+    fails(diff(*pair, "--option=access_key_id=alone", env=env), "bad_input", "together")
+    fails(diff(*pair, "--option=endpoint=no address", env=env), "bad_input", "not a valid address")
+    fails(diff(*pair, env=env | {"AWS_SESSION_TOKEN": "two\nlines"}), "bad_input", "line break")
+    assert front.requests == []
+
+
+def test_no_credentials_are_named_as_such(minio, pair, diff):
+    with web(lambda _: (404, {}, b"")) as metadata:
+        env = {"AWS_ENDPOINT_URL": minio.url, "AWS_METADATA_ENDPOINT": metadata, "AWS_EC2_METADATA_DISABLED": "false"}
+        fails(diff(*pair, env=env), "bad_input", "no credentials", "skip_signature")
+
+
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("change", ["overwritten", "deleted"])
+def test_an_input_that_changes_gives_no_verdict(minio, diff, proxy, name, change):
+    bucket, front, client = minio.bucket(FILES), proxy(minio.port), minio.client()
+
+    def rule(request):
+        if request.target.endswith(name) and "range" in request.headers:
+            if change == "deleted":
+                client.delete_object(Bucket=bucket, Key=name)
+            else:
+                client.put_object(Bucket=bucket, Key=name, Body=FILES[name].replace(b"n1", b"m1"))
+
+    front.rule = rule
+    run = diff(*(f"s3://{bucket}/{file}" for file in FILES), "--key=id", env=minio.env(url=front.url))
+    fails(run, "input_changed", name)
+
+
+@pytest.mark.parametrize("fault", Fault)
+def test_every_request_may_fail_once(minio, pair, shardiff, proxy, fault):
+    front, out, seen = proxy(minio.port), minio.bucket(), set()
+
+    def rule(request):
+        # The rest of a body that was cut is a new range, but ends where the first did.
+        what = (request.method, request.target, request.headers.get("range", "").split("-")[-1])
+        return None if what in seen else seen.add(what) or fault
+
+    front.rule = rule
+    options = [f"--staging=s3://{out}/staging", f"--json=s3://{out}/r.json"]
+    run = shardiff("diff", *pair, *options, env=minio.env(url=front.url))
+    assert run.status == 1, run.stderr
+    assert front.fired[fault] > 5
+    assert minio.keys(out) == ["r.json"]
+    assert json.loads(minio.read(out, "r.json"))["rows"] == COUNTS
+
+
+@pytest.mark.parametrize("fault", [Fault.UNAVAILABLE, Fault.CUT])
+def test_a_server_that_keeps_failing_is_a_transient_error(minio, pair, diff, proxy, fault):
+    front = proxy(minio.port)
+    front.rule = lambda _: fault
+    run = diff(*pair, "--option=retry_timeout=300ms", env=minio.env(url=front.url))
+    fails(run, "transient", "s3://")
+    assert run["error"]["retryable"]
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_the_work(minio, pair, shardiff, proxy):
+    front = proxy(minio.port)
+    run = shardiff("diff", *pair, "--html=s3://absent/r.html", env=minio.env(url=front.url))
+    assert run.status == 2 and "s3://absent/r.html" in run.stderr
+    assert not any("range" in request.headers for request in front.requests)
+
+
+def test_a_presigned_url_is_read_and_never_shown(minio, bucket, diff, target, tmp_path):
+    url = minio.client().generate_presigned_url("get_object", {"Bucket": bucket, "Key": "source.parquet"})
+    run = diff(url, *target, "--html=r.html", "--log-level=trace")
+    assert run["rows"] == COUNTS
+    refused = diff(url.replace("source.parquet", "other.parquet"), *target)
+    fails(refused, "bad_input", "other.parquet", "403")
+    shown = run.stdout + run.stderr + refused.stdout + refused.stderr + (tmp_path / "r.html").read_text()
+    assert url.rpartition("=")[2] not in shown and minio.key not in shown
+    plain, query = url.split("?")
+    assert diff(plain, *target, env={"SHARDIFF_SOURCE_URL_QUERY": query})["rows"] == COUNTS
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_https_with_and_without_ranges(diff, target, authority, ranges):
+    def answer(request):
+        if request.path == "/moved":
+            return 302, {"Location": "/t.parquet"}, b""
+        return ranged(request, SOURCE) if ranges else (200, {}, SOURCE)
+
+    with web(answer, authority) as url:
+        assert diff(f"{url}/moved", *target, "--option=ca_bundle=ca.pem")["rows"] == COUNTS
+        fails(diff(f"{url}/moved", *target), "bad_input", "certificate")
+
+
+def test_a_web_file_that_changes_gives_no_verdict(diff, target):
+    versions = iter(range(1_000))
+    with web(lambda request: ranged(request, SOURCE, f'"{next(versions)}"')) as url:
+        fails(diff(f"{url}/t.parquet", *target), "input_changed", "t.parquet")
+
+
+def test_an_output_may_be_stdout(shardiff, target):
+    run = shardiff("diff", "target.csv", *target, "--html=/dev/stdout")
+    assert run.status == 0 and "</html>" in run.stdout
