@@ -1,0 +1,74 @@
+"""What a diff gives back."""
+
+import html
+from dataclasses import dataclass, fields
+from typing import Any, Literal, TypeAlias
+
+Verdict: TypeAlias = Literal["same", "different", "within_threshold"]
+
+
+class Error(Exception):
+    """The tables could not be compared. `kind` is the error's class in the JSON report."""
+
+    def __init__(self, message: str, kind: str = "bad_input", retryable: bool = False) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retryable = retryable
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`source` is `match + changed + missing`, and `target` is `match + changed + extra`."""
+
+    source: int
+    target: int
+    match: int
+    changed: int
+    missing: int
+    extra: int
+    tolerated: int
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """One run's result. It prints as the terminal report, and shows as the HTML page in a notebook."""
+
+    data: dict[str, Any]
+    """The JSON report. `report["samples"]` is short for `report.data["samples"]`."""
+    text: str
+    html: str
+
+    @property
+    def verdict(self) -> Verdict:
+        verdict: Verdict = self.data["verdict"]
+        return verdict
+
+    @property
+    def ok(self) -> bool:
+        """Whether the tables are the same, or differ within `max_diffs`."""
+        return self.verdict in ("same", "within_threshold")
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(**{field.name: self.data["rows"][field.name] for field in fields(Rows)})
+
+    @property
+    def changed_columns(self) -> dict[str, int]:
+        """The columns that have changed cells, and how many."""
+        return {name: column["changed"] for name, column in self.data["columns"].items() if column["changed"]}
+
+    def __getitem__(self, field: str) -> Any:
+        return self.data[field]
+
+    def __bool__(self) -> bool:
+        # `assert diff(a, b)` and `if diff(a, b)` read as opposites, and one of them would pass without a word.
+        raise TypeError("a report is neither true nor false: use report.ok")
+
+    def __repr__(self) -> str:
+        return self.text.rstrip()
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the page's styles and script apart from the notebook's.
+        style = "width: 100%; height: 720px; border: 0; resize: vertical"
+        page = html.escape(self.html)
+        return f'<iframe title="shardiff report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
