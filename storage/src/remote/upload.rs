@@ -6,8 +6,8 @@ use crate::io;
 use bytes::Bytes;
 use futures::future::RemoteHandle;
 use object_store::multipart::PartId;
-use object_store::{Attribute, Attributes, MultipartId, PutOptions, PutPayload};
-use shardiff_common::Result;
+use object_store::{Attribute, Attributes, Error as StoreError, MultipartId, PutOptions, PutPayload};
+use shardiff_common::{Error, Result};
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -30,11 +30,13 @@ pub struct Upload {
     id: Option<MultipartId>,
     sending: VecDeque<RemoteHandle<Result<PartId>>>,
     sent: Vec<PartId>,
+    /// The bytes in all parts.
+    length: u64,
 }
 
 impl Upload {
     pub fn new(object: Object, cancel: Cancel) -> Self {
-        Self { object, cancel, buffer: Vec::new(), id: None, sending: VecDeque::new(), sent: Vec::new() }
+        Self { object, cancel, buffer: Vec::new(), id: None, sending: VecDeque::new(), sent: Vec::new(), length: 0 }
     }
 
     fn parts(&self) -> usize {
@@ -100,6 +102,7 @@ impl Upload {
         self.id = Some(id.clone());
         self.settle(at_once - 1)?;
         let number = self.parts();
+        self.length += part.content_length() as u64;
         self.sending.push_back(spawn(async move {
             object.request(|| object.bucket.parts.put_part(&object.path, &id, number, part.clone())).await
         }));
@@ -126,7 +129,18 @@ impl Upload {
         };
         self.send(last, SLICES)?;
         self.settle(0)?;
-        self.cancel.wait(object.request(|| bucket.parts.complete_multipart(path, &id, self.sent.clone())))?;
+        let complete = || async {
+            match bucket.parts.complete_multipart(path, &id, self.sent.clone()).await {
+                Err(StoreError::NotFound { .. }) => Ok(false),
+                done => done.map(|_| true),
+            }
+        };
+        // An upload is also gone if it was completed and the answer was lost.
+        if !self.cancel.wait(object.request(complete))?
+            && self.cancel.wait(object.head())?.is_none_or(|found| found.size != self.length)
+        {
+            return Err(Error::transient(format!("{}: the upload was removed before its end", object.location())));
+        }
         self.id = None;
         Ok(())
     }
