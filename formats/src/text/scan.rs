@@ -74,11 +74,11 @@ impl Scan<'_> {
         let begin = self.feed.offset;
         let (block_bytes, rows) = (self.reading.block_bytes(), self.reading.window_rows());
         let mut places = Vec::new();
-        let mut wanted = block_bytes;
+        // What the block must hold for its first row, which is taken to be like the rows before it.
+        let mut least = 0;
         loop {
             let left = range.end.saturating_sub(self.feed.offset);
-            let near_end = if wanted == block_bytes { left.saturating_add(OVERRUN) } else { u64::MAX };
-            self.feed.fill(near_end.min(wanted as u64) as usize)?;
+            self.feed.fill(least.max(left.saturating_add(OVERRUN).min(block_bytes as u64) as usize))?;
             let until = Until { limit: left.min(u32::MAX.into()) as usize, rows, last: self.feed.last };
             let progress = syntax.split(self.feed.block.bytes(), until);
             let Progress { consumed, done } = progress.map_err(|fault| self.locate(fault))?;
@@ -101,7 +101,8 @@ impl Scan<'_> {
             if done {
                 return Ok(begin);
             }
-            wanted = if consumed == 0 { self.more()?.max(block_bytes + 1) } else { block_bytes };
+            let row = consumed / syntax.starts().len().max(1);
+            least = if consumed == 0 { self.more()? } else { (row + row / 8).min(self.longest_row()) };
         }
     }
 
@@ -117,24 +118,25 @@ impl Scan<'_> {
         }
     }
 
+    fn longest_row(&self) -> usize {
+        let Reading { split, request, .. } = self.reading;
+        let stated = if split.start == Start::Guessed { GUESSED_ROW_BYTES } else { limits::ROW_BYTES };
+        stated.min(request.largest.max(request.memory))
+    }
+
     /// The size to try next, for a row that is longer than the block.
     fn more(&self) -> Result<usize, Stop> {
-        let Reading { split, request, schema, .. } = self.reading;
-        let held = self.feed.block.bytes().len();
-        let stated = if split.start == Start::Guessed { GUESSED_ROW_BYTES } else { limits::ROW_BYTES };
-        let most = stated.min(request.largest.max(request.memory));
+        let (held, most) = (self.feed.block.bytes().len(), self.longest_row());
         if held < most && !self.feed.last {
             return Ok((held * 2).clamp(1, most));
         }
-        let stray = format!("if a quote there is never closed, mend it or give --{}-quote none", schema.side);
-        let mut error = match held < limits::ROW_BYTES {
-            true => Error::too_large("the row", held as u64 * 2),
-            false => {
-                Error::input(format!("the row is longer than {} MiB, which is the limit", limits::ROW_BYTES >> 20))
-            }
+        let stray =
+            format!("if a quote there is never closed, mend it or give --{}-quote none", self.reading.schema.side);
+        let error = if held < limits::ROW_BYTES {
+            Error::too_large("the row", held as u64 * 2).hint(format!("raise --memory or lower --threads; {stray}"))
+        } else {
+            Error::input(format!("the row is longer than {} MiB, which is the limit", held >> 20)).hint(stray)
         };
-        error.hint =
-            Some(if held < limits::ROW_BYTES { format!("raise --memory or lower --threads; {stray}") } else { stray });
         Err(self.locate(Fault { at: 0, error }))
     }
 

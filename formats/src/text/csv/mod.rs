@@ -18,6 +18,8 @@ use shardiff_common::{Error, Side};
 
 /// A larger block is one long row. Listing its delimiters before counting them could take four times its size.
 const VECTOR_BYTES: usize = 4 << 20;
+/// Regular rows that make a guessed start likely. With more, a stray quote far on would count against a good guess.
+const TRIAL_ROWS: usize = 32;
 
 pub struct Csv<'a> {
     dialect: Dialect,
@@ -99,6 +101,8 @@ impl<'a> Csv<'a> {
         (self.quotes, self.escapes) = (true, true);
         self.starts.clear();
         self.ends.clear();
+        // No row ends after the last line end, and one more byte tells CR from CRLF.
+        let bytes = &bytes[..memchr::memrchr2(b'\n', b'\r', bytes).map_or(0, |end| bytes.len().min(end + 2))];
         let mut start = 0;
         while start < bytes.len().min(until.limit) && self.starts.len() < until.rows {
             let mut cells = 0;
@@ -194,19 +198,17 @@ impl<'a> Csv<'a> {
         bare_null || spelled_null
     }
 
-    /// Whether rows from `start` on are all regular, and how many whole ones there are.
+    /// How many whole rows there are from `start` on, up to [`TRIAL_ROWS`]. None if one of them is irregular.
     fn trial(&self, bytes: &[u8], mut start: usize) -> Option<usize> {
-        let mut rows = 0;
-        loop {
+        for rows in 0..TRIAL_ROWS {
             let mut cells = 0;
             match self.dialect.row(bytes, start, |_| cells += 1) {
-                Ok(row) if !row.stray && (cells == self.width || row.end == start) => {
-                    (start, rows) = (row.next, rows + 1)
-                }
+                Ok(row) if !row.stray && (cells == self.width || row.end == start) => start = row.next,
                 Err(Broken::Short(_)) if cells <= self.width => return Some(rows),
                 _ => return None,
             }
         }
+        Some(TRIAL_ROWS)
     }
 }
 
