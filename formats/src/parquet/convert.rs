@@ -1,0 +1,233 @@
+//! From a leaf's stored values to an array of the table's type. Nothing wraps or rounds: what does not fit is an error.
+
+use super::decode::Cells;
+use super::schema::{Calendar, Leaf, Physical};
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::*;
+use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, IntervalMonthDayNano, NullBuffer, ScalarBuffer, i256};
+use shardiff_common::types::{Type, Unit};
+use shardiff_common::value::{self, Decimal, Value, time};
+use shardiff_common::{Error, Result};
+use std::sync::Arc;
+
+/// The Julian day number of 1970-01-01, from which INT96 counts.
+const EPOCH_JULIAN_DAY: i64 = 2_440_588;
+/// 1582-10-15, from which both calendars agree.
+const GREGORIAN_START: i64 = -141_427;
+
+/// `cells` has a zero wherever `nulls` has a NULL.
+pub fn convert(leaf: &Leaf, cells: Cells, nulls: Option<NullBuffer>, to: &Type) -> Result<ArrayRef> {
+    let array = stored(leaf, cells, nulls).ok_or_else(|| misfit(&leaf.ty))?;
+    let array = if leaf.calendar == Calendar::Julian { rebase(&array, &leaf.ty) } else { array };
+    if leaf.ty == *to {
+        return Ok(array);
+    }
+    match promote(&array, &leaf.ty, to) {
+        Some(promoted) => Ok(promoted),
+        None => value::conform(&array, &leaf.ty, to),
+    }
+}
+
+fn misfit(ty: &Type) -> Error {
+    Error::input(format!("a stored value does not fit the column's type, {ty}"))
+        .hint("write the file again, or leave the column out with --ignore")
+}
+
+fn array<T: ArrowPrimitiveType>(ty: &Type, values: Vec<T::Native>, nulls: Option<NullBuffer>) -> ArrayRef {
+    Arc::new(PrimitiveArray::<T>::new(values.into(), nulls).with_data_type(ty.arrow()))
+}
+
+/// The same bits as another type of their width.
+fn cast<T: ArrowPrimitiveType>(bits: Vec<impl ArrowNativeType>, nulls: Option<NullBuffer>) -> ArrayRef {
+    Arc::new(PrimitiveArray::<T>::new(ScalarBuffer::from(Buffer::from_vec(bits)), nulls))
+}
+
+/// None if any value is refused. There is no early exit, so that the loop can use vector instructions.
+fn each<S, T: Default>(values: impl Iterator<Item = S>, change: impl Fn(S) -> Option<T>) -> Option<Vec<T>> {
+    let mut fits = true;
+    let changed = values.map(change).map(|value| {
+        fits &= value.is_some();
+        value.unwrap_or_default()
+    });
+    let changed = changed.collect();
+    fits.then_some(changed)
+}
+
+fn stored(leaf: &Leaf, cells: Cells, nulls: Option<NullBuffer>) -> Option<ArrayRef> {
+    fn narrow<T: ArrowPrimitiveType<Native: TryFrom<i32>>>(
+        bits: &[u32],
+        nulls: Option<NullBuffer>,
+    ) -> Option<ArrayRef> {
+        Some(cast::<T>(each(bits.iter(), |&bits| T::Native::try_from(bits as i32).ok())?, nulls))
+    }
+    let ty = &leaf.ty;
+    Some(match (cells, ty) {
+        (cells, Type::Null) => {
+            let all_null = nulls.map_or(0, |nulls| nulls.null_count()) == cells.len();
+            all_null.then(|| Arc::new(NullArray::new(cells.len())))?
+        }
+        (Cells::Four(bits), _) => match ty {
+            Type::Boolean => {
+                Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(bits.len(), |at| bits[at] != 0), nulls))
+            }
+            Type::Int { bits: 8, signed: true } => narrow::<Int8Type>(&bits, nulls)?,
+            Type::Int { bits: 8, .. } => narrow::<UInt8Type>(&bits, nulls)?,
+            Type::Int { bits: 16, signed: true } => narrow::<Int16Type>(&bits, nulls)?,
+            Type::Int { bits: 16, .. } => narrow::<UInt16Type>(&bits, nulls)?,
+            Type::Int { bits: 32, signed: true } => cast::<Int32Type>(bits, nulls),
+            Type::Int { bits: 32, .. } => cast::<UInt32Type>(bits, nulls),
+            Type::Float { .. } => cast::<Float32Type>(bits, nulls),
+            Type::Date => cast::<Date32Type>(bits, nulls),
+            Type::Time { .. } => cast::<Int64Type>(bits.iter().map(|&n| i64::from(n as i32)).collect(), nulls),
+            Type::Decimal { .. } => {
+                array::<Decimal128Type>(ty, bits.iter().map(|&n| (n as i32).into()).collect(), nulls)
+            }
+            _ => return None,
+        },
+        (Cells::Eight(bits), _) => match ty {
+            Type::Int { signed: false, .. } => cast::<UInt64Type>(bits, nulls),
+            Type::Float { .. } => cast::<Float64Type>(bits, nulls),
+            Type::Decimal { .. } => {
+                array::<Decimal128Type>(ty, bits.iter().map(|&n| (n as i64).into()).collect(), nulls)
+            }
+            _ => cast::<Int64Type>(bits, nulls),
+        },
+        (Cells::Views(views), Type::String | Type::Binary | Type::Json) => Arc::new(views.finish(nulls)),
+        (Cells::Views(views), _) => from_bytes(leaf, &views.finish(nulls))?,
+    })
+}
+
+fn from_bytes(leaf: &Leaf, cells: &BinaryViewArray) -> Option<ArrayRef> {
+    let (ty, nulls) = (&leaf.ty, cells.nulls().cloned());
+    // A NULL has no bytes.
+    fn fixed<const N: usize>(bytes: &[u8]) -> Option<[u8; N]> {
+        if bytes.is_empty() { Some([0; N]) } else { bytes.try_into().ok() }
+    }
+    let bytes = (0..cells.len()).map(|row| cells.value(row));
+    Some(match ty {
+        Type::Decimal { precision: ..=38, .. } => {
+            array::<Decimal128Type>(ty, each(bytes, |bytes| extend(bytes).map(i128::from_be_bytes))?, nulls)
+        }
+        Type::Decimal { .. } => {
+            array::<Decimal256Type>(ty, each(bytes, |bytes| extend(bytes).map(i256::from_be_bytes))?, nulls)
+        }
+        Type::Numeric => {
+            let number = |bytes| Value::decimal(Decimal::from_be_bytes(bytes, leaf.scale));
+            value::build(ty, &cells.iter().map(|cell| cell.map_or(Value::Null, number)).collect::<Vec<_>>()).ok()?
+        }
+        Type::Float { .. } => cast::<Float16Type>(each(bytes, |bytes| fixed(bytes).map(u16::from_le_bytes))?, nulls),
+        Type::Uuid => {
+            let uuids = each(bytes, fixed::<16>)?.into_flattened();
+            Arc::new(FixedSizeBinaryArray::try_new(16, uuids.into(), nulls).ok()?)
+        }
+        Type::Interval => {
+            let interval = |bytes| {
+                let bytes = fixed::<12>(bytes)?;
+                let [months, days, millis] = [0, 1, 2].map(|at| u32::from_le_bytes(bytes.as_chunks().0[at]));
+                Some(IntervalMonthDayNano::new(
+                    months.try_into().ok()?,
+                    days.try_into().ok()?,
+                    i64::from(millis) * 1_000_000,
+                ))
+            };
+            array::<IntervalMonthDayNanoType>(ty, each(bytes, interval)?, nulls)
+        }
+        // Twelve bytes lie within the view, after their length.
+        Type::WideTimestamp { .. } if leaf.physical == Physical::Int96 => {
+            let nanos = |view: &u128| {
+                let day = i64::from((view >> 96) as i32) - EPOCH_JULIAN_DAY;
+                i128::from(day) * time::DAY + i128::from((view >> 32) as i64)
+            };
+            array::<Decimal128Type>(ty, cells.views().iter().map(nanos).collect(), nulls)
+        }
+        _ => return None,
+    })
+}
+
+/// Big-endian two's complement in `N` bytes, if it fits.
+#[inline]
+fn extend<const N: usize>(bytes: &[u8]) -> Option<[u8; N]> {
+    let sign = |bytes: &[u8]| if bytes.first().is_some_and(|byte| *byte >= 0x80) { 0xff } else { 0 };
+    let (surplus, digits) = bytes.split_at(bytes.len().saturating_sub(N));
+    let mut out = [sign(digits); N];
+    out[N - digits.len()..].copy_from_slice(digits);
+    surplus.iter().all(|byte| *byte == sign(digits)).then_some(out)
+}
+
+/// The changes of type that whole tables go through, without a [`Value`] for each cell. None leaves the rest, and
+/// any value that does not simply fit, to [`value::conform`].
+fn promote(cells: &ArrayRef, from: &Type, to: &Type) -> Option<ArrayRef> {
+    fn by<S: ArrowPrimitiveType, T: ArrowPrimitiveType>(
+        cells: &ArrayRef,
+        to: &Type,
+        change: impl Fn(S::Native) -> Option<T::Native>,
+    ) -> Option<ArrayRef> {
+        let changed = cells.as_primitive::<S>().try_unary::<_, T, _>(|value| change(value).ok_or(())).ok()?;
+        Some(Arc::new(changed.with_data_type(to.arrow())))
+    }
+    let finite = |count: i64| (count.unsigned_abs() < i64::MAX as u64).then_some(count);
+    match (from, to) {
+        (Type::WideTimestamp { .. }, Type::WideTimestamp { .. }) => Some(cells.clone()),
+        (Type::WideTimestamp { .. }, Type::Timestamp { unit, .. }) => {
+            let per = i128::from(unit.nanos());
+            by::<Decimal128Type, Int64Type>(cells, to, |nanos| {
+                finite((nanos / per).try_into().ok()?).filter(|count| i128::from(*count) * per == nanos)
+            })
+        }
+        (Type::Timestamp { unit, .. }, Type::WideTimestamp { .. }) => {
+            by::<Int64Type, Decimal128Type>(cells, to, |count| {
+                Some(i128::from(finite(count)?) * i128::from(unit.nanos()))
+            })
+        }
+        (Type::Timestamp { unit: a, .. }, Type::Timestamp { unit: b, .. }) if a < b => {
+            by::<Int64Type, Int64Type>(cells, to, |count| count.checked_mul(a.nanos() / b.nanos()))
+        }
+        (Type::Decimal { precision: ..=38, scale: a }, Type::Decimal { precision: ..=38, scale: b }) if a <= b => {
+            let factor = 10i128.checked_pow((b - a) as u32)?;
+            by::<Decimal128Type, Decimal128Type>(cells, to, |digits| digits.checked_mul(factor))
+        }
+        (Type::Float { bits: 32 }, Type::Float { bits: 64 }) => {
+            by::<Float32Type, Float64Type>(cells, to, |number| Some(number.into()))
+        }
+        _ => None,
+    }
+}
+
+/// Moves dates or timestamps from Spark's legacy calendar to the Gregorian day of the same name.
+fn rebase(cells: &ArrayRef, ty: &Type) -> ArrayRef {
+    let moved = |count: i128, per_day: i128| {
+        if count >= i128::from(GREGORIAN_START) * per_day {
+            return count;
+        }
+        let day = count.div_euclid(per_day) as i64;
+        count + i128::from(gregorian_day(day) - day) * per_day
+    };
+    // Going back, the Julian calendar's days have later names, so that nothing moves past the type's least value.
+    match ty {
+        Type::Date => {
+            Arc::new(cells.as_primitive::<Date32Type>().unary::<_, Date32Type>(|day| moved(day.into(), 1) as i32))
+        }
+        Type::Timestamp { unit: unit @ (Unit::Milli | Unit::Micro), .. } => {
+            let per_day = time::DAY / i128::from(unit.nanos());
+            Arc::new(
+                cells.as_primitive::<Int64Type>().unary::<_, Int64Type>(|count| moved(count.into(), per_day) as i64),
+            )
+        }
+        Type::WideTimestamp { .. } => {
+            let moved =
+                cells.as_primitive::<Decimal128Type>().unary::<_, Decimal128Type>(|nanos| moved(nanos, time::DAY));
+            Arc::new(moved.with_data_type(ty.arrow()))
+        }
+        _ => cells.clone(),
+    }
+}
+
+/// A 29 February that only the Julian calendar has becomes 1 March, as in Spark.
+fn gregorian_day(day: i64) -> i64 {
+    // Counting from the Julian 1 March of year 0 puts each leap day at the end of its year.
+    let since = day + 719_470;
+    let year = (4 * since + 3).div_euclid(1461);
+    let within = since - (1461 * year).div_euclid(4);
+    time::days(year, 3, 1).map_or(day, |march| march + within)
+}

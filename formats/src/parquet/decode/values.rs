@@ -1,0 +1,300 @@
+//! The values of one page, plain or by dictionary.
+
+use super::page::take_prefixed;
+use super::runs::Runs;
+use super::{Source, damaged, encodings, short_page};
+use crate::parquet::schema::Physical;
+use arrow_array::BinaryViewArray;
+use arrow_array::builder::make_view;
+use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
+use bytes::Bytes;
+use shardiff_common::Result;
+
+const PLAIN: i32 = 0;
+const PLAIN_DICTIONARY: i32 = 2;
+const RLE: i32 = 3;
+const RLE_DICTIONARY: i32 = 8;
+
+/// Stored values, by their bits.
+pub enum Cells {
+    /// BOOLEAN as 0 or 1, INT32 and FLOAT.
+    Four(Vec<u32>),
+    /// INT64 and DOUBLE.
+    Eight(Vec<u64>),
+    /// Both kinds of byte array, and INT96.
+    Views(Views),
+}
+
+/// Arrow's views of strings that stay in their page. Buffer 0 is the dictionary's.
+///
+/// Only this file makes a view, always of bytes within the buffer that it names, which [`Views::finish`] relies on.
+pub struct Views {
+    views: Vec<u128>,
+    buffers: Vec<Buffer>,
+}
+
+impl Views {
+    pub fn finish(self, nulls: Option<NullBuffer>) -> BinaryViewArray {
+        let Views { views, buffers } = self;
+        assert!(nulls.as_ref().is_none_or(|nulls| nulls.len() == views.len()));
+        if cfg!(debug_assertions) {
+            return BinaryViewArray::new(views.into(), buffers, nulls);
+        }
+        // SAFETY: each view is zero, or was made by `view_plain` from a range that it checked against the buffer that
+        // the view names, with inline padding cleared. Debug builds, and so all tests, have Arrow check that above.
+        unsafe { BinaryViewArray::new_unchecked(views.into(), buffers.into(), nulls) }
+    }
+}
+
+macro_rules! each {
+    ($cells:expr, $values:ident => $work:expr) => {
+        match $cells {
+            Cells::Four($values) => $work,
+            Cells::Eight($values) => $work,
+            Cells::Views(Views { views: $values, .. }) => $work,
+        }
+    };
+}
+
+impl Cells {
+    pub fn new(physical: Physical) -> Self {
+        match physical {
+            Physical::Boolean | Physical::Int32 | Physical::Float => Cells::Four(Vec::new()),
+            Physical::Int64 | Physical::Double => Cells::Eight(Vec::new()),
+            _ => Cells::Views(Views { views: Vec::new(), buffers: vec![Buffer::default()] }),
+        }
+    }
+
+    /// One value as statistics hold it: PLAIN, but with no length before a string.
+    pub fn single(physical: Physical, bytes: &[u8]) -> Result<Self> {
+        if physical.width().is_some_and(|width| width != bytes.len()) {
+            return Err(short_page());
+        }
+        let data = Bytes::copy_from_slice(bytes);
+        let mut values = match physical {
+            Physical::Boolean => Values::Bits(Runs::bits(data)),
+            _ => Values::Plain { data, at: 0, width: Some(bytes.len()) },
+        };
+        let mut cells = Cells::new(physical);
+        values.read(1, None, &mut cells)?;
+        Ok(cells)
+    }
+
+    pub fn len(&self) -> usize {
+        each!(self, values => values.len())
+    }
+
+    /// Keeps the values at these places.
+    pub fn keep(&mut self, places: &[u32]) {
+        each!(self, values => *values = places.iter().map(|&at| values[at as usize]).collect());
+    }
+
+    /// Moves the values to the places of the set bits, of which there are as many, and puts zeros between.
+    pub fn spread(&mut self, valid: &BooleanBuffer) {
+        each!(self, values => {
+            let mut spread = vec![0; valid.len()];
+            valid.set_indices().zip(values.iter()).for_each(|(at, value)| spread[at] = *value);
+            *values = spread;
+        });
+    }
+}
+
+pub struct Dictionary {
+    /// Entries of 4 or 8 bytes are looked up here, where they lie.
+    data: Bytes,
+    views: Vec<u128>,
+    /// The most bytes in an entry.
+    pub longest: usize,
+}
+
+impl Dictionary {
+    pub fn new(source: &Source, physical: Physical, encoding: i32, mut data: Bytes, count: usize) -> Result<Self> {
+        let least = count * physical.width().unwrap_or(4);
+        if !matches!(encoding, PLAIN | PLAIN_DICTIONARY) || physical == Physical::Boolean || least > data.len() {
+            return Err(damaged("a dictionary page does not decode"));
+        }
+        let mut views = Vec::new();
+        if let Physical::Bytes | Physical::Fixed(_) | Physical::Int96 = physical {
+            source.admit("a dictionary", data.len() + count * 16)?;
+            view_plain(&data, 0, physical.width(), count, 0, &mut views)?;
+        } else {
+            data.truncate(least);
+        }
+        let longest = views.iter().map(|view| *view as u32).max().unwrap_or(0) as usize;
+        Ok(Self { data, views, longest })
+    }
+
+    pub fn held(&self) -> usize {
+        self.data.len() + self.views.len() * 16
+    }
+
+    fn look_up(&self, indices: &mut Runs, count: usize, out: &mut Cells) -> Result<()> {
+        match out {
+            Cells::Four(out) => gather(self.data.as_chunks().0, u32::from_le_bytes, indices, count, out),
+            Cells::Eight(out) => gather(self.data.as_chunks().0, u64::from_le_bytes, indices, count, out),
+            Cells::Views(out) => {
+                out.buffers[0] = self.data.clone().into();
+                gather(&self.views, |view| view, indices, count, &mut out.views)
+            }
+        }
+    }
+}
+
+fn gather<E: Copy, T: Default>(
+    entries: &[E],
+    value: impl Fn(E) -> T,
+    indices: &mut Runs,
+    mut count: usize,
+    out: &mut Vec<T>,
+) -> Result<()> {
+    out.reserve(count);
+    let (mut block, mut astray) = ([0; 512], false);
+    while count > 0 {
+        let block = &mut block[..count.min(512)];
+        indices.fill(block)?;
+        out.extend(block.iter().map(|&index| match entries.get(index as usize) {
+            Some(entry) => value(*entry),
+            None => {
+                astray = true;
+                T::default()
+            }
+        }));
+        count -= block.len();
+    }
+    if astray { Err(damaged("a page refers to an entry that its dictionary lacks")) } else { Ok(()) }
+}
+
+pub enum Values {
+    /// Without a width, each value follows its length.
+    Plain {
+        data: Bytes,
+        at: usize,
+        width: Option<usize>,
+    },
+    Bits(Runs),
+    Indices(Runs),
+}
+
+impl Values {
+    /// `count` gives the number of values, which costs a pass over the levels.
+    pub fn new(
+        source: &Source,
+        physical: Physical,
+        encoding: i32,
+        mut data: Bytes,
+        count: impl Fn() -> Result<usize>,
+    ) -> Result<Self> {
+        let plain = |data, width| Values::Plain { data, at: 0, width };
+        Ok(match (encoding, physical) {
+            // A page of NULLs may hold nothing at all, whatever its encoding.
+            _ if data.is_empty() => plain(data, physical.width()),
+            (PLAIN, Physical::Boolean) => Values::Bits(Runs::bits(data)),
+            (RLE, Physical::Boolean) => Values::Bits(Runs::new(take_prefixed(&mut data)?, 1)?),
+            (PLAIN_DICTIONARY | RLE_DICTIONARY, _) => Values::Indices(Runs::new(data.slice(1..), data[0].into())?),
+            // Old releases of arrow-rs put a length before each fixed-length value.
+            (PLAIN, Physical::Fixed(width)) if has_lengths(&data, width) && data.len() == count()? * (width + 4) => {
+                plain(data, None)
+            }
+            (PLAIN, _) => plain(data, physical.width()),
+            _ => plain(encodings::to_plain(source, encoding, physical, data, count()?)?, physical.width()),
+        })
+    }
+
+    /// The bytes of plain values.
+    pub fn plain_bytes(&self) -> usize {
+        if let Values::Plain { data, .. } = self { data.len() } else { 0 }
+    }
+
+    pub fn skip(&mut self, count: usize) -> Result<()> {
+        match self {
+            Values::Plain { at, width: Some(width), .. } => *at += count * *width,
+            Values::Plain { data, at, width: None } => {
+                for _ in 0..count {
+                    *at += 4 + length_at(data, *at)?;
+                }
+            }
+            Values::Bits(runs) | Values::Indices(runs) => runs.skip(count)?,
+        }
+        Ok(())
+    }
+
+    /// Appends the next `count` values.
+    pub fn read(&mut self, count: usize, dictionary: Option<&Dictionary>, out: &mut Cells) -> Result<()> {
+        match (self, out, dictionary) {
+            _ if count == 0 => Ok(()),
+            (Values::Plain { data, at, .. }, Cells::Four(out), _) => copy(data, at, count, u32::from_le_bytes, out),
+            (Values::Plain { data, at, .. }, Cells::Eight(out), _) => copy(data, at, count, u64::from_le_bytes, out),
+            (Values::Plain { data, at, width }, Cells::Views(out), _) => {
+                out.buffers.push(data.clone().into());
+                *at = view_plain(data, *at, *width, count, out.buffers.len() as u32 - 1, &mut out.views)?;
+                Ok(())
+            }
+            (Values::Bits(runs), Cells::Four(out), _) => runs.read(count, out),
+            (Values::Indices(runs), out, Some(dictionary)) => dictionary.look_up(runs, count, out),
+            _ => Err(damaged("a page needs a dictionary that is not there")),
+        }
+    }
+}
+
+fn has_lengths(data: &[u8], width: usize) -> bool {
+    data.chunks(width + 4).all(|value| value.starts_with(&(width as u32).to_le_bytes()))
+}
+
+fn copy<const N: usize, T>(
+    data: &[u8],
+    at: &mut usize,
+    count: usize,
+    value: impl Fn([u8; N]) -> T,
+    out: &mut Vec<T>,
+) -> Result<()> {
+    let bytes = data.get(*at..*at + count * N).ok_or_else(short_page)?;
+    out.extend(bytes.as_chunks().0.iter().map(|bytes| value(*bytes)));
+    *at += bytes.len();
+    Ok(())
+}
+
+#[inline]
+fn length_at(data: &[u8], at: usize) -> Result<usize> {
+    let length = data.get(at..).and_then(<[u8]>::first_chunk).ok_or_else(short_page)?;
+    Ok(u32::from_le_bytes(*length) as usize)
+}
+
+/// For each length that a view holds inline, the bits that it uses.
+const INLINE: [u128; 13] = {
+    let (mut masks, mut length) = ([0; 13], 0);
+    while length <= 12 {
+        masks[length] = u128::MAX >> (96 - 8 * length);
+        length += 1;
+    }
+    masks
+};
+
+/// Appends views of `count` plain values from byte `at` of `data`, which is under 2 GiB and is buffer number
+/// `buffer`. Returns where they end.
+fn view_plain(
+    data: &[u8],
+    mut at: usize,
+    width: Option<usize>,
+    count: usize,
+    buffer: u32,
+    out: &mut Vec<u128>,
+) -> Result<usize> {
+    if let Some(width) = width {
+        let bytes = data.get(at..at + count * width).ok_or_else(short_page)?;
+        out.extend((0..count).map(|n| make_view(&bytes[n * width..][..width], buffer, (at + n * width) as u32)));
+        return Ok(at + bytes.len());
+    }
+    out.reserve(count);
+    for _ in 0..count {
+        let length = length_at(data, at)?;
+        let bytes = data.get(at + 4..at + 4 + length).ok_or_else(short_page)?;
+        // A length and the bytes after it are already laid out as a view is.
+        out.push(match (data[at..].first_chunk().map(|head| u128::from_le_bytes(*head)), INLINE.get(length)) {
+            (Some(head), Some(used)) => head & used,
+            (Some(head), None) => u128::from(head as u64) | u128::from(buffer) << 64 | ((at + 4) as u128) << 96,
+            (None, _) => make_view(bytes, buffer, at as u32 + 4),
+        });
+        at += 4 + length;
+    }
+    Ok(at)
+}

@@ -1,0 +1,221 @@
+//! One Parquet file, as plain tables and lakehouse tables read it.
+
+use super::column::{Column, Columns};
+use super::cut::{self, Cut, Piece};
+use super::decode::{Source, damaged};
+use super::footer::Footer;
+use super::schema::{Calendar, Schema};
+use super::window::GroupReader;
+use super::{physical, rows};
+use crate::{Need, Places, Request, Sink, Summary};
+use arrow_array::{ArrayRef, new_empty_array};
+use bytes::Bytes;
+use roaring::RoaringTreemap;
+use shardiff_common::report::{self, Note};
+use shardiff_common::types::Field;
+use shardiff_common::{Error, Result, Side};
+use shardiff_storage::{Access, Blob, Entry};
+use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
+
+/// An open file with its footer. Opening one again is cheap while its footer is cached.
+pub struct File {
+    pub(super) footer: Arc<Footer>,
+    stored: Stored,
+}
+
+enum Stored {
+    Blob(Blob),
+    Memory(String, Bytes),
+}
+
+fn slice(bytes: &Bytes, range: Range<u64>) -> Result<Bytes> {
+    let range = range.start as usize..range.end as usize;
+    bytes.get(range).map(|part| bytes.slice_ref(part)).ok_or_else(|| damaged("it is truncated"))
+}
+
+impl File {
+    pub fn open(access: &Access, entry: &Entry) -> Result<Self> {
+        let blob = access.open(entry)?;
+        Ok(Self { footer: Footer::of(&blob)?, stored: Stored::Blob(blob) })
+    }
+
+    /// A file that is embedded in another, or was read whole. Errors call it `name`.
+    pub fn in_memory(name: &str, bytes: Bytes) -> Result<Self> {
+        let footer = Footer::read(name, bytes.len() as u64, |range| slice(&bytes, range))?;
+        Ok(Self { footer: Arc::new(footer), stored: Stored::Memory(name.to_owned(), bytes) })
+    }
+
+    pub fn name(&self) -> &str {
+        match &self.stored {
+            Stored::Blob(blob) => &blob.entry().location,
+            Stored::Memory(name, _) => name,
+        }
+    }
+
+    pub fn size(&self) -> u64 {
+        match &self.stored {
+            Stored::Blob(blob) => blob.entry().size,
+            Stored::Memory(_, bytes) => bytes.len() as u64,
+        }
+    }
+
+    /// Its row groups' rows, which a read is held to.
+    pub fn rows(&self) -> u64 {
+        self.footer.rows()
+    }
+
+    /// Its columns by its own schema.
+    pub fn fields(&self) -> Vec<Field> {
+        self.footer.schema.fields()
+    }
+
+    /// Whether it stores the column.
+    pub fn has(&self, column: &Column) -> bool {
+        column.find.column(&self.footer.schema).is_some()
+    }
+
+    /// Whether any of its columns has a field id.
+    pub fn has_field_ids(&self) -> bool {
+        self.footer.schema.columns.iter().any(|column| column.id.is_some())
+    }
+
+    /// What a user should be told about how it is read. A table keeps the first note of each code.
+    pub fn notes(&self, side: Side) -> Vec<Note> {
+        notes(self.name(), &self.footer.schema, self.footer.undercounts, side)
+    }
+
+    /// For `schema --physical`.
+    pub fn physical(&self) -> report::Footer {
+        physical::describe(self.name(), &self.footer)
+    }
+
+    /// Cuts it into pieces that are read alone, leaving out what `need.filter` rules out by statistics and
+    /// constants. `need.splits` is this file's share of the table's. Fails if a needed column cannot be read.
+    pub fn cut(&self, columns: Columns, need: &Need) -> Result<Cut> {
+        cut::cut(self, columns, need).map_err(|error| self.blame(error))
+    }
+
+    /// Gives `sink` the rows of `piece` as [`crate::Reader::read`] does, without those whose number in the file is
+    /// in `deleted`. A row's place is its number in the file less `piece.rows.start`.
+    pub fn read(
+        &self,
+        piece: &Piece,
+        columns: Columns,
+        deleted: Option<&RoaringTreemap>,
+        request: &Request,
+        sink: &mut dyn Sink,
+    ) -> Result<Summary> {
+        if piece.rows.end > self.rows() {
+            return Err(self.blame(damaged(format_args!("it has {} rows, fewer than its table says", self.rows()))));
+        }
+        if request.places.and_then(<[u64]>::last).is_some_and(|last| *last >= piece.len()) {
+            return Err(Error::internal(format!("{}: a row was asked for that its split lacks", self.name())));
+        }
+        let first = self.footer.groups.partition_point(|group| group.rows.end <= piece.rows.start);
+        for group in self.footer.groups[first..].iter().take_while(|group| group.rows.start < piece.rows.end) {
+            let wanted = rows::Wanted::new(piece, &group.rows, deleted, request.places);
+            if wanted.count > 0 && GroupReader::new(self, group, columns, request)?.read(wanted, sink)?.is_break() {
+                break;
+            }
+        }
+        Ok(if request.places.is_some() { Summary::default() } else { rows::account(piece, deleted) })
+    }
+
+    /// One array for each column, of every row. For files that are known to be small.
+    pub fn read_all(&self, columns: &[Column]) -> Result<Vec<ArrayRef>> {
+        struct Collect(Vec<Vec<ArrayRef>>);
+        impl Sink for Collect {
+            fn begin(&mut self, _: Places) -> Result<()> {
+                Ok(())
+            }
+
+            fn cells(&mut self, _: usize, first: usize, arrays: &[ArrayRef]) -> Result<()> {
+                self.0[first..].iter_mut().zip(arrays).for_each(|(column, array)| column.push(array.clone()));
+                Ok(())
+            }
+
+            fn end(&mut self) -> Result<ControlFlow<()>> {
+                Ok(ControlFlow::Continue(()))
+            }
+        }
+        let mut all = Collect(columns.iter().map(|column| vec![new_empty_array(&column.ty.arrow())]).collect());
+        let numbers: Vec<_> = (0..columns.len()).collect();
+        let request = Request {
+            columns: &numbers,
+            together: 0,
+            places: None,
+            window_bytes: None,
+            memory: 64 << 20,
+            largest: 1 << 30,
+        };
+        self.read(&Piece::new(0..self.rows()), Columns { table: columns, constants: &[] }, None, &request, &mut all)?;
+        let join = |arrays: &Vec<ArrayRef>| {
+            arrow_select::concat::concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())
+        };
+        Ok(all.0.iter().map(join).collect::<Result<_, _>>()?)
+    }
+
+    /// For reading `ranges` in about that order.
+    pub(super) fn source(&self, mut ranges: Vec<Range<u64>>, memory: usize, largest: usize) -> Source {
+        ranges.retain(|range| !range.is_empty());
+        let read: Box<dyn Fn(Range<u64>) -> Result<Bytes>> = match &self.stored {
+            Stored::Blob(blob) => {
+                let ahead = blob.readahead(ranges, memory);
+                Box::new(move |range| ahead.read(range))
+            }
+            Stored::Memory(_, bytes) => {
+                let bytes = bytes.clone();
+                Box::new(move |range| slice(&bytes, range))
+            }
+        };
+        Source { read, file_size: self.size(), largest }
+    }
+
+    /// Names the file, unless the storage layer already has.
+    pub(super) fn blame(&self, error: Error) -> Error {
+        if error.message.contains(self.name()) { error } else { error.at(self.name()) }
+    }
+}
+
+pub(super) fn notes(file: &str, schema: &Schema, undercounts: bool, side: Side) -> Vec<Note> {
+    let named = |test: &dyn Fn(&super::schema::Node) -> bool| {
+        let mut names = schema.columns.iter().filter(|node| test(node)).map(|node| format!("`{}`", node.name));
+        let shown: Vec<_> = names.by_ref().take(5).collect();
+        (!shown.is_empty()).then(|| shown.join(", ") + if names.next().is_some() { " and more" } else { "" })
+    };
+    let leaves = |test: &dyn Fn(&super::schema::Leaf) -> bool| {
+        named(&|node| schema.leaves[node.leaves.clone()].iter().any(test))
+    };
+    let rebased = leaves(&|leaf| leaf.calendar == Calendar::Julian).map(|names| {
+        let text = format!(
+            "{file} uses Spark's legacy calendar: days before 1582-10-15 in {names} are read as Spark shows them"
+        );
+        Note::new("legacy_calendar_read", side, text)
+    });
+    let doubtful = leaves(&|leaf| leaf.calendar == Calendar::JulianInZone).map(|names| {
+        let text = format!(
+            "{file} uses Spark's legacy calendar in a time zone other than UTC, or an unknown one: timestamps before \
+             1900 in {names} are read as stored, and may be minutes or days from what Spark shows"
+        );
+        Note::warning("legacy_calendar", side, text)
+    });
+    let unknown = leaves(&|leaf| leaf.unknown).map(|names| {
+        Note::warning(
+            "unknown_logical_type",
+            side,
+            format!("{file} has an unknown logical type in {names}, read as stored"),
+        )
+    });
+    let unreadable = named(&|node| node.check().is_err()).map(|names| {
+        Note::warning(
+            "unreadable_type",
+            side,
+            format!("{file} has a type that cannot be read in {names}, shown as null"),
+        )
+    });
+    let count = undercounts.then(|| {
+        Note::new("footer_row_count", side, format!("{file} counts fewer rows than its row groups hold; all were read"))
+    });
+    [rebased, doubtful, unknown, unreadable, count].into_iter().flatten().collect()
+}

@@ -1,0 +1,112 @@
+//! What writers say in a footer's key-value metadata that Parquet's own schema cannot.
+
+use super::schema::{Calendar, Physical};
+use arrow_schema::{DataType, Field, TimeUnit};
+use base64::Engine;
+use parquet::basic::{ConvertedType, Type as Stored};
+use parquet::file::metadata::FileMetaData;
+use shardiff_common::types::{Type, Unit};
+
+#[derive(Default)]
+pub struct Hints {
+    /// The writer knows of Variant columns, so a group with a Variant's fields is one even if it is not marked.
+    pub bare_variants: bool,
+    /// Arrow's type for each leaf, or none.
+    arrow: Vec<DataType>,
+    julian: bool,
+    julian_int96: bool,
+    spark_in_utc: bool,
+}
+
+impl Hints {
+    pub fn new(file: &FileMetaData) -> Self {
+        let entry = |key: &str| {
+            let entry = file.key_value_metadata()?.iter().find(|entry| entry.key == key)?;
+            Some(entry.value.as_deref().unwrap_or_default())
+        };
+        let spark = entry("org.apache.spark.version").and_then(|version| {
+            let mut numbers = version.split('.').map(|number| number.parse::<u32>().ok());
+            numbers.next()?.zip(numbers.next()?)
+        });
+        let before = |release| spark.is_some_and(|version| version < release);
+        let mut hints = Hints {
+            bare_variants: entry("org.apache.spark.sql.parquet.row.metadata")
+                .is_some_and(|schema| schema.contains(r#"ype":"variant""#)),
+            arrow: Vec::new(),
+            julian: before((3, 0)) || entry("org.apache.spark.legacyDateTime").is_some(),
+            julian_int96: before((3, 1)) || entry("org.apache.spark.legacyINT96").is_some(),
+            spark_in_utc: matches!(
+                entry("org.apache.spark.timeZone"),
+                Some("UTC" | "Etc/UTC" | "GMT" | "Z" | "+00:00")
+            ),
+        };
+        let leaves = file.schema_descr().columns();
+        let open_to_hints = leaves.iter().any(|leaf| {
+            let bare = leaf.logical_type_ref().is_none() && leaf.converted_type() == ConvertedType::NONE;
+            bare && matches!(leaf.physical_type(), Stored::INT32 | Stored::INT64 | Stored::BYTE_ARRAY)
+        });
+        if let Some(schema) = entry("ARROW:schema").filter(|_| open_to_hints).and_then(arrow_schema) {
+            schema.fields().iter().for_each(|field| hints.add_field(field));
+            // A tool that rewrote the file may have carried over a schema that no longer fits it.
+            let names = file.schema().get_fields().iter().map(|field| field.name());
+            if hints.arrow.len() != leaves.len() || !names.eq(schema.fields().iter().map(|field| field.name())) {
+                hints.arrow.clear();
+            }
+        }
+        hints
+    }
+
+    fn add_field(&mut self, field: &Field) {
+        self.bare_variants |= field.extension_type_name().is_some_and(|name| name.ends_with("parquet.variant"));
+        self.add_type(field.data_type());
+    }
+
+    fn add_type(&mut self, ty: &DataType) {
+        use DataType::*;
+        match ty {
+            Struct(fields) => fields.iter().for_each(|field| self.add_field(field)),
+            List(item) | LargeList(item) | ListView(item) | LargeListView(item) => self.add_field(item),
+            FixedSizeList(item, _) | Map(item, _) | RunEndEncoded(_, item) => self.add_field(item),
+            Dictionary(_, values) => self.add_type(values),
+            leaf => self.arrow.push(leaf.clone()),
+        }
+    }
+
+    /// What the integers of a leaf stand for, where Arrow has a type that Parquet lacks.
+    pub fn integer_meaning(&self, leaf: usize, physical: Physical) -> Option<Type> {
+        let unit = |unit: &TimeUnit| match unit {
+            TimeUnit::Second => Unit::Second,
+            TimeUnit::Millisecond => Unit::Milli,
+            TimeUnit::Microsecond => Unit::Micro,
+            TimeUnit::Nanosecond => Unit::Nano,
+        };
+        Some(match (self.arrow.get(leaf)?, physical) {
+            (DataType::Duration(per), Physical::Int64) => Type::Duration { unit: unit(per) },
+            (DataType::Timestamp(per, zone), Physical::Int64) => {
+                Type::Timestamp { unit: unit(per), utc: zone.is_some() }
+            }
+            (DataType::Date64, Physical::Int64) => Type::Timestamp { unit: Unit::Milli, utc: false },
+            (DataType::Time32(per), Physical::Int32) => Type::Time { unit: unit(per) },
+            _ => return None,
+        })
+    }
+
+    /// The calendar of a leaf of this type. Spark never moves a timestamp that has no zone.
+    pub fn calendar(&self, ty: &Type) -> Calendar {
+        let zoned = if self.spark_in_utc { Calendar::Julian } else { Calendar::JulianInZone };
+        match ty {
+            Type::Date if self.julian => Calendar::Julian,
+            Type::Timestamp { utc: true, .. } if self.julian => zoned,
+            Type::WideTimestamp { .. } if self.julian_int96 => zoned,
+            _ => Calendar::Gregorian,
+        }
+    }
+}
+
+/// A hint that does not decode is no hint.
+fn arrow_schema(encoded: &str) -> Option<arrow_schema::Schema> {
+    let bytes = base64::prelude::BASE64_STANDARD.decode(encoded).ok()?;
+    let message = if bytes.starts_with(&[0xff; 4]) { bytes.get(8..)? } else { &bytes };
+    let schema = arrow_ipc::root_as_message(message).ok()?.header_as_schema()?;
+    arrow_ipc::convert::try_fb_to_schema(schema).ok()
+}
