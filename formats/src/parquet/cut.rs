@@ -3,7 +3,7 @@
 use super::assemble::Binder;
 use super::column::Columns;
 use super::file::File;
-use super::footer::{Chunk, Group};
+use super::footer::Group;
 use super::prune::Pruner;
 use crate::Need;
 use serde::{Deserialize, Serialize};
@@ -71,19 +71,19 @@ pub(super) fn cut(file: &File, columns: Columns, need: &Need) -> Result<Cut> {
         binder.column(&columns.table[at], columns.absent(at))?;
     }
     let groups = &file.footer.groups;
-    let sum = |group: &Group, size: fn(&Chunk) -> u64| {
-        binder.leaves.iter().map(|&leaf| size(&group.chunks[leaf])).fold(0, u64::saturating_add)
+    let sizes = |group: &Group| {
+        let sizes = binder.leaves.iter().map(|&leaf| file.footer.sizes(group, leaf));
+        sizes.fold((0u64, 0u64), |sum, size| (sum.0.saturating_add(size.0), sum.1.saturating_add(size.1)))
     };
     let mut kept: Vec<_> = groups.iter().map(|group| vec![group.rows.clone()]).collect();
     if let Some(filter) = need.filter {
         Pruner::new(file, columns, filter)?.prune(&mut kept)?;
     }
-    let total =
-        groups.iter().zip(&kept).filter(|(_, kept)| !kept.is_empty()).map(|(group, _)| sum(group, Chunk::stored));
+    let total = groups.iter().zip(&kept).filter(|(_, kept)| !kept.is_empty()).map(|(group, _)| sizes(group).0);
     let target = (total.fold(0, u64::saturating_add) / need.splits.max(1) as u64).clamp(1, need.split_bytes.max(1));
     let mut pieces = Vec::<Piece>::new();
     for (group, kept) in groups.iter().zip(&kept).filter(|(_, kept)| !kept.is_empty()) {
-        let (bytes, decoded) = (sum(group, Chunk::stored), sum(group, |chunk| chunk.decoded));
+        let (bytes, decoded) = sizes(group);
         let count = divisions(file, group, &binder.leaves, bytes, target, need);
         let at = |n: u64| group.rows.start + (u128::from(group.len()) * u128::from(n) / u128::from(count)) as u64;
         for rows in (0..count).map(|n| at(n)..at(n + 1)) {

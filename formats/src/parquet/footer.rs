@@ -1,14 +1,11 @@
 //! A file's footer, cut down to what reading needs, and the small cache that holds the latest ones.
 
 use super::decode::damaged;
-use super::decode::thrift::{I32, LIST, Thrift};
 use super::hints::Hints;
+use super::metadata::{Chunk, Metadata, Statistics};
 use super::schema::Schema;
 use bytes::Bytes;
-use parquet::basic::{CompressionCodec, Encoding};
-use parquet::file::metadata::{
-    ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
-};
+use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::page_index::index_reader::decode_offset_index;
 use parquet::file::page_index::offset_index::PageLocation;
 use shardiff_common::{Class, Error, Result, limits};
@@ -31,6 +28,8 @@ pub struct Footer {
     pub writer: Option<String>,
     /// The file's own count of its rows is below its row groups', as some writers leave it.
     pub undercounts: bool,
+    /// See [`Metadata::orders`].
+    pub orders: Vec<i32>,
     encoded: Bytes,
 }
 
@@ -47,60 +46,6 @@ impl Group {
     pub fn len(&self) -> u64 {
         self.rows.end - self.rows.start
     }
-}
-
-/// One leaf's pages in one row group.
-pub struct Chunk {
-    pub bytes: Range<u64>,
-    pub codec: CompressionCodec,
-    /// NULLs included.
-    pub values: u64,
-    /// Its bytes as arrays, at least.
-    pub decoded: u64,
-    /// `decoded` may be far too low, because a dictionary holds strings of unknown length.
-    pub opaque: bool,
-    /// The stored bytes of its dictionary, if every page needs that.
-    pub shared_bytes: u64,
-    pub offset_index: Option<Range<u64>>,
-    /// Its pages are in another file.
-    pub elsewhere: bool,
-}
-
-impl Chunk {
-    fn new(stored: &ColumnChunkMetaData, width: Option<usize>, file_size: u64) -> Self {
-        let size = |size: i64| size.clamp(0, 1 << 56) as u64;
-        let data = size(stored.data_page_offset());
-        // An offset of zero means that there is no such page.
-        let dictionary = stored.dictionary_page_offset().map(size).filter(|&at| at > 0 && (at < data || data == 0));
-        let start = dictionary.unwrap_or(data).min(file_size);
-        let values = size(stored.num_values());
-        let strings = stored.unencoded_byte_array_data_bytes().map(size);
-        let plain = stored.page_encoding_stats_mask().is_some_and(|pages| pages.is_set(Encoding::PLAIN));
-        let arrays = values.saturating_mul(width.unwrap_or(16) as u64).min(1 << 56);
-        let bytes = if width.is_none() { strings.unwrap_or(size(stored.uncompressed_size())) } else { 0 };
-        Self {
-            bytes: start..(start + size(stored.compressed_size())).min(file_size),
-            codec: stored.compression_codec(),
-            values,
-            decoded: arrays + bytes,
-            opaque: width.is_none()
-                && strings.is_none()
-                && stored.encodings().any(|used| matches!(used, Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY)),
-            shared_bytes: if plain { 0 } else { data.saturating_sub(start) },
-            offset_index: index_range(stored.offset_index_offset(), stored.offset_index_length(), file_size),
-            elsewhere: stored.file_path().is_some_and(|path| !path.is_empty()),
-        }
-    }
-
-    pub fn stored(&self) -> u64 {
-        self.bytes.end - self.bytes.start
-    }
-}
-
-/// Where an index is, if that is within the file.
-pub fn index_range(offset: Option<i64>, length: Option<i32>, file_size: u64) -> Option<Range<u64>> {
-    let (start, length) = (u64::try_from(offset?).ok()?, u64::try_from(length?).ok()?);
-    (length > 0 && start + length <= file_size).then_some(start..start + length)
 }
 
 /// A chunk's offset index: its data pages, which tile its bytes and its rows.
@@ -185,25 +130,26 @@ impl Footer {
     }
 
     fn decode(encoded: Bytes, file_size: u64) -> Result<Self> {
-        // The parser recurses, and a stack overflow cannot be caught.
-        if schema_depth(&encoded).ok_or_else(|| damaged("its footer does not decode"))? > SCHEMA_DEPTH {
+        let file = Metadata::parse(&encoded, file_size).ok_or_else(|| damaged("its footer does not decode"))?;
+        // The schema's parser recurses, and a stack overflow cannot be caught.
+        if file.depth > SCHEMA_DEPTH {
             return Err(Error::too_deep().hint("write the file again with less nesting"));
         }
-        let stored = parse(&encoded, ParquetStatisticsPolicy::SkipAll)?;
-        let file = stored.file_metadata();
-        let schema = Schema::new(file.schema_descr(), &Hints::new(file))?;
-        let (mut groups, mut rows) = (Vec::with_capacity(stored.num_row_groups()), 0);
-        for (number, group) in stored.row_groups().iter().enumerate() {
-            let chunks = group.columns().iter().zip(&schema.leaves);
-            let chunks: Vec<_> =
-                chunks.map(|(chunk, leaf)| Chunk::new(chunk, leaf.physical.width(), file_size)).collect();
-            let count = u64::try_from(group.num_rows()).unwrap_or(u64::MAX);
+        let stored = ParquetMetaDataReader::decode_schema(&encoded)
+            .map_err(|error| damaged(format_args!("its schema does not decode ({error})")))?;
+        let schema = Schema::new(&stored, &Hints::new(&stored, &file.entries))?;
+        let (mut groups, mut rows) = (Vec::with_capacity(file.groups.len()), 0);
+        for (number, (count, chunks)) in file.groups.into_iter().enumerate() {
+            let count = u64::try_from(count).unwrap_or(u64::MAX);
             // Every row has at least one level in every leaf, and just one unless the leaf repeats.
-            let agree = chunks
-                .iter()
-                .zip(&schema.leaves)
-                .all(|(chunk, leaf)| chunk.values == count || (leaf.repeated > 0 && count > 0 && chunk.values > count));
-            if !agree || chunks.len() != schema.leaves.len() || count >= shardiff_common::split::SPAN {
+            let agree = chunks.iter().zip(&schema.leaves).all(|(chunk, leaf)| {
+                // A chunk with no rows is at most an empty dictionary and an empty page.
+                let plausible = count > 0 || chunk.stored() <= 256;
+                (chunk.values == count && plausible)
+                    || chunk.unreadable.is_some()
+                    || (leaf.repeated > 0 && count > 0 && chunk.values > count)
+            });
+            if !agree || chunks.len() != schema.leaves.len() || count >= shardiff_common::split::SPAN - rows {
                 return Err(damaged(format_args!("row group {number} and its columns disagree on the number of rows")));
             }
             if count > 0 {
@@ -211,58 +157,36 @@ impl Footer {
             }
             rows += count;
         }
-        if i128::from(file.num_rows()) > i128::from(rows) {
-            return Err(damaged(format_args!("it counts {} rows, and its row groups hold {rows}", file.num_rows())));
+        if file.rows > rows as i64 {
+            return Err(damaged(format_args!("it counts {} rows, and its row groups hold {rows}", file.rows)));
         }
-        let (writer, undercounts) = (file.created_by().map(str::to_owned), file.num_rows() != rows as i64);
-        Ok(Self { schema: Arc::new(schema), groups, writer, undercounts, encoded })
+        let writer = file.writer.map(|writer| String::from_utf8_lossy(writer).into_owned());
+        Ok(Self {
+            schema: Arc::new(schema),
+            groups,
+            writer,
+            undercounts: file.rows != rows as i64,
+            orders: file.orders,
+            encoded,
+        })
     }
 
     pub fn rows(&self) -> u64 {
         self.groups.last().map_or(0, |group| group.rows.end)
     }
 
-    /// The whole footer, with the statistics of these leaves.
-    pub fn with_statistics(&self, leaves: &[usize]) -> Result<ParquetMetaData> {
-        parse(&self.encoded, ParquetStatisticsPolicy::skip_except(leaves))
+    pub fn statistics(&self, chunk: &Chunk) -> Option<Statistics<'_>> {
+        chunk.statistics(&self.encoded)
+    }
+
+    /// The stored bytes of a leaf in a row group, and its bytes as arrays.
+    pub fn sizes(&self, group: &Group, leaf: usize) -> (u64, u64) {
+        (group.chunks[leaf].stored(), group.chunks[leaf].decoded(self.schema.leaves[leaf].physical.width()))
     }
 
     fn weight(&self) -> usize {
         512 + self.encoded.len() + self.schema.leaves.len() * (256 + self.groups.len() * size_of::<Chunk>())
     }
-}
-
-fn parse(encoded: &[u8], statistics: ParquetStatisticsPolicy) -> Result<ParquetMetaData> {
-    let options = ParquetMetaDataOptions::new().with_column_stats_policy(statistics).with_encoding_stats_as_mask(true);
-    ParquetMetaDataReader::decode_metadata_with_options(encoded, Some(&options))
-        .map_err(|error| damaged(format_args!("its footer does not decode ({error})")))
-}
-
-/// How deep the groups of an encoded footer's schema nest.
-fn schema_depth(encoded: &[u8]) -> Option<usize> {
-    let mut thrift = Thrift(encoded);
-    let mut field = thrift.field(0)?;
-    while field != (2, LIST) {
-        thrift.skip(field.1)?;
-        field = thrift.field(field.0)?;
-    }
-    // For each group that is open, how many of its fields are still to come.
-    let (mut open, mut deepest) = (Vec::<usize>::new(), 0);
-    for left in (0..thrift.list()?.0).rev() {
-        let mut fields = 0;
-        thrift.fields(|thrift, id, kind| match (id, kind) {
-            (5, I32) => thrift.count().map(|count| fields = count),
-            _ => thrift.skip(kind),
-        })?;
-        if fields as u64 > left {
-            return None;
-        }
-        open.last_mut().into_iter().for_each(|to_come| *to_come -= 1);
-        open.push(fields);
-        deepest = deepest.max(open.len());
-        while open.pop_if(|to_come| *to_come == 0).is_some() {}
-    }
-    Some(deepest)
 }
 
 #[derive(Default)]

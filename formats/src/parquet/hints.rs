@@ -4,7 +4,7 @@ use super::schema::{Calendar, Physical};
 use arrow_schema::{DataType, Field, TimeUnit};
 use base64::Engine;
 use parquet::basic::{ConvertedType, Type as Stored};
-use parquet::file::metadata::FileMetaData;
+use parquet::schema::types::SchemaDescriptor;
 use shardiff_common::types::{Type, Unit};
 
 #[derive(Default)]
@@ -19,11 +19,8 @@ pub struct Hints {
 }
 
 impl Hints {
-    pub fn new(file: &FileMetaData) -> Self {
-        let entry = |key: &str| {
-            let entry = file.key_value_metadata()?.iter().find(|entry| entry.key == key)?;
-            Some(entry.value.as_deref().unwrap_or_default())
-        };
+    pub fn new(stored: &SchemaDescriptor, entries: &[(&[u8], &[u8])]) -> Self {
+        let entry = |key: &str| std::str::from_utf8(entries.iter().find(|entry| entry.0 == key.as_bytes())?.1).ok();
         let spark = entry("org.apache.spark.version").and_then(|version| {
             let mut numbers = version.split('.').map(|number| number.parse::<u32>().ok());
             numbers.next()?.zip(numbers.next()?)
@@ -40,7 +37,7 @@ impl Hints {
                 Some("UTC" | "Etc/UTC" | "GMT" | "Z" | "+00:00")
             ),
         };
-        let leaves = file.schema_descr().columns();
+        let leaves = stored.columns();
         let open_to_hints = leaves.iter().any(|leaf| {
             let bare = leaf.logical_type_ref().is_none() && leaf.converted_type() == ConvertedType::NONE;
             bare && matches!(leaf.physical_type(), Stored::INT32 | Stored::INT64 | Stored::BYTE_ARRAY)
@@ -48,7 +45,7 @@ impl Hints {
         if let Some(schema) = entry("ARROW:schema").filter(|_| open_to_hints).and_then(arrow_schema) {
             schema.fields().iter().for_each(|field| hints.add_field(field));
             // A tool that rewrote the file may have carried over a schema that no longer fits it.
-            let names = file.schema().get_fields().iter().map(|field| field.name());
+            let names = stored.root_schema().get_fields().iter().map(|field| field.name());
             if hints.arrow.len() != leaves.len() || !names.eq(schema.fields().iter().map(|field| field.name())) {
                 hints.arrow.clear();
             }

@@ -23,6 +23,7 @@ mod file;
 mod folder;
 mod footer;
 mod hints;
+mod metadata;
 mod physical;
 mod prune;
 mod rows;

@@ -106,7 +106,7 @@ fn variant_field(group: &Node, field: &Node, departures: &mut Vec<String>) {
 fn leaf(footer: &Footer, number: usize, mut above: Above) -> report::Leaf {
     let leaf = &footer.schema.leaves[number];
     let mut codecs = Vec::new();
-    footer.groups.iter().for_each(|group| add(&mut codecs, &group.chunks[number].codec.to_string()));
+    footer.groups.iter().for_each(|group| add(&mut codecs, group.chunks[number].codec.name()));
     if above.in_variant && above.path.ends_with(".typed_value") {
         above.departures.extend(shredded_type(leaf));
     } else if leaf.physical == Physical::Int96 {

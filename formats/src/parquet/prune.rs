@@ -4,18 +4,17 @@ use super::column::Columns;
 use super::convert::convert;
 use super::decode::Cells;
 use super::file::File;
-use super::footer::{Group, PageIndex, index_range};
+use super::footer::{Group, PageIndex};
+use super::metadata::{Statistics, page_statistics};
 use super::schema::{Calendar, Leaf, Physical, Shape};
-use parquet::basic::ColumnOrder;
-use parquet::data_type::AsBytes;
-use parquet::file::metadata::ParquetMetaData;
-use parquet::file::page_index::column_index::ColumnIndexMetaData as ColumnIndex;
-use parquet::file::page_index::index_reader::decode_column_index;
 use shardiff_common::prune::{Bounds, Prune};
 use shardiff_common::types::{Kind, Type};
 use shardiff_common::value::{self, Value};
-use shardiff_common::{Class, Error, Result};
+use shardiff_common::{Error, Result};
 use std::ops::Range;
+
+const TYPE_DEFINED_ORDER: i32 = 1;
+const IEEE_754_TOTAL_ORDER: i32 = 2;
 
 /// The bounds of a column whose every cell is `value`.
 pub fn constant_bounds<'a>(value: &Value<'a>) -> Bounds<'a> {
@@ -36,8 +35,6 @@ pub struct Pruner<'a> {
     filter: &'a dyn Prune,
     flat: Vec<Flat<'a>>,
     absent: Vec<(usize, Bounds<'a>)>,
-    /// None if the statistics do not decode. The rows still may.
-    footer: Option<ParquetMetaData>,
 }
 
 /// The bounds of one column's pages in a row group.
@@ -58,10 +55,7 @@ impl<'a> Pruner<'a> {
                 None => absent.push((column, constant_bounds(columns.absent(column)))),
             }
         }
-        let leaves: Vec<_> = flat.iter().map(|flat| flat.number).collect();
-        let footer =
-            (!leaves.is_empty()).then(|| Error::catch(Class::BadInput, || file.footer.with_statistics(&leaves)));
-        Ok(Self { file, filter, flat, absent, footer: footer.and_then(Result::ok) })
+        Ok(Self { file, filter, flat, absent })
     }
 
     /// `kept` has the rows of each row group, and is left with those that may pass.
@@ -85,9 +79,7 @@ impl<'a> Pruner<'a> {
             let pages = self.flat.iter().map(|flat| {
                 let Some([bounds, offsets]) = self.indexes(flat, group) else { return Ok(None) };
                 let (bounds, offsets) = ((source.read)(bounds)?, (source.read)(offsets)?);
-                Ok(Error::catch(Class::BadInput, || Ok(self.page_bounds(flat, group, &bounds, &offsets)))
-                    .ok()
-                    .flatten())
+                Ok(self.page_bounds(flat, group, &bounds, &offsets))
             });
             let pages = pages.collect::<Result<Vec<_>>>()?;
             if pages.iter().any(Option::is_some) {
@@ -129,53 +121,40 @@ impl<'a> Pruner<'a> {
 
     /// Where a chunk's column index and offset index are.
     fn indexes(&self, flat: &Flat, group: &Group) -> Option<[Range<u64>; 2]> {
-        let chunk = self.footer.as_ref()?.row_group(group.number).column(flat.number);
-        let bounds = index_range(chunk.column_index_offset(), chunk.column_index_length(), self.file.size())?;
-        Some([bounds, group.chunks[flat.number].offset_index.clone()?])
+        let chunk = &group.chunks[flat.number];
+        Some([chunk.column_index.clone()?, chunk.offset_index.clone()?])
     }
 
     fn chunk_bounds(&self, flat: &Flat, group: &Group) -> Option<Bounds<'static>> {
-        let statistics = self.footer.as_ref()?.row_group(group.number).column(flat.number).statistics()?;
-        let ends = statistics.min_bytes_opt().zip(statistics.max_bytes_opt());
-        let range = ends.and_then(|ends| self.range(flat, ends, statistics.is_min_max_deprecated()));
-        Some(bounds(flat, range, statistics.null_count_opt(), group.len()))
+        Some(self.bounds(flat, self.file.footer.statistics(&group.chunks[flat.number])?, group.len()))
     }
 
-    fn page_bounds(&self, flat: &Flat, group: &Group, encoded: &[u8], offsets: &[u8]) -> Option<Pages> {
-        let offsets = PageIndex::new(offsets, &group.chunks[flat.number], group.len())?;
-        let physical = self.footer.as_ref()?.file_metadata().schema_descr().column(flat.number).physical_type();
-        let index = decode_column_index(encoded, physical).ok()?;
-        let index = Option::<ColumnIndex>::from(index).filter(|index| index.num_pages() == offsets.len() as u64)?;
-        let each = (0..offsets.len()).map(|page| {
-            macro_rules! ends {
-                ($index:expr) => {
-                    $index.min_value(page).map(AsBytes::as_bytes).zip($index.max_value(page).map(AsBytes::as_bytes))
-                };
-            }
-            let ends = match &index {
-                ColumnIndex::BOOLEAN(index) => ends!(index),
-                ColumnIndex::INT32(index) => ends!(index),
-                ColumnIndex::INT64(index) => ends!(index),
-                ColumnIndex::FLOAT(index) => ends!(index),
-                ColumnIndex::DOUBLE(index) => ends!(index),
-                ColumnIndex::BYTE_ARRAY(index) | ColumnIndex::FIXED_LEN_BYTE_ARRAY(index) => ends!(index),
-                _ => None,
-            };
-            // The flag for a page of NULLs is not used: some writers set it when they merely have no statistics.
-            let (nulls, rows) = (index.null_count(page).and_then(|count| count.try_into().ok()), offsets.rows(page));
-            bounds(flat, ends.and_then(|ends| self.range(flat, ends, false)), nulls, rows.end - rows.start)
-        });
-        let each = each.collect();
-        Some(Pages(offsets, each))
+    fn page_bounds(&self, flat: &Flat, group: &Group, statistics: &[u8], offsets: &[u8]) -> Option<Pages> {
+        let index = PageIndex::new(offsets, &group.chunks[flat.number], group.len())?;
+        let pages = page_statistics(statistics).filter(|pages| pages.len() == index.len())?.into_iter().enumerate();
+        let bounds =
+            pages.map(|(at, page)| self.bounds(flat, page, index.rows(at).end - index.rows(at).start)).collect();
+        Some(Pages(index, bounds))
+    }
+
+    fn bounds(&self, flat: &Flat, statistics: Statistics, rows: u64) -> Bounds<'static> {
+        let (Statistics { ends, deprecated, nulls }, required) = (statistics, flat.leaf.defined == 0);
+        Bounds {
+            range: ends.and_then(|ends| self.range(flat, ends, deprecated)),
+            // A writer with no statistics to give may leave the count at zero, and then there are no ends either.
+            no_nulls: required || (nulls == Some(0) && ends.is_some()),
+            all_null: !required && nulls == Some(rows) && ends.is_none(),
+            constant: None,
+        }
     }
 
     /// A least and a greatest stored value as values of the table's type, if they were chosen in that type's order.
     fn range(&self, flat: &Flat, ends: (&[u8], &[u8]), deprecated: bool) -> Option<(Value<'static>, Value<'static>)> {
         let Flat { leaf, ty, .. } = *flat;
         let in_bytes = matches!(leaf.physical, Physical::Bytes | Physical::Fixed(_) | Physical::Int96);
-        let sound = match self.footer.as_ref()?.file_metadata().column_order(flat.number) {
-            ColumnOrder::TYPE_DEFINED_ORDER(_) | ColumnOrder::IEEE_754_TOTAL_ORDER if !deprecated => true,
-            ColumnOrder::UNKNOWN => false,
+        let sound = match self.file.footer.orders.get(flat.number) {
+            Some(&(TYPE_DEFINED_ORDER | IEEE_754_TOTAL_ORDER)) if !deprecated => true,
+            Some(_) if !deprecated => false,
             // The deprecated fields were compared as signed numbers, or signed bytes.
             _ => !in_bytes && !matches!(leaf.ty, Type::Int { signed: false, .. }),
         };
@@ -204,16 +183,4 @@ impl<'a> Pruner<'a> {
         };
         in_order.then_some((least, greatest))
     }
-}
-
-fn bounds(
-    flat: &Flat,
-    range: Option<(Value<'static>, Value<'static>)>,
-    nulls: Option<u64>,
-    rows: u64,
-) -> Bounds<'static> {
-    // A writer with no statistics to give may leave the count at zero, and then there is no range either.
-    let no_nulls = flat.leaf.defined == 0 || (nulls == Some(0) && range.is_some());
-    let all_null = flat.leaf.defined > 0 && nulls == Some(rows) && range.is_none();
-    Bounds { range, no_nulls, all_null, constant: None }
 }

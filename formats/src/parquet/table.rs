@@ -73,8 +73,11 @@ impl Files {
             let (number, sizes) = interned
                 .entry(footer.schema.clone())
                 .or_insert_with(|| (next, vec![(0, 0); footer.schema.leaves.len()]));
-            for (size, chunk) in footer.groups.iter().flat_map(|group| group.chunks.iter().enumerate()) {
-                sizes[size] = (sizes[size].0 + u128::from(chunk.stored()), sizes[size].1 + u128::from(chunk.decoded));
+            for group in &footer.groups {
+                for (leaf, sum) in sizes.iter_mut().enumerate() {
+                    let (stored, decoded) = footer.sizes(group, leaf);
+                    *sum = (sum.0 + u128::from(stored), sum.1 + u128::from(decoded));
+                }
             }
             Ok((Outline { schema: *number, rows: footer.rows() }, footer.undercounts))
         })?;

@@ -4,7 +4,7 @@ use super::assemble::{Assembly, Binder};
 use super::column::Columns;
 use super::decode::{BATCH_VALUES, Cursor, Source, mean_entry, unsupported};
 use super::file::File;
-use super::footer::{Chunk, Group, PageIndex};
+use super::footer::{Group, PageIndex};
 use super::rows::Wanted;
 use crate::{Places, Request, Sink};
 use arrow_array::ArrayRef;
@@ -86,8 +86,8 @@ impl<'a> GroupReader<'a> {
         let lanes = request.columns.iter().map(|&at| {
             let (column, mut binder) = (&columns.table[at], Binder::new(schema));
             let assembly = binder.column(column, columns.absent(at)).map_err(|error| file.blame(error))?;
-            if binder.leaves.iter().any(|&leaf| group.chunks[leaf].elsewhere) {
-                context.decode(&column.name, || Err(unsupported("a column that is stored in another file")))?;
+            if let Some(what) = binder.leaves.iter().find_map(|&leaf| group.chunks[leaf].unreadable) {
+                context.decode(&column.name, || Err(unsupported(what)))?;
             }
             let cursors = binder.leaves.iter().map(|&leaf| Cursor::new(&schema.leaves[leaf], &group.chunks[leaf]));
             Ok(Lane { name: &column.name, assembly, cursors: cursors.collect() })
@@ -134,27 +134,26 @@ impl<'a> GroupReader<'a> {
     /// Reads the offset indexes if some rows are passed over, and returns the most rows that a window may have.
     fn prepare(&mut self, wanted: &Wanted) -> Result<u64> {
         let Context { group, request, .. } = self.context;
-        let index = |chunk: &Chunk| {
+        let index = |Cursor { chunk, .. }: &Cursor| {
             chunk.offset_index.clone().filter(|_| wanted.count < group.len() && chunk.stored() >= INDEXED_BYTES)
         };
         // Its dictionary's header tells how long its strings are.
-        let start = |chunk: &Chunk| {
-            let asked = request.window_bytes.is_some() && chunk.opaque && wanted.count > 16;
+        let start = |Cursor { chunk, leaf, .. }: &Cursor| {
+            let asked = request.window_bytes.is_some() && chunk.is_opaque(leaf.physical.width()) && wanted.count > 16;
             asked.then(|| chunk.bytes.start..chunk.bytes.end.min(chunk.bytes.start + 48))
         };
-        let chunks = || self.lanes.iter().flat_map(|lane| &lane.cursors).map(|cursor| cursor.chunk);
-        let source = self.context.source(chunks().filter_map(index).chain(chunks().filter_map(start)).collect());
-        let mut bytes = 8.0 * (self.lanes.len() as u64 * group.len()) as f64;
+        let cursors = || self.lanes.iter().flat_map(|lane| &lane.cursors);
+        let source = self.context.source(cursors().filter_map(index).chain(cursors().filter_map(start)).collect());
+        let mut bytes = 8.0 * self.lanes.len() as f64 * group.len() as f64;
         for lane in &mut self.lanes {
             for cursor in &mut lane.cursors {
-                let encoded = index(cursor.chunk).map(&source.read).transpose()?;
-                let decode = || Ok(encoded.and_then(|encoded| PageIndex::new(&encoded, cursor.chunk, group.len())));
+                let (chunk, encoded) = (cursor.chunk, index(cursor).map(&source.read).transpose()?);
+                let decode = || Ok(encoded.and_then(|encoded| PageIndex::new(&encoded, chunk, group.len())));
                 cursor.index = self.context.decode(lane.name, decode)?;
+                let entry = start(cursor).map(&source.read).transpose()?.and_then(|start| mean_entry(&start));
+                let by_dictionary = entry.unwrap_or(0) as f64 * chunk.values as f64;
+                bytes += by_dictionary.max(chunk.decoded(cursor.leaf.physical.width()) as f64);
             }
-        }
-        for chunk in self.lanes.iter().flat_map(|lane| &lane.cursors).map(|cursor| cursor.chunk) {
-            let entry = start(chunk).map(&source.read).transpose()?.and_then(|start| mean_entry(&start));
-            bytes += (chunk.decoded as f64).max(entry.unwrap_or(0) as f64 * chunk.values as f64);
         }
         let by_bytes = request.window_bytes.map_or(f64::MAX, |most| most as f64 * group.len() as f64 / bytes.max(1.0));
         Ok((request.memory as u64 / 64).min(by_bytes as u64).max(1))

@@ -2,7 +2,7 @@
 
 use super::{damaged, unsupported};
 use bytes::Bytes;
-use parquet::basic::CompressionCodec as Codec;
+
 use shardiff_common::Result;
 use std::cell::RefCell;
 use std::io::Read;
@@ -11,6 +11,31 @@ use std::io::Read;
 const SPARES: usize = 3;
 /// Writers aim at pages of 1 MiB. Larger buffers are not worth keeping outside the budget.
 const SPARE_BYTES: usize = 3 << 19;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Codec {
+    Uncompressed,
+    Snappy,
+    Gzip,
+    Lzo,
+    Brotli,
+    Lz4,
+    Zstd,
+    Lz4Raw,
+    #[default]
+    Unknown,
+}
+
+impl Codec {
+    pub fn from_id(id: i32) -> Self {
+        use Codec::*;
+        [Uncompressed, Snappy, Gzip, Lzo, Brotli, Lz4, Zstd, Lz4Raw].get(id as usize).copied().unwrap_or(Unknown)
+    }
+
+    pub fn name(self) -> &'static str {
+        ["UNCOMPRESSED", "SNAPPY", "GZIP", "LZO", "BROTLI", "LZ4", "ZSTD", "LZ4_RAW", "unknown"][self as usize]
+    }
+}
 
 thread_local! {
     static SPARE: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
@@ -58,7 +83,7 @@ impl Drop for Reused {
 
 /// The `size` bytes that `stored` stands for. Any other length is an error.
 pub fn decompress(codec: Codec, stored: Bytes, size: usize) -> Result<Bytes> {
-    if codec == Codec::UNCOMPRESSED {
+    if codec == Codec::Uncompressed {
         return Ok(stored);
     }
     if size == 0 {
@@ -67,16 +92,16 @@ pub fn decompress(codec: Codec, stored: Bytes, size: usize) -> Result<Bytes> {
     let mut buffer = Reused::new(size);
     let out = &mut buffer.bytes[..size];
     let written = match codec {
-        Codec::SNAPPY => snap::raw::Decoder::new().decompress(&stored, out).ok(),
-        Codec::ZSTD => ZSTD.with_borrow_mut(|context| context.decompress(out, &stored).ok()),
-        Codec::GZIP => drain(flate2::bufread::MultiGzDecoder::new(&stored[..]), out),
-        Codec::BROTLI => drain(brotli::Decompressor::new(&stored[..], 1 << 16), out),
-        Codec::LZ4_RAW => lz4_flex::block::decompress_into(&stored, out).ok(),
+        Codec::Snappy => snap::raw::Decoder::new().decompress(&stored, out).ok(),
+        Codec::Zstd => ZSTD.with_borrow_mut(|context| context.decompress(out, &stored).ok()),
+        Codec::Gzip => drain(flate2::bufread::MultiGzDecoder::new(&stored[..]), out),
+        Codec::Brotli => drain(brotli::Decompressor::new(&stored[..], 1 << 16), out),
+        Codec::Lz4Raw => lz4_flex::block::decompress_into(&stored, out).ok(),
         // Writers have meant three things by this id.
-        Codec::LZ4 => hadoop_lz4(&stored, out)
+        Codec::Lz4 => hadoop_lz4(&stored, out)
             .or_else(|| drain(lz4_flex::frame::FrameDecoder::new(&stored[..]), out))
             .or_else(|| lz4_flex::block::decompress_into(&stored, out).ok()),
-        other => return Err(unsupported(format_args!("{other} compression"))),
+        other => return Err(unsupported(format_args!("{} compression", other.name()))),
     };
     if written == Some(size) { Ok(Bytes::from_owner(buffer)) } else { Err(damaged("a page does not decompress")) }
 }

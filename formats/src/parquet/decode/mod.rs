@@ -11,6 +11,7 @@ mod runs;
 pub(super) mod thrift;
 mod values;
 
+pub(super) use codec::Codec;
 pub(super) use cursor::{BATCH_VALUES, Batch, Cursor};
 pub(super) use page::{Source, mean_entry};
 pub(super) use values::Cells;

@@ -2,7 +2,7 @@
 
 use super::thrift::{FALSE, I32, STRUCT, Thrift};
 use super::{codec, damaged, short_page, unsupported};
-use crate::parquet::footer::Chunk;
+use crate::parquet::metadata::Chunk;
 use crate::parquet::schema::Leaf;
 use bytes::Bytes;
 use shardiff_common::{Error, Result};
@@ -184,7 +184,7 @@ impl<'a> Pages<'a> {
 
     pub fn body(&mut self, source: &Source, header: &Header, leaf: &Leaf) -> Result<Body> {
         let length = (header.body.end - header.body.start) as usize;
-        let compressed = self.chunk.codec != parquet::basic::CompressionCodec::UNCOMPRESSED && !header.uncompressed;
+        let compressed = self.chunk.codec != codec::Codec::Uncompressed && !header.uncompressed;
         source.admit("a page", length + if compressed { header.size } else { 0 })?;
         let small = (length as u64) < BLOCK_BYTES / 4;
         self.hold(source, header.body.clone(), if small { BLOCK_BYTES } else { HEADER_BYTES })?;

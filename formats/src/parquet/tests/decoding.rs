@@ -67,7 +67,7 @@ pub fn random_columns(rng: &mut Rng, rows: usize) -> Vec<(&'static str, ArrayRef
     ]
 }
 
-fn random_properties(rng: &mut Rng, round: usize) -> WriterPropertiesBuilder {
+pub fn random_properties(rng: &mut Rng, round: usize) -> WriterPropertiesBuilder {
     use Encoding::*;
     let codecs = [
         Compression::UNCOMPRESSED,

@@ -1,6 +1,12 @@
 //! Tests through the crate's own interface, on files that they write with the `parquet` crate.
 
+mod damage;
 mod decoding;
+mod planning;
+mod stored;
+mod table_formats;
+mod types;
+mod variants;
 
 use crate::{Layout, Need, Opening, Places, Request, Sink, Summary, Table};
 use arrow_array::{ArrayRef, RecordBatch};
