@@ -1,12 +1,21 @@
 //! What the coordinator and the workers must agree on, with no I/O. Internal to shardiff: any release may change it.
 
 mod error;
+pub mod filter;
+pub mod hash;
 pub mod input;
+pub mod job;
 pub mod limits;
+pub mod manifest;
+pub mod names;
 pub mod prune;
 pub mod report;
+pub mod rule;
 mod side;
 pub mod split;
+pub mod staged;
+pub mod tally;
+pub mod task;
 pub mod types;
 pub mod value;
 

@@ -333,3 +333,12 @@ pub struct Metrics {
     pub attempts_dropped: u64,
     pub seconds: f64,
 }
+
+/// A count as the report's sentences write it: `380,112`.
+pub fn grouped(count: u64) -> String {
+    let mut digits = count.to_string();
+    for at in (1..digits.len()).rev().skip(2).step_by(3) {
+        digits.insert(at, ',');
+    }
+    digits
+}

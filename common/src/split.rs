@@ -77,6 +77,13 @@ pub struct Seam {
     pub lines: u64,
 }
 
+impl Seam {
+    /// The seam that follows this one's split, which started as `start` says and covered `extent`.
+    pub fn after(self, start: Start, extent: Extent) -> Seam {
+        Seam { offset: extent.end, lines: extent.lines + if start == Start::Known { 0 } else { self.lines } }
+    }
+}
+
 /// The bytes that a split of a text file turned out to cover.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Extent {

@@ -161,7 +161,7 @@ impl Type {
     }
 
     /// The digits before and after the point that hold every value of an integer or decimal type.
-    pub(crate) fn digits(&self) -> Option<(i32, i32)> {
+    pub fn digits(&self) -> Option<(i32, i32)> {
         match *self {
             Type::Int { bits: 64, signed } => Some((if signed { 19 } else { 20 }, 0)),
             Type::Int { bits, .. } => Some((i32::from(bits) * 3 / 10 + 1, 0)),

@@ -11,6 +11,7 @@ pub mod time;
 pub use build::{build, conform, constant};
 pub use number::{Decimal, Number};
 pub use read::{from_variant, read};
+pub(crate) use read::{is_infinite_date, timestamp_nanos};
 
 use std::borrow::Cow;
 use std::fmt;

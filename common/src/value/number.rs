@@ -442,3 +442,15 @@ impl fmt::Display for Number {
         }
     }
 }
+
+impl serde::Serialize for Decimal {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Decimal {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Self::parse(String::deserialize(from)?.as_bytes(), b'.', true).ok_or(serde::de::Error::custom("not a decimal"))
+    }
+}

@@ -2,6 +2,7 @@
 
 use super::Value;
 use super::number::Decimal;
+use crate::{Error, Result};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 
 pub const SECOND: i128 = 1_000_000_000;
@@ -136,11 +137,14 @@ impl Moment {
 }
 
 /// The zone of that name, or a fixed offset such as `+02:00`.
-pub fn zone(name: &str) -> Option<TimeZone> {
-    match offset(name.as_bytes()) {
-        Some(nanos) => Some(TimeZone::fixed(jiff::tz::Offset::from_seconds((nanos / SECOND) as i32).ok()?)),
-        None => TimeZone::get(name).ok(),
-    }
+pub fn named_zone(name: &str) -> Result<TimeZone> {
+    let zone = match offset(name.as_bytes()) {
+        Some(nanos) => jiff::tz::Offset::from_seconds((nanos / SECOND) as i32).map(TimeZone::fixed),
+        None => TimeZone::get(name),
+    };
+    zone.map_err(|_| {
+        Error::input(format!("`{name}` is not a time zone")).hint("use a name like Europe/Berlin, or +02:00")
+    })
 }
 
 /// The instant at which clocks in `zone` showed `local`. Where they skipped or repeated it, the earlier offset holds.

@@ -1,0 +1,166 @@
+//! Hashes of canonical forms. Cells that are equal under a [`Rule`](crate::rule::Rule) hash equal, on every machine.
+//!
+//! A row's hash is the wrapping sum of its cells' hashes, each under its column's seed. So columns can be hashed in
+//! any order, and a cell's hash can be taken out again.
+
+mod column;
+mod spelling;
+mod view;
+
+use crate::value::{Decimal, Number, Value};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// For the provenance. A change to any hash needs a new name here, and new golden values in the tests.
+pub const ALGORITHM: &str = "shardiff-1 (SplitMix64 and XXH3, 96-bit keys, 64-bit rows)";
+
+/// SplitMix64's finalizer: a bijection in which each bit of the input flips half of the output. A weaker mix would let
+/// changes in two columns cancel in the sum.
+#[inline(always)]
+pub fn mix(mut x: u64) -> u64 {
+    x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    x ^ (x >> 31)
+}
+
+/// Each kind of value has its own seed, so that equal bits of two kinds do not collide.
+#[derive(Clone, Copy)]
+enum Tag {
+    Null,
+    JsonNull,
+    Boolean,
+    Integer,
+    Decimal,
+    Float,
+    String,
+    Unread,
+    Quoted,
+    Uuid,
+    Date,
+    Instant,
+    Time,
+    Duration,
+    Interval,
+    List,
+    Object,
+    Map,
+    /// The second word of a pair.
+    High,
+}
+
+/// The hash function of one column.
+#[derive(Clone, Copy)]
+pub struct Seed([u64; Tag::High as usize + 1]);
+
+impl Seed {
+    /// The `number`th function of a run.
+    pub fn new(run: u64, number: u64) -> Self {
+        let base = mix(mix(run) ^ number);
+        Self(std::array::from_fn(|tag| mix(base.wrapping_add((tag as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15)))))
+    }
+
+    #[inline(always)]
+    fn word(&self, tag: Tag, word: u64) -> u64 {
+        mix(word ^ self.0[tag as usize])
+    }
+
+    #[inline(always)]
+    fn pair(&self, tag: Tag, low: u64, high: u64) -> u64 {
+        let product = u128::from(low ^ self.0[tag as usize]) * u128::from(high ^ self.0[Tag::High as usize]);
+        mix(product as u64 ^ (product >> 64) as u64)
+    }
+
+    #[inline(always)]
+    fn wide(&self, tag: Tag, wide: u128) -> u64 {
+        self.pair(tag, wide as u64, (wide >> 64) as u64)
+    }
+
+    #[inline(always)]
+    fn null(&self) -> u64 {
+        self.word(Tag::Null, 0)
+    }
+
+    #[inline(always)]
+    fn integer(&self, value: i64) -> u64 {
+        self.word(Tag::Integer, value as u64)
+    }
+
+    #[inline(always)]
+    fn float(&self, value: f64) -> u64 {
+        // Adding zero turns -0 into 0.
+        self.word(Tag::Float, if value.is_nan() { u64::MAX } else { (value + 0.0).to_bits() })
+    }
+
+    #[inline]
+    fn decimal(&self, decimal: &Decimal) -> u64 {
+        let reduced = decimal.reduced();
+        match reduced {
+            Decimal::Small { exponent: 0.., .. } if let Some(Ok(whole)) = reduced.whole().map(i64::try_from) => {
+                self.integer(whole)
+            }
+            Decimal::Small { digits, exponent } => {
+                self.pair(Tag::Decimal, self.wide(Tag::Decimal, digits as u128), exponent as u64)
+            }
+            Decimal::Big(_) => self.word(Tag::Decimal, self.string(reduced.to_string().as_bytes())),
+        }
+    }
+
+    /// A string that fits in an Arrow view is hashed as that view, which a column gives without a copy or a branch.
+    #[inline(always)]
+    fn string(&self, bytes: &[u8]) -> u64 {
+        if bytes.len() <= view::INLINE { self.short(view::of(bytes)) } else { self.long(bytes) }
+    }
+
+    #[inline(always)]
+    fn short(&self, view: u128) -> u64 {
+        self.wide(Tag::String, view)
+    }
+
+    #[inline]
+    fn long(&self, bytes: &[u8]) -> u64 {
+        xxh3_64_with_seed(bytes, self.0[Tag::String as usize])
+    }
+
+    #[inline(always)]
+    fn instant(&self, nanos: i128) -> u64 {
+        self.wide(Tag::Instant, nanos as u128)
+    }
+
+    #[inline]
+    fn list(&self, items: impl Iterator<Item = u64>) -> u64 {
+        items.fold(self.word(Tag::List, 0), |sum, item| self.pair(Tag::List, sum, item))
+    }
+
+    /// A key is mixed with its value before the sum, so that two keys cannot trade values unseen.
+    #[inline]
+    fn entries(&self, tag: Tag, entries: impl Iterator<Item = (u64, u64)>) -> u64 {
+        self.word(tag, entries.fold(0, |sum, (key, value)| sum.wrapping_add(self.pair(tag, key, value))))
+    }
+
+    /// The hash of a canonical form.
+    pub fn value(&self, value: &Value) -> u64 {
+        match value {
+            Value::Null => self.null(),
+            Value::JsonNull => self.word(Tag::JsonNull, 0),
+            Value::Boolean(value) => self.word(Tag::Boolean, u64::from(*value)),
+            Value::Number(Number::Exact(decimal)) => self.decimal(decimal),
+            Value::Number(Number::Float { value, .. }) => self.float(*value),
+            Value::String(bytes) => self.string(bytes),
+            Value::Unread(bytes) => self.word(Tag::Unread, self.string(bytes)),
+            Value::Quoted(inner) => self.word(Tag::Quoted, self.value(inner)),
+            Value::Uuid(bytes) => self.wide(Tag::Uuid, u128::from_le_bytes(*bytes)),
+            Value::Date(day) => self.word(Tag::Date, *day as u64),
+            Value::Instant { nanos, .. } => self.instant(*nanos),
+            Value::Time(nanos) => self.wide(Tag::Time, *nanos as u128),
+            Value::Duration(nanos) => self.wide(Tag::Duration, *nanos as u128),
+            Value::Interval { months, days, nanos } => {
+                let calendar = u64::from(*months as u32) << 32 | u64::from(*days as u32);
+                self.pair(Tag::Interval, calendar, self.wide(Tag::Interval, *nanos as u128))
+            }
+            Value::List(items) => self.list(items.iter().map(|item| self.value(item))),
+            Value::Object(members) => {
+                self.entries(Tag::Object, members.iter().map(|(key, value)| (self.string(key), self.value(value))))
+            }
+            Value::Map(entries) => self.entries(Tag::Map, entries.iter().map(|(k, v)| (self.value(k), self.value(v)))),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The job: what holds for every task of a run. The coordinator sends it to each worker once.
+
+use crate::filter::FilterSpec;
+use crate::hash::Seed;
+use crate::rule::{Rule, Spec};
+use crate::{Result, Sides};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    /// Drawn for each run, so that no pair of tables collides twice.
+    pub seed: u64,
+    pub pairing: Pairing,
+    /// The compared columns: the keys first, then the others in the source's order.
+    pub columns: Vec<Pair>,
+    pub filter: Option<FilterSpec>,
+    pub tables: Sides<Table>,
+    pub buckets: u32,
+    /// Rows to keep for each status.
+    pub samples: usize,
+    pub manifest: bool,
+    /// None when the one process keeps staged data itself.
+    pub staging: Option<Staging>,
+    /// Some input or the staging is across a network, so tasks should overlap their waits.
+    pub remote: bool,
+}
+
+/// How rows find their partners.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Pairing {
+    /// By the first this many columns.
+    Key(usize),
+    /// They do not: whole rows are compared as multisets.
+    Keyless,
+    Position,
+}
+
+/// A source column and the target's that it is compared with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pair {
+    /// The source's name.
+    pub name: String,
+    /// Its place in each side's table.
+    pub at: Sides<usize>,
+    pub spec: Spec,
+    pub masked: bool,
+}
+
+/// How to read one side. It holds no credential.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Table {
+    pub format: String,
+    pub detail: Vec<u8>,
+    pub storage: Vec<(String, String)>,
+    pub splits: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Staging {
+    /// This run's own folder.
+    pub folder: String,
+    pub storage: Vec<(String, String)>,
+}
+
+/// A [`Pair`], ready for work.
+pub struct Column {
+    pub rule: Rule,
+    /// For the row hash, or for a key's exact hash.
+    pub seed: Seed,
+    /// For the other half of a key's 96 bits.
+    pub second_seed: Seed,
+}
+
+impl Job {
+    /// How many of the columns are keys.
+    pub fn keys(&self) -> usize {
+        if let Pairing::Key(keys) = self.pairing { keys } else { 0 }
+    }
+
+    /// The columns that are not keys.
+    pub fn values(&self) -> std::ops::Range<usize> {
+        self.keys()..self.columns.len()
+    }
+
+    /// Whether a column's values may appear in a report, log or error.
+    pub fn shows(&self, column: usize) -> bool {
+        self.samples > 0 && !self.columns[column].masked
+    }
+
+    pub fn has_tolerance(&self) -> bool {
+        self.columns.iter().any(|pair| !pair.spec.tolerance.is_none())
+    }
+
+    pub fn prepare(&self) -> Result<Vec<Column>> {
+        let column = |(pair, number): (&Pair, u64)| {
+            let [seed, second_seed] = [0, 1].map(|half| Seed::new(self.seed, 2 * number + half));
+            Ok(Column { rule: Rule::new(pair.spec.clone())?, seed, second_seed })
+        };
+        self.columns.iter().zip(0..).map(column).collect()
+    }
+}

@@ -1,0 +1,169 @@
+//! What the options say about one column pair, and how those options are spelled.
+
+use crate::types::Type;
+use crate::value::{Decimal, time};
+use crate::{Error, Result, Sides};
+use serde::{Deserialize, Serialize};
+use std::str::FromStr;
+
+/// All that decides a [`super::Rule`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spec {
+    pub types: Sides<Type>,
+    pub key: bool,
+    pub readings: Sides<Reading>,
+    pub steps: Vec<Step>,
+    pub tolerance: Tolerance,
+}
+
+impl Spec {
+    /// A pair that no option names.
+    pub fn plain(source: Type, target: Type) -> Self {
+        let (readings, tolerance) = Default::default();
+        Self { types: Sides { source, target }, key: false, readings, steps: Vec::new(), tolerance }
+    }
+}
+
+/// One side's options for a column.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reading {
+    pub declared: Option<Declared>,
+    pub zone: Option<String>,
+    pub decimal: Option<u8>,
+    /// The order of dates such as `25/12/2026`, if planning saw some.
+    pub date_order: Option<DateOrder>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DateOrder {
+    DayFirst,
+    MonthFirst,
+}
+
+/// The `TYPE` of `--type COL=TYPE`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Declared {
+    String,
+    Number,
+    Boolean,
+    Json,
+    Uuid,
+    Date(Option<String>),
+    Timestamp(Option<String>),
+}
+
+impl FromStr for Declared {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (name, pattern) = text.split_once(':').map_or((text, None), |(name, rest)| (name, Some(rest.to_owned())));
+        if let Some(pattern) = &pattern {
+            // A pattern must read back what it writes, or every cell would silently stay text.
+            let sample = jiff::Timestamp::UNIX_EPOCH.to_zoned_datetime(jiff::tz::TimeZone::UTC);
+            let written = jiff::fmt::strtime::format(pattern, &sample).ok();
+            if written.and_then(|written| time::Moment::parse_as(pattern, written.as_bytes())).is_none() {
+                return Err(Error::input(format!("`{pattern}` is not a strftime pattern for a whole date"))
+                    .hint("write it like %d/%m/%Y or %Y%m%d %H:%M:%S%.f"));
+            }
+        }
+        Ok(match (name.to_ascii_lowercase().as_str(), pattern) {
+            ("string", None) => Declared::String,
+            ("number", None) => Declared::Number,
+            ("boolean", None) => Declared::Boolean,
+            ("json", None) => Declared::Json,
+            ("uuid", None) => Declared::Uuid,
+            ("date", pattern) => Declared::Date(pattern),
+            ("timestamp", pattern) => Declared::Timestamp(pattern),
+            _ => {
+                return Err(Error::input(format!("`{text}` is not a type"))
+                    .hint("use string, number, boolean, json, uuid, date[:STRFTIME] or timestamp[:STRFTIME]"));
+            }
+        })
+    }
+}
+
+/// One `OP` of `--normalize`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Step {
+    Trim,
+    Lower,
+    CollapseSpaces,
+    EmptyAsNull,
+    NanAsNull,
+    Round(i16),
+    Unordered,
+}
+
+impl FromStr for Step {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(match text {
+            "trim" => Step::Trim,
+            "lower" => Step::Lower,
+            "collapse-spaces" => Step::CollapseSpaces,
+            "empty-as-null" => Step::EmptyAsNull,
+            "nan-as-null" => Step::NanAsNull,
+            "unordered" => Step::Unordered,
+            _ => Step::Round(text.strip_prefix("round:").and_then(|places| places.parse().ok()).ok_or_else(|| {
+                Error::input(format!("`{text}` is not a way to normalize"))
+                    .hint("use trim, lower, collapse-spaces, empty-as-null, nan-as-null, round:N or unordered")
+            })?),
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tolerance {
+    pub absolute: Option<Decimal>,
+    pub relative: Option<Decimal>,
+    /// For instants, times and durations.
+    pub nanos: Option<i128>,
+}
+
+/// The units of a time tolerance, largest first.
+pub const TIME_UNITS: [(&str, i128); 7] = [
+    ("d", time::DAY),
+    ("h", time::HOUR),
+    ("min", 60 * time::SECOND),
+    ("s", time::SECOND),
+    ("ms", 1_000_000),
+    ("us", 1_000),
+    ("ns", 1),
+];
+
+impl Tolerance {
+    pub fn is_none(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Takes the `X` of `--tolerance`: a number, or a time with its unit.
+    pub fn set_absolute(&mut self, text: &str) -> Result<()> {
+        let amount = text.trim_end_matches(char::is_alphabetic);
+        let unit = match &text[amount.len()..] {
+            "" => return amount_of(text).map(|amount| self.absolute = Some(amount)),
+            "m" => "min",
+            "µs" | "μs" => "us",
+            unit => unit,
+        };
+        let (_, nanos) = TIME_UNITS.iter().find(|(name, _)| *name == unit).ok_or_else(|| not_an_amount(text))?;
+        let nanos = amount_of(amount).ok().and_then(|amount| amount.times(&Decimal::new(*nanos, 0)).cut(0).whole());
+        self.nanos = Some(nanos.ok_or_else(|| not_an_amount(text))?);
+        Ok(())
+    }
+
+    /// Takes the `X` of `--rel-tolerance`.
+    pub fn set_relative(&mut self, text: &str) -> Result<()> {
+        amount_of(text).map(|amount| self.relative = Some(amount))
+    }
+}
+
+fn amount_of(text: &str) -> Result<Decimal> {
+    let amount = Decimal::parse(text.trim().as_bytes(), b'.', true);
+    amount.filter(|amount| *amount >= Decimal::new(0, 0)).ok_or_else(|| not_an_amount(text))
+}
+
+fn not_an_amount(text: &str) -> Error {
+    Error::input(format!("`{text}` is not a tolerance"))
+        .hint("give a number that is not negative, such as 0.01 or 1e-9; a time takes ns, us, ms, s, min, h or d")
+}

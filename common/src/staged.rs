@@ -1,0 +1,146 @@
+//! What tasks hand each other through staging, and how they say where it is.
+//!
+//! An object is chunks laid end to end, in the order of their parts, with no header. Its index travels with the task's
+//! outcome, so a reader takes any range of parts with one ranged read and nothing is ever listed.
+
+use crate::Side;
+use crate::split::{Position, split_of};
+use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Readers subdivide a bucket that is too large. More would only multiply small reads.
+pub const MAX_BUCKETS: u32 = 4096;
+
+/// One row, as the scan stages it. Records are little-endian, like every machine that shardiff builds for.
+///
+/// ```text
+/// | key 8 | key_rest 4 | hash 8 | position 8 |
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C, packed)]
+pub struct Record {
+    /// The top 48 bits ignore case and outer spaces, so keys that nearly pair meet in one bucket, side by side.
+    pub key: u64,
+    pub key_rest: u32,
+    /// The sum of the hashes of the cells that are not keys.
+    pub hash: u64,
+    pub position: Position,
+}
+
+/// The bits of [`Record::key`] that ignore case and outer spaces.
+pub const LOOSE_BITS: u64 = u64::MAX << 16;
+
+const _: () = assert!(cfg!(target_endian = "little"));
+
+impl Record {
+    pub const BYTES: u64 = size_of::<Record>() as u64;
+
+    #[inline(always)]
+    pub fn bucket(&self, buckets: u32) -> usize {
+        (((self.key >> 32) * u64::from(buckets)) >> 32) as usize
+    }
+}
+
+/// A row that must be read again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable, Serialize, Deserialize)]
+#[repr(C, packed)]
+pub struct Want {
+    pub position: Position,
+    /// For a target row, its partner's position. For a source row, its number if rows pair by position.
+    /// [`Want::LONE`] if it has no partner.
+    pub link: u64,
+    /// Its record's hash.
+    pub hash: u64,
+}
+
+impl Want {
+    pub const BYTES: u64 = size_of::<Want>() as u64;
+    pub const LONE: u64 = u64::MAX;
+}
+
+/// The group of splits that holds a row, given each group's first split.
+#[inline]
+pub fn group_of(groups: &[u32], position: Position) -> usize {
+    groups.partition_point(|first| *first <= split_of(position)) - 1
+}
+
+/// What an object holds, and what its parts are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Lane {
+    /// [`Record`]s by bucket, or in row order if rows pair by position.
+    Records(Side),
+    /// [`Want`]s for a round, by the group of splits that holds the row.
+    Wants(Side, u8),
+    /// A round's target cells in Arrow IPC, by the group of source splits that holds their partners.
+    Cells(u8),
+    /// The rows of a split that cannot be read again, in Arrow IPC, in row order.
+    Spool,
+    /// One Parquet file of the manifest.
+    Manifest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Chunk {
+    pub part: u32,
+    pub crc: u32,
+    /// The offset in the object just past it.
+    pub end: u64,
+}
+
+/// Adjacent chunks of one object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Piece {
+    pub lane: Lane,
+    /// Unique to the run, the attempt and the object.
+    pub name: Arc<str>,
+    pub start: u64,
+    pub chunks: Vec<Chunk>,
+}
+
+impl Piece {
+    pub fn range(&self) -> Range<u64> {
+        self.start..self.chunks.last().map_or(self.start, |chunk| chunk.end)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.range().end - self.start
+    }
+
+    /// Each chunk, with its bytes' range in the object.
+    pub fn spans(&self) -> impl Iterator<Item = (&Chunk, Range<u64>)> {
+        let starts = std::iter::once(self.start).chain(self.chunks.iter().map(|chunk| chunk.end));
+        self.chunks.iter().zip(starts).map(|(chunk, start)| (chunk, start..chunk.end))
+    }
+
+    /// The chunks at these places.
+    pub fn slice(&self, at: Range<usize>) -> Piece {
+        let start = at.start.checked_sub(1).map_or(self.start, |before| self.chunks[before].end);
+        Piece { lane: self.lane, name: self.name.clone(), start, chunks: self.chunks[at].to_vec() }
+    }
+
+    /// The chunks of these parts, if there are any.
+    pub fn parts(&self, parts: &Range<u32>) -> Option<Piece> {
+        let [from, to] = [parts.start, parts.end].map(|part| self.chunks.partition_point(|chunk| chunk.part < part));
+        (from < to).then(|| self.slice(from..to))
+    }
+}
+
+/// The chunks of these parts in each of some objects.
+pub fn parts<'a>(objects: impl IntoIterator<Item = &'a Piece>, parts: Range<u32>) -> Vec<Piece> {
+    objects.into_iter().filter_map(|object| object.parts(&parts)).collect()
+}
+
+pub fn bytes(pieces: &[Piece]) -> u64 {
+    pieces.iter().map(Piece::bytes).sum()
+}
+
+/// One object of a split's spool.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spool {
+    pub split: u32,
+    pub object: Piece,
+    /// The place of each chunk's last row.
+    pub lasts: Vec<u64>,
+}

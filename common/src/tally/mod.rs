@@ -1,0 +1,220 @@
+//! Tallies: all that tasks count and keep. Merging is associative and commutative, so the order in which results
+//! arrive cannot show in a report.
+
+mod first;
+mod shifts;
+
+pub use first::First;
+pub use shifts::Shifts;
+
+use crate::report::{Cause, PathChange};
+use crate::split::Position;
+use crate::staged::Want;
+use crate::{Side, Sides};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// Pairs that are compared on every column, to learn which columns to fetch for the rest.
+pub const PROBES: usize = 32;
+/// Cells that are kept for each cause in each column.
+pub const EXAMPLES: usize = 3;
+/// Unexplained changes are what people came to see, so more of those are kept.
+pub const UNEXPLAINED_EXAMPLES: usize = 10;
+/// Rows drawn from each cause, and from the whole source, to see what a cause's rows have in common.
+pub const DRAWN: usize = 48;
+/// Keys that nearly pair, kept to learn how they differ.
+pub const NEAR_KEYS: usize = 16;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub sides: Sides<SideTally>,
+    /// Pairs of equal rows.
+    pub equal: u64,
+    /// Pairs of rows that are not equal. Comparing sorts each into `changed` or `tolerated`.
+    pub unequal: u64,
+    pub changed: u64,
+    pub tolerated: u64,
+    /// By the job's column.
+    pub columns: BTreeMap<usize, ColumnTally>,
+    /// The first unequal pairs, by the source's position.
+    pub first_unequal: First<Position, Sides<Want>>,
+    /// Unequal pairs near the start of both tables, where reading them touches few pages.
+    pub probes: First<(u64, Position), Position>,
+    pub first_changed: First<Position, ChangedRow>,
+    /// A duplicated key's first row, on the source if it is duplicated there, and its rows on each side.
+    pub first_duplicated: First<(Side, Position), Sides<u64>>,
+    /// Missing rows whose keys differ from an extra row's only in case or outer spaces.
+    pub near_keys: u64,
+    /// Such a source row, and the target's.
+    pub first_near_keys: First<Position, Position>,
+    /// Source rows drawn evenly, by [`draw`].
+    pub drawn: First<u64, Position>,
+    pub metrics: Metrics,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SideTally {
+    /// Rows that the scanned splits' metadata promised.
+    pub promised: u64,
+    /// Rows that the scan staged a record for.
+    pub staged: u64,
+    /// Records that matching read.
+    pub classified: u64,
+    /// Missing rows on the source, extra rows on the target.
+    pub lone: u64,
+    pub null_keys: u64,
+    pub duplicated_keys: u64,
+    /// The first lone rows, with their numbers if rows pair by position.
+    pub first_lone: First<Position, u64>,
+    pub splits: BTreeMap<u32, SplitTally>,
+    /// By the job's column: see [`crate::rule::Rule::add_hashes`].
+    pub spellings: BTreeMap<usize, u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SplitTally {
+    pub rows: u64,
+    pub changed: u64,
+    pub lone: u64,
+    /// Lone rows that are copies of an earlier row of their own side.
+    pub copies: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ColumnTally {
+    pub tolerated: u64,
+    pub causes: BTreeMap<Cause, CauseTally>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CauseTally {
+    pub cells: u64,
+    /// Each with that one cell.
+    pub examples: First<Position, ChangedRow>,
+    pub shifts: Shifts,
+    /// Its source rows, drawn evenly by [`draw`].
+    pub drawn: First<u64, Position>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChangedRow {
+    /// The key's cells, or the row's number from 1.
+    pub key: Vec<Option<String>>,
+    pub cells: Vec<ChangedCell>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChangedCell {
+    pub column: usize,
+    pub values: Sides<Option<String>>,
+    pub paths: Vec<PathChange>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Metrics {
+    pub bytes_read: u64,
+    pub bytes_staged: u64,
+    pub rows_fetched: u64,
+    pub peak_index_bytes: u64,
+}
+
+/// A row's lot. The rows with the lowest are an even sample, and the same one on every run.
+#[inline(always)]
+pub fn draw(position: Position) -> u64 {
+    crate::hash::mix(!position)
+}
+
+/// How many examples a cause keeps when `samples` rows are shown.
+pub fn examples(cause: Cause, samples: usize) -> usize {
+    samples.min(if cause == Cause::Other { UNEXPLAINED_EXAMPLES } else { EXAMPLES })
+}
+
+/// `--unique-key` needs one duplicated key even when no sample is shown.
+pub fn duplicates(samples: usize) -> usize {
+    samples.max(1)
+}
+
+impl Tally {
+    pub fn merge(&mut self, other: Tally, samples: usize) {
+        self.sides.source.merge(other.sides.source, samples);
+        self.sides.target.merge(other.sides.target, samples);
+        self.equal += other.equal;
+        self.unequal += other.unequal;
+        self.changed += other.changed;
+        self.tolerated += other.tolerated;
+        for (number, column) in other.columns {
+            self.columns.entry(number).or_default().merge(column, samples);
+        }
+        self.first_unequal.merge(other.first_unequal, samples);
+        self.probes.merge(other.probes, PROBES);
+        self.first_changed.merge(other.first_changed, samples);
+        self.first_duplicated.merge(other.first_duplicated, duplicates(samples));
+        self.near_keys += other.near_keys;
+        self.first_near_keys.merge(other.first_near_keys, NEAR_KEYS);
+        self.drawn.merge(other.drawn, DRAWN);
+        self.metrics.bytes_read += other.metrics.bytes_read;
+        self.metrics.bytes_staged += other.metrics.bytes_staged;
+        self.metrics.rows_fetched += other.metrics.rows_fetched;
+        self.metrics.peak_index_bytes = self.metrics.peak_index_bytes.max(other.metrics.peak_index_bytes);
+    }
+
+    /// Rows that have their status.
+    pub fn rows_compared(&self) -> u64 {
+        self.equal + self.changed + self.tolerated + self.sides.source.lone + self.sides.target.lone
+    }
+
+    pub fn cells_changed(&self) -> u64 {
+        self.columns.values().map(ColumnTally::changed).sum()
+    }
+}
+
+impl SideTally {
+    fn merge(&mut self, other: SideTally, samples: usize) {
+        self.promised += other.promised;
+        self.staged += other.staged;
+        self.classified += other.classified;
+        self.lone += other.lone;
+        self.null_keys += other.null_keys;
+        self.duplicated_keys += other.duplicated_keys;
+        self.first_lone.merge(other.first_lone, samples);
+        for (number, split) in other.splits {
+            self.splits.entry(number).or_default().merge(split);
+        }
+        for (column, sum) in other.spellings {
+            self.add_spellings(column, sum);
+        }
+    }
+
+    pub fn add_spellings(&mut self, column: usize, sum: u64) {
+        if sum != 0 {
+            let known = self.spellings.entry(column).or_default();
+            *known = known.wrapping_add(sum);
+        }
+    }
+}
+
+impl SplitTally {
+    pub fn merge(&mut self, other: SplitTally) {
+        self.rows += other.rows;
+        self.changed += other.changed;
+        self.lone += other.lone;
+        self.copies += other.copies;
+    }
+}
+
+impl ColumnTally {
+    pub fn changed(&self) -> u64 {
+        self.causes.values().map(|cause| cause.cells).sum()
+    }
+
+    fn merge(&mut self, other: ColumnTally, samples: usize) {
+        self.tolerated += other.tolerated;
+        for (cause, tally) in other.causes {
+            let known = self.causes.entry(cause).or_default();
+            known.cells += tally.cells;
+            known.examples.merge(tally.examples, examples(cause, samples));
+            known.shifts.merge(tally.shifts);
+            known.drawn.merge(tally.drawn, DRAWN);
+        }
+    }
+}
