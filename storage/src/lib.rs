@@ -6,6 +6,7 @@
 
 mod access;
 mod blob;
+mod exchange;
 mod glob;
 pub mod io;
 mod local;
@@ -16,6 +17,7 @@ mod remote;
 
 pub use access::{Access, Entry, Listing, Settings};
 pub use blob::Blob;
+pub use exchange::{Exchange, Spill};
 pub use location::{absolute, is_local, is_secret, join, redact};
 pub use output::Output;
 pub use readahead::{Readahead, Stream};

@@ -1,1 +1,21 @@
+//! The stages of a diff, and the worker that runs them. Internal to shardiff: any release may change it.
+//!
+//! A [`Crew`] obeys the coordinator's orders, whether they come over gRPC or from the same process. Each task is
+//! blocking code that stays within one slot's memory, whatever the size of its input.
 
+mod attempt;
+mod batches;
+mod cells;
+mod compare;
+mod crew;
+mod fetch;
+mod manifest;
+mod matching;
+mod reread;
+mod scan;
+mod scatter;
+mod show;
+mod sorted;
+mod spool;
+
+pub use crew::{Budget, Crew, Embedded};

@@ -1,0 +1,231 @@
+//! The exchange: every stage hands its output to the next through here. [`shardiff_common::staged`] has the layout.
+
+use crate::{Access, Entry, join};
+use bytes::Bytes;
+use shardiff_common::staged::{Chunk, Lane, Piece};
+use shardiff_common::{Class, Error, Result};
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::Write;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::ThreadId;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub enum Exchange {
+    /// A folder that every process can reach. Objects outlive their writers, and stay until the run ends.
+    Shared { access: Access, folder: String },
+    /// This process's memory while the budget lasts, and then its [`Spill`] files.
+    Own(Arc<Mutex<Own>>),
+}
+
+pub struct Own {
+    free: usize,
+    objects: HashMap<Arc<str>, (Lane, Held)>,
+    /// One for each thread, so that writers do not wait for each other, and for each lane, so that it can be freed.
+    spills: HashMap<(Lane, ThreadId), Spill>,
+}
+
+#[derive(Clone)]
+enum Held {
+    Memory(Bytes),
+    Disk(Spill, u64),
+}
+
+/// A temporary file with no name, which the system removes even after `kill -9`. Clones share it. Only one thread
+/// may append.
+#[derive(Clone)]
+pub struct Spill(Arc<File>);
+
+impl Spill {
+    pub fn new() -> Result<Self> {
+        Ok(Self(Arc::new(tempfile::tempfile().map_err(Self::fault)?)))
+    }
+
+    /// Returns where the bytes now are.
+    pub fn append(&self, bytes: &[u8]) -> Result<Range<u64>> {
+        let start = self.0.metadata().map_err(Self::fault)?.len();
+        (&*self.0).write_all(bytes).map_err(Self::fault)?;
+        Ok(start..start + bytes.len() as u64)
+    }
+
+    pub fn fill(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        self.0.read_exact_at(bytes, offset).map_err(Self::fault)
+    }
+
+    pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        self.fill(range.start, &mut bytes)?;
+        Ok(bytes.into())
+    }
+
+    fn fault(error: std::io::Error) -> Error {
+        Error::new(Class::Resources, format!("cannot spill to {}: {error}", std::env::temp_dir().display()))
+            .hint("free some space there, set TMPDIR to another folder, or raise --memory")
+    }
+}
+
+fn lock(own: &Mutex<Own>) -> MutexGuard<'_, Own> {
+    own.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn damaged(piece: &Piece, how: &str) -> Error {
+    Error::internal(format!("the staged object {} {how}", piece.name))
+        .hint("run again, with a staging folder that nothing else writes to or cleans")
+}
+
+impl Exchange {
+    pub fn own(memory: usize) -> Self {
+        Self::Own(Arc::new(Mutex::new(Own { free: memory, objects: HashMap::new(), spills: HashMap::new() })))
+    }
+
+    /// Stages an object. `ends` gives each chunk's part and end, in order; empty chunks are left out of the index.
+    pub fn write(&self, lane: Lane, name: &str, mut bytes: Vec<u8>, ends: &[(u32, usize)]) -> Result<Piece> {
+        let mut start = 0;
+        let chunks = ends.iter().filter_map(|&(part, end)| {
+            let chunk = &bytes[std::mem::replace(&mut start, end)..end];
+            (!chunk.is_empty()).then(|| Chunk { part, crc: crc32fast::hash(chunk), end: end as u64 })
+        });
+        let piece = Piece { lane, name: name.into(), start: 0, chunks: chunks.collect() };
+        match self {
+            Self::Shared { access, folder } => access.put(&join(folder, name), vec![bytes.into()])?,
+            Self::Own(own) => {
+                let spill = lock(own).room(lane, bytes.len())?;
+                let held = if let Some(spill) = spill {
+                    Held::Disk(spill.clone(), spill.append(&bytes)?.start)
+                } else {
+                    bytes.shrink_to_fit();
+                    Held::Memory(bytes.into())
+                };
+                lock(own).objects.insert(piece.name.clone(), (lane, held));
+            }
+        }
+        Ok(piece)
+    }
+
+    /// The bytes of each piece, checked against its checksums.
+    pub fn read(&self, pieces: &[Piece]) -> Result<Vec<Bytes>> {
+        let read = match self {
+            Self::Shared { access, folder } => {
+                let range = |piece: &Piece| {
+                    (Entry { location: join(folder, &piece.name), size: piece.range().end, etag: None }, piece.range())
+                };
+                access.read_many(&pieces.iter().map(range).collect::<Vec<_>>()).map_err(|error| error.at("staging"))?
+            }
+            Self::Own(own) => pieces.iter().map(|piece| Self::read_own(own, piece)).collect::<Result<_>>()?,
+        };
+        for (piece, bytes) in pieces.iter().zip(&read) {
+            let intact = |(chunk, span): (&Chunk, Range<u64>)| {
+                let bytes = bytes.get((span.start - piece.start) as usize..(span.end - piece.start) as usize);
+                bytes.is_some_and(|bytes| crc32fast::hash(bytes) == chunk.crc)
+            };
+            if !piece.spans().all(intact) {
+                return Err(damaged(piece, "is corrupt: its checksum does not match"));
+            }
+        }
+        Ok(read)
+    }
+
+    fn read_own(own: &Mutex<Own>, piece: &Piece) -> Result<Bytes> {
+        let held = lock(own).objects.get(&piece.name).map(|(_, held)| held.clone());
+        let Range { start, end } = piece.range();
+        match held.ok_or_else(|| damaged(piece, "is gone"))? {
+            Held::Memory(bytes) => Ok(bytes.slice(start as usize..end as usize)),
+            Held::Disk(spill, offset) => spill.read(offset + start..offset + end),
+        }
+    }
+
+    /// Gives each chunk to `take`, in order, holding about `memory` bytes at a time.
+    pub fn each_chunk(&self, pieces: &[Piece], memory: usize, mut take: impl FnMut(Bytes) -> Result<()>) -> Result<()> {
+        let mut flush = |batch: &mut Vec<Piece>| {
+            for (piece, bytes) in batch.iter().zip(self.read(batch)?) {
+                for (_, span) in piece.spans() {
+                    take(bytes.slice((span.start - piece.start) as usize..(span.end - piece.start) as usize))?;
+                }
+            }
+            batch.clear();
+            Ok::<_, Error>(())
+        };
+        let (mut batch, mut held) = (Vec::new(), 0);
+        for piece in pieces {
+            let mut from = 0;
+            for (at, (_, span)) in piece.spans().enumerate() {
+                held += (span.end - span.start) as usize;
+                if held >= memory || at + 1 == piece.chunks.len() {
+                    batch.push(piece.slice(std::mem::replace(&mut from, at + 1)..at + 1));
+                }
+                if held >= memory {
+                    flush(&mut batch)?;
+                    held = 0;
+                }
+            }
+        }
+        flush(&mut batch)
+    }
+
+    /// Frees what no task will read again. A shared folder keeps it, because a resumed run may.
+    pub fn release(&self, done: impl Fn(Lane) -> bool) {
+        let Self::Own(own) = self else { return };
+        let own = &mut *lock(own);
+        for (_, (_, held)) in own.objects.extract_if(|_, (lane, _)| done(*lane)) {
+            own.free += if let Held::Memory(bytes) = held { bytes.len() } else { 0 };
+        }
+        own.spills.retain(|(lane, _), _| !done(*lane));
+    }
+}
+
+impl Own {
+    /// Reserves memory, or else returns the file to write to.
+    fn room(&mut self, lane: Lane, bytes: usize) -> Result<Option<Spill>> {
+        if bytes <= self.free {
+            self.free -= bytes;
+            return Ok(None);
+        }
+        Ok(Some(match self.spills.entry((lane, std::thread::current().id())) {
+            std::collections::hash_map::Entry::Occupied(open) => open.get().clone(),
+            std::collections::hash_map::Entry::Vacant(place) => place.insert(Spill::new()?).clone(),
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use shardiff_common::input::Role;
+
+    fn chunks(exchange: &Exchange, pieces: &[Piece], memory: usize) -> Result<Vec<Bytes>> {
+        let mut chunks = Vec::new();
+        exchange.each_chunk(pieces, memory, |chunk| {
+            chunks.push(chunk);
+            Ok(())
+        })?;
+        Ok(chunks)
+    }
+
+    #[test]
+    fn parts_come_back_from_memory_disk_and_a_folder() {
+        let folder = tempfile::tempdir().unwrap();
+        let shared =
+            Exchange::Shared { access: Access::new(Role::Staging, &[]), folder: folder.path().display().to_string() };
+        for exchange in [Exchange::own(1 << 20), Exchange::own(0), shared] {
+            let write =
+                |name| exchange.write(Lane::Spool, name, b"aabbbc".into(), &[(0, 2), (1, 2), (2, 5), (3, 6)]).unwrap();
+            let pieces = shardiff_common::staged::parts(&[write("x"), write("y")], 1..4);
+            for memory in [1, 4, 100] {
+                assert_eq!(chunks(&exchange, &pieces, memory).unwrap(), ["bbb", "c", "bbb", "c"]);
+            }
+        }
+    }
+
+    #[test]
+    fn a_changed_byte_is_found() {
+        let folder = tempfile::tempdir().unwrap();
+        let exchange =
+            Exchange::Shared { access: Access::new(Role::Staging, &[]), folder: folder.path().display().to_string() };
+        let piece = exchange.write(Lane::Spool, "x", b"abc".into(), &[(0, 3)]).unwrap();
+        std::fs::write(folder.path().join("x"), b"abd").unwrap();
+        assert!(exchange.read(&[piece]).unwrap_err().message.contains("checksum"));
+    }
+}

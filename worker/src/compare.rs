@@ -1,0 +1,224 @@
+//! The compare stage: read the source's rows of unequal pairs, and explain each cell that differs.
+//!
+//! A round may compare only some columns. Their hashes are taken out of the two row hashes; if what is left agrees,
+//! the other columns are equal. If not, the pair is asked for again in the next round.
+
+use crate::attempt::Attempt;
+use crate::manifest::Manifest;
+use crate::scatter::Wants;
+use crate::{cells, reread, show};
+use arrow_array::ArrayRef;
+use shardiff_common::job::Pairing;
+use shardiff_common::report::{Cause, PathChange};
+use shardiff_common::rule::Change;
+use shardiff_common::split::split_of;
+use shardiff_common::staged::{Lane, Piece, Want};
+use shardiff_common::tally::{self, CauseTally, ChangedCell, ChangedRow, ColumnTally, DRAWN, Tally, draw};
+use shardiff_common::task::{Outcome, Reread, SAMPLE_BYTES};
+use shardiff_common::{Error, Result, Side, Sides};
+
+/// Pairs compared at a time, so that a column of them stays in the cache.
+const BATCH: usize = 4096;
+
+pub fn run(attempt: &Attempt, task: &Reread, staged: &[Piece]) -> Result<Outcome> {
+    let keys = attempt.job.keys();
+    let columns: Vec<_> = (0..keys).chain(task.columns.iter().copied()).collect();
+    let mut wants = reread::wants(attempt, task)?;
+    let mut partners = cells::Reader::new(attempt, staged, &mut wants)?;
+    let mut comparer = Comparer::new(attempt, task);
+    reread::rows(attempt, Side::Source, &task.splits, &mut wants, &columns, |wants, arrays| {
+        let (wants, arrays) = comparer.manifest.take_lone(Side::Source, wants, arrays)?;
+        let mut done = 0;
+        while done < wants.len() {
+            attempt.go_on()?;
+            let (target_wants, target) = partners.next(BATCH.min(wants.len() - done))?;
+            let source: Vec<_> = arrays.iter().map(|cells| cells.slice(done, target_wants.len())).collect();
+            let wants = Sides { source: &wants[done..done + target_wants.len()], target: &target_wants };
+            comparer.compare(&Pairs {
+                wants,
+                keys: &source[..keys],
+                cells: Sides { source: &source[keys..], target: &target },
+            })?;
+            done += target_wants.len();
+        }
+        Ok(())
+    })?;
+    comparer.finish()
+}
+
+struct Pairs<'a> {
+    wants: Sides<&'a [Want]>,
+    keys: &'a [ArrayRef],
+    /// The round's columns.
+    cells: Sides<&'a [ArrayRef]>,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Status {
+    Unexplained,
+    Tolerated,
+    Changed,
+}
+
+struct Comparer<'a> {
+    attempt: &'a Attempt<'a>,
+    task: &'a Reread,
+    tally: Tally,
+    /// For each of the round's columns: its tolerated cells, and a tally for each cause that it has shown.
+    columns: Vec<(u64, Vec<(Cause, CauseTally)>)>,
+    changed_in_split: Sides<Vec<u64>>,
+    again: Sides<Wants<'a>>,
+    manifest: Manifest<'a>,
+}
+
+impl<'a> Comparer<'a> {
+    fn new(attempt: &'a Attempt, task: &'a Reread) -> Self {
+        Self {
+            attempt,
+            task,
+            tally: Tally::default(),
+            columns: vec![Default::default(); task.columns.len()],
+            changed_in_split: Sides::new(|side| vec![0; attempt.job.tables[side].splits as usize]),
+            again: Sides::new(|side| Wants::new(attempt, Lane::Wants(side, task.round + 1), &task.groups[side])),
+            manifest: Manifest::new(attempt),
+        }
+    }
+
+    fn compare(&mut self, pairs: &Pairs) -> Result<()> {
+        let (mut differing, mut statuses) = self.find_differences(pairs)?;
+        for (nth, rows) in differing.iter_mut().enumerate() {
+            self.explain(pairs, nth, rows, &mut statuses).map_err(self.attempt.in_column(self.task.columns[nth]))?;
+        }
+        let samples = self.attempt.job.samples;
+        for (row, status) in statuses.iter().enumerate() {
+            let wants = pairs.wants.map(|wants| wants[row]);
+            match status {
+                Status::Unexplained => {
+                    Side::BOTH.into_iter().try_for_each(|side| self.again[side].push(wants[side]))?
+                }
+                Status::Tolerated => self.tally.tolerated += 1,
+                Status::Changed => {
+                    self.tally.changed += 1;
+                    Side::BOTH
+                        .into_iter()
+                        .for_each(|side| self.changed_in_split[side][split_of(wants[side].position) as usize] += 1);
+                    if self.tally.first_changed.admits(&{ wants.source.position }, samples) {
+                        let columns =
+                            (0..differing.len()).filter(|&nth| differing[nth].binary_search(&(row as u32)).is_ok());
+                        let sample = sample(self.attempt, self.task, pairs, row, columns)?;
+                        self.tally.first_changed.offer(wants.source.position, sample, samples);
+                    }
+                }
+            }
+        }
+        self.manifest.changed(pairs.keys, pairs.cells, &differing)
+    }
+
+    /// For each column, the rows whose cells hash differently; and for each row, whether those are all that differ.
+    fn find_differences(&self, pairs: &Pairs) -> Result<(Vec<Vec<u32>>, Vec<Status>)> {
+        if pairs.wants.source.iter().zip(pairs.wants.target).any(|(source, target)| source.position != target.link) {
+            return Err(Error::internal("staged cells do not line up with their partners"));
+        }
+        let mut rest = pairs.wants.map(|wants| wants.iter().map(|want| want.hash).collect::<Vec<_>>());
+        let mut differing = Vec::new();
+        for (nth, &number) in self.task.columns.iter().enumerate() {
+            let column = &self.attempt.context.columns[number];
+            let hashes = Sides::try_new(|side| column.rule.hashes(side, &pairs.cells[side][nth], &column.seed))?;
+            for side in Side::BOTH {
+                rest[side].iter_mut().zip(&hashes[side]).for_each(|(rest, hash)| *rest = rest.wrapping_sub(*hash));
+            }
+            let rows = hashes.source.iter().zip(&hashes.target).zip(0..);
+            differing.push(rows.filter(|((source, target), _)| source != target).map(|(_, row)| row).collect());
+        }
+        if self.task.columns.len() == self.attempt.job.values().len()
+            && let Some(side) = Side::BOTH.into_iter().find(|&side| rest[side].iter().any(|rest| *rest != 0))
+        {
+            return Err(reread::not_as_scanned(side));
+        }
+        let status = |(source, target)| if source == target { Status::Tolerated } else { Status::Unexplained };
+        Ok((differing, rest.source.iter().zip(&rest.target).map(status).collect()))
+    }
+
+    /// Tallies the differing cells of the round's `nth` column, and leaves in `rows` those that count as changed.
+    fn explain(&mut self, pairs: &Pairs, nth: usize, rows: &mut Vec<u32>, statuses: &mut [Status]) -> Result<()> {
+        let (attempt, (tolerated, causes)) = (self.attempt, &mut self.columns[nth]);
+        let rule = &attempt.context.columns[self.task.columns[nth]].rule;
+        rows.retain(|&row| statuses[row as usize] != Status::Unexplained);
+        let mut changed = Vec::with_capacity(rows.len());
+        rule.changes(pairs.cells.map(|cells| cells[nth].as_ref()), rows, |row, change| {
+            let Change::Changed(cause, shift) = change else {
+                *tolerated += 1;
+                return Ok(());
+            };
+            changed.push(row as u32);
+            statuses[row] = Status::Changed;
+            let at = causes.iter().position(|(known, _)| *known == cause).unwrap_or_else(|| {
+                causes.push((cause, CauseTally::default()));
+                causes.len() - 1
+            });
+            let (tally, position) = (&mut causes[at].1, pairs.wants.source[row].position);
+            tally.cells += 1;
+            shift.into_iter().for_each(|shift| tally.shifts.add(shift));
+            tally.drawn.offer(draw(position), position, DRAWN);
+            let examples = tally::examples(cause, attempt.job.samples);
+            if tally.examples.admits(&position, examples) {
+                tally.examples.offer(position, sample(attempt, self.task, pairs, row, [nth])?, examples);
+            }
+            Ok(())
+        })?;
+        *rows = changed;
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Outcome> {
+        for (&number, (tolerated, causes)) in self.task.columns.iter().zip(self.columns) {
+            if tolerated > 0 || !causes.is_empty() {
+                self.tally.columns.insert(number, ColumnTally { tolerated, causes: causes.into_iter().collect() });
+            }
+        }
+        for side in Side::BOTH {
+            for (split, &changed) in (0..).zip(&self.changed_in_split[side]).filter(|(_, changed)| **changed > 0) {
+                self.tally.sides[side].splits.entry(split).or_default().changed = changed;
+            }
+        }
+        let objects = [self.again.source.finish()?, self.again.target.finish()?, self.manifest.finish()?].concat();
+        Ok(Outcome { tally: self.tally, objects, ..Outcome::default() })
+    }
+}
+
+/// One pair's key, and its cells in some of the round's columns.
+fn sample(
+    attempt: &Attempt,
+    task: &Reread,
+    pairs: &Pairs,
+    row: usize,
+    columns: impl IntoIterator<Item = usize>,
+) -> Result<ChangedRow> {
+    let key = match attempt.job.pairing {
+        Pairing::Position => vec![Some((pairs.wants.source[row].link + 1).to_string())],
+        _ => {
+            let cells = pairs.keys.iter().enumerate();
+            cells
+                .map(|(key, cells)| show::text(attempt, Side::Source, key, cells, row, SAMPLE_BYTES))
+                .collect::<Result<_>>()?
+        }
+    };
+    let cell = |nth: usize| {
+        let (column, cells) = (task.columns[nth], pairs.cells.map(|cells| &cells[nth]));
+        let values = Sides::try_new(|side| show::text(attempt, side, column, cells[side], row, SAMPLE_BYTES))?;
+        let rule = &attempt.context.columns[column].rule;
+        let mut paths = Vec::new();
+        if attempt.job.shows(column) {
+            let forms = Sides::try_new(|side| rule.cell(side, cells[side], row))?;
+            let cut = |text: Option<String>| text.map(|text| show::cut(text, SAMPLE_BYTES));
+            let found = rule.paths(&attempt.job.columns[column].name, &forms.source, &forms.target).into_iter();
+            paths.extend(found.map(|PathChange { path, source, target }| PathChange {
+                path,
+                source: cut(source),
+                target: cut(target),
+            }));
+        }
+        Ok(ChangedCell { column, values, paths })
+    };
+    Ok(ChangedRow { key, cells: columns.into_iter().map(cell).collect::<Result<_>>()? })
+}

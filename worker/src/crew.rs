@@ -1,0 +1,171 @@
+//! A worker's threads, and how they share its memory.
+
+use crate::attempt::{Attempt, Context};
+use shardiff_common::input::Input;
+use shardiff_common::task::{AttemptId, Message, Order, Task};
+use shardiff_common::{Class, Error, Result, Sides};
+use shardiff_storage::io::Turns;
+use shardiff_storage::{Access, Exchange};
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+/// With less than this a task's buffers get so small that fewer threads are quicker.
+const LEAST_SLOT: usize = 24 << 20;
+/// A slot that only overlaps waiting is worth having if it can get this much.
+const LEAST_SPARE_SLOT: usize = 64 << 20;
+/// Tasks for each thread when they wait for a network.
+const OVERLAP: usize = 4;
+/// Values nest up to the stated depth, and a debug build's frames are large.
+const STACK: usize = 16 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Budget {
+    pub threads: usize,
+    /// For all tasks together.
+    pub memory: usize,
+    /// What all tasks together may take when each meets an outsize row or page. It exceeds `memory` only if the
+    /// user set no limit.
+    pub ceiling: usize,
+}
+
+impl Budget {
+    /// How many tasks run at once.
+    pub fn slots(&self, remote: bool) -> usize {
+        let computing = self.threads.min(self.memory / LEAST_SLOT).max(1);
+        if remote { (computing * OVERLAP).min(self.memory / LEAST_SPARE_SLOT).max(computing) } else { computing }
+    }
+}
+
+/// What a worker in the coordinator's process shares with it, secrets included.
+#[derive(Clone)]
+pub struct Embedded {
+    pub exchange: Exchange,
+    pub access: Sides<Access>,
+    pub inputs: Sides<Input>,
+}
+
+type Running = Arc<Mutex<HashMap<AttemptId, Arc<AtomicBool>>>>;
+
+struct Assignment {
+    context: Arc<Result<Context>>,
+    id: AttemptId,
+    task: Box<Task>,
+    cancelled: Arc<AtomicBool>,
+}
+
+/// Dropping it cancels its tasks, without waiting for them.
+pub struct Crew {
+    budget: Budget,
+    embedded: Option<Embedded>,
+    outbox: Arc<Outbox>,
+    context: Option<Arc<Result<Context>>>,
+    running: Running,
+    queue: Option<Sender<Assignment>>,
+}
+
+/// Says `Leave` once the crew and its last thread have let go of it.
+struct Outbox(Box<dyn Fn(Message) + Send + Sync>);
+
+impl Drop for Outbox {
+    fn drop(&mut self) {
+        self.0(Message::Leave);
+    }
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Crew {
+    /// `send` takes the messages for the coordinator, from any thread.
+    pub fn new(budget: Budget, embedded: Option<Embedded>, send: impl Fn(Message) + Send + Sync + 'static) -> Self {
+        let outbox = Arc::new(Outbox(Box::new(send)));
+        Self { budget, embedded, outbox, context: None, running: Running::default(), queue: None }
+    }
+
+    /// Returns at once, and with nothing once the run has ended.
+    pub fn obey(mut self, order: Order) -> Option<Self> {
+        match order {
+            Order::Job(job) => {
+                if self.queue.is_none() {
+                    self.queue = Some(self.start(self.budget.slots(job.remote)));
+                }
+                self.context = Some(Arc::new(Context::new(job, self.embedded.clone())));
+            }
+            Order::Run(id, task) => {
+                let cancelled = lock(&self.running).entry(id).or_default().clone();
+                let queued = self.queue.as_ref().zip(self.context.clone());
+                if queued
+                    .is_none_or(|(queue, context)| queue.send(Assignment { context, id, task, cancelled }).is_err())
+                {
+                    self.outbox.0(Message::Failed(id, Error::internal("the worker has no thread for its task")));
+                }
+            }
+            Order::Cancel(id) => {
+                lock(&self.running).get(&id).into_iter().for_each(|flag| flag.store(true, Ordering::Relaxed))
+            }
+            Order::End => return None,
+        }
+        Some(self)
+    }
+
+    fn start(&self, slots: usize) -> Sender<Assignment> {
+        let (queue, assignments) = channel();
+        let (assignments, turns) = (Arc::new(Mutex::new(assignments)), Turns::new(self.budget.threads));
+        for _ in 0..slots {
+            let slot = Slot {
+                memory: self.budget.memory / slots,
+                largest: self.budget.ceiling / slots / 2,
+                assignments: assignments.clone(),
+                turns: turns.clone(),
+                running: self.running.clone(),
+                outbox: self.outbox.clone(),
+            };
+            if let Err(error) = std::thread::Builder::new().name("task".into()).stack_size(STACK).spawn(|| slot.work())
+            {
+                tracing::warn!(%error, "cannot start a thread");
+            }
+        }
+        queue
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        lock(&self.running).values().for_each(|flag| flag.store(true, Ordering::Relaxed));
+        if let Some(Ok(context)) = self.context.as_deref() {
+            context.cancel();
+        }
+    }
+}
+
+struct Slot {
+    memory: usize,
+    largest: usize,
+    assignments: Arc<Mutex<Receiver<Assignment>>>,
+    turns: Arc<Turns>,
+    running: Running,
+    outbox: Arc<Outbox>,
+}
+
+impl Slot {
+    fn work(self) {
+        loop {
+            self.outbox.0(Message::Pull);
+            let Ok(Assignment { context, id, task, cancelled }) = lock(&self.assignments).recv() else { return };
+            let run = || {
+                let context = context.as_ref().as_ref().map_err(Error::clone)?;
+                Attempt::new(context, id, self.memory, self.largest, &cancelled).run(&task)
+            };
+            let outcome = self.turns.take(|| Error::catch(Class::Internal, run));
+            lock(&self.running).remove(&id);
+            match outcome {
+                _ if cancelled.load(Ordering::Relaxed) => {}
+                Ok(outcome) => self.outbox.0(Message::Done(id, Box::new(outcome))),
+                Err(error) => self.outbox.0(Message::Failed(id, error)),
+            }
+        }
+    }
+}

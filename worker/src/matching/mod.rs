@@ -1,0 +1,167 @@
+//! The match stage: cancel equal rows, count those with no partner, and ask for the unequal pairs.
+//!
+//! Memory: a third for the records that were read, a third for one bucket's work, and the rest for wants.
+
+mod duplicates;
+mod ledger;
+mod table;
+
+use crate::attempt::Attempt;
+use crate::sorted::Sorter;
+use bytes::Bytes;
+use ledger::Ledger;
+use shardiff_common::staged::{self, Piece, Record};
+use shardiff_common::task::{Match, Outcome, Shard};
+use shardiff_common::{Result, Side, Sides};
+use std::ops::Range;
+use table::Table;
+
+/// A bucket with more records than this is split by more bits of the key, so that its table stays in the cache.
+const CACHED: usize = 64 << 10;
+
+pub fn run(attempt: &Attempt, task: &Match) -> Result<Outcome> {
+    let mut ledger = Ledger::new(attempt, &task.groups);
+    match &task.shard {
+        Shard::Buckets(buckets) => by_key(attempt, &task.records, buckets.clone(), &mut ledger)?,
+        Shard::Rows { numbers, skip } => by_position(attempt, &task.records, numbers.clone(), *skip, &mut ledger)?,
+    }
+    ledger.finish()
+}
+
+fn by_key(attempt: &Attempt, records: &Sides<Vec<Piece>>, buckets: Range<u32>, ledger: &mut Ledger) -> Result<()> {
+    let mut sizes = vec![0; buckets.len()];
+    for (chunk, span) in records.source.iter().chain(&records.target).flat_map(Piece::spans) {
+        sizes[(chunk.part - buckets.start) as usize] += (span.end - span.start) as usize;
+    }
+    // Matching a bucket in memory takes up to three more copies of it.
+    let outsize = |size: usize| size > attempt.memory / 9;
+    let (mut table, mut first) = (Table::default(), buckets.start);
+    while first < buckets.end {
+        let (sizes, mut held) = (&sizes[(first - buckets.start) as usize..], 0);
+        let fitting = sizes.iter().take_while(|&&size| {
+            held += size;
+            !outsize(size) && held <= attempt.memory / 3
+        });
+        let count = fitting.count();
+        let shard = first..first + count.max(1) as u32;
+        let pieces = records.as_ref().map(|pieces| staged::parts(pieces, shard.clone()));
+        let held = if count == 0 {
+            on_disk(attempt, &pieces, ledger)?;
+            attempt.memory / 2
+        } else {
+            in_memory(attempt, &pieces, shard.clone(), &mut table, ledger)?;
+            sizes[..count].iter().sum()
+        };
+        let peak = &mut attempt.metrics.borrow_mut().peak_index_bytes;
+        *peak = (held as u64).max(*peak);
+        first = shard.end;
+    }
+    Ok(())
+}
+
+fn in_memory(
+    attempt: &Attempt,
+    pieces: &Sides<Vec<Piece>>,
+    shard: Range<u32>,
+    table: &mut Table,
+    ledger: &mut Ledger,
+) -> Result<()> {
+    let both = [&pieces.source[..], &pieces.target].concat();
+    let read = attempt.context.exchange.read(&both)?;
+    let mut buckets: Vec<Sides<Vec<&[Record]>>> = vec![Sides::default(); shard.len()];
+    for (at, (piece, bytes)) in both.iter().zip(&read).enumerate() {
+        let side = if at < pieces.source.len() { Side::Source } else { Side::Target };
+        for (chunk, span) in piece.spans() {
+            let records =
+                bytemuck::cast_slice(&bytes[(span.start - piece.start) as usize..(span.end - piece.start) as usize]);
+            ledger.tally.sides[side].classified += records.len() as u64;
+            buckets[(chunk.part - shard.start) as usize][side].push(records);
+        }
+    }
+    for bucket in buckets {
+        attempt.go_on()?;
+        let records: usize = bucket.source.iter().chain(&bucket.target).map(|records| records.len()).sum();
+        if records <= CACHED {
+            table.cancel(bucket.as_ref().map(Vec::as_slice), ledger)?;
+            continue;
+        }
+        // The bucket took the key's top bits, and its lowest 16 would part keys that nearly pair.
+        let count = (records * 2 / CACHED).next_power_of_two().min(1 << 12);
+        let parts = bucket.map(|slices| {
+            let each = slices.iter().map(|records| records.len()).sum::<usize>() / count;
+            let mut parts: Vec<Vec<Record>> = (0..count).map(|_| Vec::with_capacity(each + each / 16)).collect();
+            slices
+                .into_iter()
+                .flatten()
+                .for_each(|record| parts[(record.key >> 16) as usize & (count - 1)].push(*record));
+            parts
+        });
+        for (source, target) in parts.source.into_iter().zip(parts.target) {
+            table.cancel(Sides { source: &[&source], target: &[&target] }, ledger)?;
+        }
+    }
+    Ok(())
+}
+
+/// A bucket that does not fit, such as one that holds a hugely repeated key.
+fn on_disk(attempt: &Attempt, pieces: &Sides<Vec<Piece>>, ledger: &mut Ledger) -> Result<()> {
+    let sorted = Sides::try_new(|side| {
+        let mut sorter = Sorter::new(attempt.memory / 4, staged::bytes(&pieces[side]));
+        attempt.context.exchange.each_chunk(&pieces[side], attempt.memory / 8, |chunk| {
+            attempt.go_on()?;
+            sorter.extend(bytemuck::cast_slice(&chunk))
+        })?;
+        sorter.finish().inspect(|sorted| ledger.tally.sides[side].classified += sorted.len() as u64)
+    })?;
+    duplicates::classify(sorted, ledger)
+}
+
+fn by_position(
+    attempt: &Attempt,
+    records: &Sides<Vec<Piece>>,
+    numbers: Range<u64>,
+    skip: Sides<u64>,
+    ledger: &mut Ledger,
+) -> Result<()> {
+    let mut streams = records.as_ref().map(|pieces| Stream { attempt, pieces: pieces.clone(), bytes: Bytes::new() });
+    for side in Side::BOTH {
+        (0..skip[side]).try_for_each(|_| streams[side].next().map(drop))?;
+    }
+    for number in numbers {
+        let pair = Sides::try_new(|side| streams[side].next())?;
+        Side::BOTH.into_iter().for_each(|side| ledger.tally.sides[side].classified += u64::from(pair[side].is_some()));
+        match (pair.source, pair.target) {
+            (Some(source), Some(target)) => ledger.pair(&source, &target, number)?,
+            (Some(source), None) => ledger.lone(Side::Source, &source, number, false)?,
+            (None, Some(target)) => ledger.lone(Side::Target, &target, number, false)?,
+            (None, None) => break,
+        }
+    }
+    Ok(())
+}
+
+/// One side's records in row order.
+struct Stream<'a> {
+    attempt: &'a Attempt<'a>,
+    pieces: Vec<Piece>,
+    bytes: Bytes,
+}
+
+impl Stream<'_> {
+    #[inline]
+    fn next(&mut self) -> Result<Option<Record>> {
+        if self.bytes.is_empty() && !self.pieces.is_empty() {
+            self.attempt.go_on()?;
+            let piece = self.pieces.remove(0);
+            let room = piece.start + self.attempt.memory as u64 / 6;
+            let fitting = piece.chunks.partition_point(|chunk| chunk.end <= room).max(1);
+            if fitting < piece.chunks.len() {
+                self.pieces.insert(0, piece.slice(fitting..piece.chunks.len()));
+            }
+            self.bytes = self.attempt.context.exchange.read(&[piece.slice(0..fitting)])?.remove(0);
+        }
+        let record = self.bytes.get(..size_of::<Record>()).map(bytemuck::pod_read_unaligned);
+        bytes::Buf::advance(&mut self.bytes, record.map_or(0, |record: Record| size_of_val(&record)));
+        Ok(record)
+    }
+}

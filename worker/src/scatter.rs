@@ -1,0 +1,87 @@
+//! Staging fixed-size items, ordered by part.
+
+use crate::attempt::Attempt;
+use bytemuck::Pod;
+use shardiff_common::Result;
+use shardiff_common::staged::{Lane, Piece, Want, group_of};
+
+/// Rows that pair by position are staged in row order, in chunks of this many.
+const ORDERED_CHUNK: usize = 32 << 10;
+
+/// It holds twice `bytes` while it stages an object.
+pub struct Scatter<'a, T, F> {
+    attempt: &'a Attempt<'a>,
+    lane: Lane,
+    /// How many parts there are, and an item's. None keeps the items in their order.
+    parts: Option<(usize, F)>,
+    capacity: usize,
+    pending: Vec<T>,
+    objects: Vec<Piece>,
+}
+
+impl<'a, T: Pod, F: Fn(&T) -> usize> Scatter<'a, T, F> {
+    pub fn new(attempt: &'a Attempt, lane: Lane, bytes: usize, parts: Option<(usize, F)>) -> Self {
+        let capacity = (attempt.object_bytes(bytes) / size_of::<T>()).max(1);
+        // Pages that are never touched cost nothing, and growing would copy.
+        Self { attempt, lane, parts, capacity, pending: Vec::with_capacity(capacity), objects: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, item: T) -> Result<()> {
+        self.pending.push(item);
+        if self.pending.len() == self.capacity { self.flush() } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn flush(&mut self) -> Result<()> {
+        let size = size_of::<T>();
+        let (bytes, ends): (Vec<u8>, Vec<usize>) = if let Some((parts, part_of)) = &self.parts {
+            let mut next = vec![0; *parts];
+            self.pending.iter().for_each(|item| next[part_of(item)] += 1);
+            next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+            let mut bytes = vec![0; self.pending.len() * size];
+            let items: &mut [T] = bytemuck::cast_slice_mut(&mut bytes);
+            for item in &self.pending {
+                let at = &mut next[part_of(item)];
+                items[*at] = *item;
+                *at += 1;
+            }
+            (bytes, next)
+        } else {
+            let ends = (ORDERED_CHUNK..self.pending.len()).step_by(ORDERED_CHUNK).chain([self.pending.len()]);
+            (bytemuck::cast_slice(&self.pending).to_vec(), ends.collect())
+        };
+        self.pending.clear();
+        let ends: Vec<_> = (0..).zip(ends.iter().map(|end| end * size)).collect();
+        self.objects.push(self.attempt.stage(self.lane, bytes, &ends)?);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Vec<Piece>> {
+        if !self.pending.is_empty() {
+            self.flush()?;
+        }
+        Ok(self.objects)
+    }
+}
+
+/// Stages wants by the group that must read their rows.
+pub struct Wants<'a>(Scatter<'a, Want, PartOfWant<'a>>);
+
+type PartOfWant<'a> = Box<dyn Fn(&Want) -> usize + 'a>;
+
+impl<'a> Wants<'a> {
+    pub fn new(attempt: &'a Attempt, lane: Lane, groups: &'a [u32]) -> Self {
+        let part_of: PartOfWant = Box::new(|want| group_of(groups, want.position));
+        Self(Scatter::new(attempt, lane, attempt.memory / 16, Some((groups.len(), part_of))))
+    }
+
+    #[inline]
+    pub fn push(&mut self, want: Want) -> Result<()> {
+        self.0.push(want)
+    }
+
+    pub fn finish(self) -> Result<Vec<Piece>> {
+        self.0.finish()
+    }
+}

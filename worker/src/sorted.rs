@@ -1,0 +1,148 @@
+//! Sorting more fixed-size items than memory holds.
+
+use bytemuck::Pod;
+use shardiff_common::Result;
+use shardiff_storage::Spill;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+/// Items read from disk at a time. With [`FAN_IN`] runs open, that is a few megabytes.
+const WINDOW: usize = 2048;
+const FAN_IN: usize = 64;
+
+/// Items in order, by their number. Reading near the last read is cheap.
+pub struct Sorted<T> {
+    /// All of the items, unless they are on disk.
+    window: Vec<T>,
+    window_start: usize,
+    length: usize,
+    /// The file, and where in it the items begin.
+    disk: Option<(Spill, u64)>,
+}
+
+impl<T: Pod + Ord> Sorted<T> {
+    pub fn in_memory(mut items: Vec<T>) -> Self {
+        items.sort_unstable();
+        Self { length: items.len(), window: items, window_start: 0, disk: None }
+    }
+
+    fn on_disk(spill: &Spill, bytes: Range<u64>) -> Self {
+        let length = (bytes.end - bytes.start) as usize / size_of::<T>();
+        Self { window: Vec::new(), window_start: 0, length, disk: Some((spill.clone(), bytes.start)) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.length
+    }
+
+    /// None past the end.
+    #[inline]
+    pub fn get(&mut self, at: usize) -> Result<Option<T>> {
+        match self.window.get(at.wrapping_sub(self.window_start)) {
+            Some(item) => Ok(Some(*item)),
+            None => self.load(at),
+        }
+    }
+
+    #[cold]
+    fn load(&mut self, at: usize) -> Result<Option<T>> {
+        let (Some((spill, offset)), true) = (&self.disk, at < self.length) else { return Ok(None) };
+        self.window_start = at - at % WINDOW;
+        self.window.resize(WINDOW.min(self.length - self.window_start), T::zeroed());
+        spill.fill(offset + (self.window_start * size_of::<T>()) as u64, bytemuck::cast_slice_mut(&mut self.window))?;
+        Ok(Some(self.window[at % WINDOW]))
+    }
+}
+
+pub struct Sorter<T> {
+    capacity: usize,
+    pending: Vec<T>,
+    spill: Option<Spill>,
+    runs: Vec<Sorted<T>>,
+}
+
+impl<T: Pod + Ord> Sorter<T> {
+    /// For about `expected` bytes of items, holding `memory` at most.
+    pub fn new(memory: usize, expected: u64) -> Self {
+        let capacity = (memory / size_of::<T>()).max(1);
+        let pending = Vec::with_capacity(capacity.min(expected as usize / size_of::<T>()));
+        Self { capacity, pending, spill: None, runs: Vec::new() }
+    }
+
+    pub fn extend(&mut self, mut items: &[T]) -> Result<()> {
+        while !items.is_empty() {
+            if self.pending.len() == self.capacity {
+                self.spill()?;
+            }
+            let fitting;
+            (fitting, items) = items.split_at(items.len().min(self.capacity - self.pending.len()));
+            self.pending.extend_from_slice(fitting);
+        }
+        Ok(())
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        let spill = self.spill.take().map_or_else(Spill::new, Ok)?;
+        self.pending.sort_unstable();
+        self.runs.push(Sorted::on_disk(&spill, spill.append(bytemuck::cast_slice(&self.pending))?));
+        self.pending.clear();
+        self.spill = Some(spill);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Sorted<T>> {
+        if self.runs.is_empty() {
+            return Ok(Sorted::in_memory(self.pending));
+        }
+        self.spill()?;
+        let mut runs = self.runs;
+        drop((self.pending, self.spill));
+        while runs.len() > 1 {
+            let spill = Spill::new()?;
+            runs = runs.chunks_mut(FAN_IN).map(|runs| merge(runs, &spill)).collect::<Result<_>>()?;
+        }
+        Ok(runs.remove(0))
+    }
+}
+
+fn merge<T: Pod + Ord>(runs: &mut [Sorted<T>], spill: &Spill) -> Result<Sorted<T>> {
+    let mut heads = BinaryHeap::new();
+    for (run, items) in runs.iter_mut().enumerate() {
+        heads.extend(items.get(0)?.map(|item| Reverse((item, run, 0))));
+    }
+    let (mut written, mut merged) = (spill.append(&[])?, Vec::<T>::new());
+    while let Some(Reverse((item, run, at))) = heads.pop() {
+        merged.push(item);
+        heads.extend(runs[run].get(at + 1)?.map(|item| Reverse((item, run, at + 1))));
+        if merged.len() == 16 * WINDOW || heads.is_empty() {
+            written.end = spill.append(bytemuck::cast_slice(&merged))?.end;
+            merged.clear();
+        }
+    }
+    runs.iter_mut().for_each(|run| run.window = Vec::new());
+    Ok(Sorted::on_disk(spill, written))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_memory_gives_the_same_order() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut items: Vec<u64> = (0..10_000).map(|_| random.u64(..500)).collect();
+        let sorters = [80, 8_000, 80_000, 1 << 20].map(|memory| {
+            let mut sorter = Sorter::new(memory, 0);
+            items.chunks(333).for_each(|chunk| sorter.extend(chunk).unwrap());
+            sorter
+        });
+        items.sort();
+        for sorter in sorters {
+            let mut sorted = sorter.finish().unwrap();
+            let read: Vec<_> = (0..).map_while(|at| sorted.get(at).unwrap()).collect();
+            assert_eq!(read, items);
+            assert_eq!(sorted.get(3).unwrap(), Some(items[3]));
+        }
+    }
+}
