@@ -1,1 +1,48 @@
-fn main() {}
+//! The command line. `main` only maps how a command ended to an exit status.
+
+mod args;
+mod compare;
+mod console;
+mod machine;
+mod outputs;
+mod progress;
+mod signals;
+
+use args::Command;
+use shardiff_common::{Class, Error};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Only a verdict gives 0 or 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Status {
+    Success = 0,
+    Different = 1,
+    Failure = 2,
+    /// What a shell reports for SIGTERM.
+    Suspended = 143,
+}
+
+impl Status {
+    /// Ends the process without freeing its memory piece by piece.
+    pub fn exit(self) -> ! {
+        std::process::exit(self as i32)
+    }
+}
+
+fn main() {
+    // SAFETY: no other thread exists yet, so none can be reading the environment.
+    unsafe { shardiff_formats::database::prepare_environment() };
+    signals::hold();
+    // A caught panic becomes an error with a place. Its own text is for developers, and may quote a cell.
+    std::panic::set_hook(Box::new(|panic| tracing::debug!(at = ?panic.location(), "a panic was caught")));
+    let run = || {
+        Ok(match args::parse() {
+            Command::Diff(args) => compare::diff(*args),
+            Command::Schema(args) => compare::schema(*args),
+            Command::Completions { shell } => args::completions(shell),
+        })
+    };
+    Error::catch(Class::Internal, run).unwrap_or_else(|error| console::fail(&error)).exit()
+}

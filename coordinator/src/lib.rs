@@ -1,1 +1,23 @@
+//! Planning, scheduling and the verdict. Internal to shardiff: any release may change it.
+//!
+//! [`plan`] opens the tables and makes a job. The `Pipeline` says which tasks follow from the results so far, and the
+//! `Scheduler` leases them to workers; both are pure, with no I/O and no clock. [`Run`] drives them from a channel of
+//! [`Notice`]s, which the embedded shell fills from threads and the server fills from gRPC.
 
+mod fleet;
+mod journal;
+mod manifest;
+mod options;
+mod pipeline;
+pub mod plan;
+mod run;
+mod scheduler;
+mod verdict;
+
+pub use fleet::{Fleet, Notice};
+pub use manifest::Manifest;
+pub use options::{Allowance, Comparison, Options, SchemaMode};
+pub use pipeline::Progress;
+pub use run::{Run, Stopped};
+pub use scheduler::{Policy, WorkerId};
+pub use verdict::shell_quote;

@@ -1,0 +1,81 @@
+//! The workers as the run sees them: one channel of notices in, and a link to each.
+
+use crate::scheduler::{Event, WorkerId};
+use shardiff_common::task::{Message, Order};
+use shardiff_common::{Error, Result};
+use std::collections::HashMap;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::{Duration, Instant};
+
+/// How long workers get to stop writing, before staging is removed under them.
+const PARTING: Duration = Duration::from_secs(3);
+
+/// Takes orders to one worker without blocking. Dropping it disconnects the worker.
+pub type Link = Box<dyn FnMut(Order) + Send>;
+
+pub enum Notice {
+    Joined(WorkerId, Link),
+    Said(WorkerId, Message),
+    Lost(WorkerId),
+    /// End the run with this error.
+    Abort(Error),
+}
+
+pub struct Fleet {
+    sender: Sender<Notice>,
+    notices: Receiver<Notice>,
+    links: HashMap<WorkerId, Link>,
+}
+
+impl Default for Fleet {
+    fn default() -> Self {
+        let (sender, notices) = channel();
+        Self { sender, notices, links: HashMap::new() }
+    }
+}
+
+impl Fleet {
+    pub fn sender(&self) -> Sender<Notice> {
+        self.sender.clone()
+    }
+
+    /// The next event, or None if none came in time.
+    pub(crate) fn next(&mut self, wait: Duration) -> Result<Option<Event>> {
+        Ok(Some(match self.notices.recv_timeout(wait) {
+            Err(_) => return Ok(None),
+            Ok(Notice::Abort(error)) => return Err(error),
+            Ok(Notice::Said(id, message)) => Event::Said(id, message),
+            Ok(Notice::Lost(id)) => Event::Lost(id),
+            Ok(Notice::Joined(id, link)) => {
+                self.links.insert(id, link);
+                Event::Joined(id)
+            }
+        }))
+    }
+
+    pub(crate) fn send(&mut self, to: WorkerId, order: Order) {
+        if let Some(link) = self.links.get_mut(&to) {
+            link(order);
+        }
+    }
+
+    pub(crate) fn disconnect(&mut self, id: WorkerId) {
+        self.links.remove(&id);
+    }
+
+    /// Tells every worker that the run is over, and waits a little for each to stop.
+    pub fn dismiss(&mut self) {
+        self.links.values_mut().for_each(|link| link(Order::End));
+        let deadline = Instant::now() + PARTING;
+        loop {
+            let left = deadline.saturating_duration_since(Instant::now());
+            match self.next(if self.links.is_empty() { Duration::ZERO } else { left }) {
+                Ok(Some(Event::Joined(id))) => self.send(id, Order::End),
+                Ok(Some(Event::Lost(id) | Event::Said(id, Message::Leave))) => self.disconnect(id),
+                Ok(None) => return,
+                _ if left.is_zero() => return,
+                _ => {}
+            }
+        }
+    }
+}

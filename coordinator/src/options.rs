@@ -1,0 +1,89 @@
+//! What the user asked for. Columns are still names, which only the opened tables can resolve.
+
+use shardiff_common::input::Input;
+use shardiff_common::value::Decimal;
+use shardiff_common::{Error, Result, Sides};
+use std::str::FromStr;
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub inputs: Sides<Input>,
+    pub comparison: Comparison,
+    pub buckets: Option<u32>,
+    /// This process's threads and memory.
+    pub threads: usize,
+    pub memory: usize,
+    /// The workers are other processes, and their number is unknown.
+    pub cluster: bool,
+}
+
+/// The options that decide the answer, beside the inputs'. Each list has one entry for each use of its option.
+#[derive(Clone, Debug, Default)]
+pub struct Comparison {
+    pub keys: Vec<String>,
+    pub by_position: bool,
+    pub columns: Vec<String>,
+    pub ignore: Vec<String>,
+    pub maps: Vec<String>,
+    pub tolerances: Vec<String>,
+    pub rel_tolerances: Vec<String>,
+    pub normalize: Vec<String>,
+    pub masks: Vec<String>,
+    /// A row must pass all of them.
+    pub filters: Vec<String>,
+    pub schema: SchemaMode,
+    pub unique_key: bool,
+    pub max_diffs: Allowance,
+    pub fail_fast: bool,
+    pub samples: usize,
+    pub manifest: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SchemaMode {
+    #[default]
+    Compatible,
+    Strict,
+    Common,
+}
+
+/// `--max-diffs`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Allowance {
+    Rows(u64),
+    Percent(Decimal),
+}
+
+impl Default for Allowance {
+    fn default() -> Self {
+        Allowance::Rows(0)
+    }
+}
+
+impl FromStr for Allowance {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let percent = |number: &str| {
+            let range = Decimal::new(0, 0)..=Decimal::new(100, 0);
+            Decimal::parse(number.as_bytes(), b'.', true)
+                .filter(|percent| range.contains(percent))
+                .map(Allowance::Percent)
+        };
+        let allowance = text.strip_suffix('%').map_or_else(|| text.parse().ok().map(Allowance::Rows), percent);
+        allowance.ok_or_else(|| Error::input("give a number of rows, such as 100, or a share from 0% to 100%"))
+    }
+}
+
+impl Allowance {
+    /// The differing rows allowed between tables of these sizes.
+    pub fn rows(&self, sizes: Sides<u64>) -> u64 {
+        match self {
+            Allowance::Rows(rows) => *rows,
+            Allowance::Percent(percent) => {
+                let rows = percent.times(&Decimal::new(sizes.source.max(sizes.target).into(), -2));
+                rows.cut(0).whole().unwrap_or(0) as u64
+            }
+        }
+    }
+}

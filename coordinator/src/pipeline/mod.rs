@@ -1,0 +1,368 @@
+//! The stages of a run, as a pure state machine: accepted outcomes in, tasks out.
+//!
+//! ```text
+//! scan → match → look → fetch → compare → (fetch → compare on all columns) → context
+//! ```
+//!
+//! Stages with nothing to do are passed over. The same outcomes in the same order give the same tasks, which is all
+//! that resuming from the journal needs.
+
+mod probe;
+mod scans;
+mod shards;
+
+use crate::plan::Plan;
+use scans::Scans;
+use serde::{Deserialize, Serialize};
+use shardiff_common::split::{Position, split_of};
+use shardiff_common::staged::{self, Lane, Piece, Want, group_of};
+use shardiff_common::tally::Tally;
+use shardiff_common::task::{self, Outcome, Reread, SAMPLE_BYTES, Shard, Show, Shown, Task};
+use shardiff_common::{Error, Result, Side, Sides};
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+/// A value longer than this is not what a group of rows has in common.
+const CONTEXT_BYTES: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Stage {
+    Scan,
+    Match,
+    /// The rows of samples, and the probes that show which columns differ.
+    Look,
+    Fetch(u8),
+    Compare(u8),
+    /// Rows drawn from each cause, to see what they share.
+    Context,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct TaskId {
+    pub stage: Stage,
+    pub side: Side,
+    /// The group of splits, or the shard.
+    pub index: u32,
+    /// A scan that runs again, from a proved start.
+    pub proved: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum End {
+    Complete,
+    /// `--fail-fast` stopped it.
+    Stopped,
+    /// The scan met these columns, which the plan lacks.
+    Replan(Sides<Vec<String>>),
+}
+
+/// Outcomes that count, in the order in which they came.
+pub type Accepted = Vec<(TaskId, Outcome)>;
+
+/// All that a run found.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Findings {
+    pub tally: Tally,
+    /// With all of the job's columns.
+    pub shown: Sides<BTreeMap<Position, Shown>>,
+    /// Source rows, with only `context_columns`.
+    pub context: BTreeMap<Position, Shown>,
+    pub context_columns: Vec<usize>,
+    pub manifest: Vec<Piece>,
+}
+
+/// Where a run stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Progress {
+    pub stage: &'static str,
+    /// Bytes of input in the scan, and rows in the other stages.
+    pub done: u64,
+    pub total: u64,
+    pub workers: usize,
+    pub metrics: shardiff_common::report::Metrics,
+}
+
+pub struct Pipeline {
+    plan: Arc<Plan>,
+    groups: task::Groups,
+    stage: Stage,
+    /// The stage's tasks that have no accepted outcome, and their weights.
+    open: BTreeMap<TaskId, u64>,
+    ready: Vec<TaskId>,
+    done: u64,
+    scans: Scans,
+    shards: Vec<Shard>,
+    /// By the task that wrote them, so that their order does not depend on timing.
+    objects: BTreeMap<Lane, BTreeMap<TaskId, Vec<Piece>>>,
+    /// The rows of the current look or context stage, by group.
+    showing: BTreeMap<(Side, u32), BTreeSet<Position>>,
+    round_columns: Vec<usize>,
+    stopped: bool,
+    pub findings: Findings,
+    pub end: Option<End>,
+}
+
+impl Pipeline {
+    pub fn new(plan: Arc<Plan>) -> Result<Self> {
+        let groups = Arc::new(plan.sides.as_ref().map(|side| side.groups.firsts.clone()));
+        let (open, ready, scans, shards, objects, showing, round_columns, findings) = Default::default();
+        let stage = Stage::Scan;
+        let mut pipeline = Self {
+            plan,
+            groups,
+            stage,
+            open,
+            ready,
+            done: 0,
+            scans,
+            shards,
+            objects,
+            showing,
+            round_columns,
+            stopped: false,
+            findings,
+            end: None,
+        };
+        if pipeline.plan.fail_fast && pipeline.plan.schema.different && !pipeline.plan.unique_key {
+            pipeline.end = Some(End::Stopped);
+        } else {
+            pipeline.enter(Stage::Scan);
+            pipeline.advance()?;
+        }
+        Ok(pipeline)
+    }
+
+    pub fn plan(&self) -> &Arc<Plan> {
+        &self.plan
+    }
+
+    /// The tasks that have come up since the last call, heaviest first, so that a stage ends with small ones.
+    pub fn take_ready(&mut self) -> Vec<TaskId> {
+        let mut ready = std::mem::take(&mut self.ready);
+        ready.retain(|id| self.is_open(*id));
+        ready.sort_by_key(|id| std::cmp::Reverse(self.open[id]));
+        ready
+    }
+
+    /// False once a task has been accepted, or is no longer needed.
+    pub fn is_open(&self, id: TaskId) -> bool {
+        self.open.contains_key(&id)
+    }
+
+    /// Counts a task's outcome. The task must be open.
+    pub fn accept(&mut self, id: TaskId, outcome: Outcome) -> Result<()> {
+        let weight =
+            self.open.remove(&id).ok_or_else(|| Error::internal(format!("{id:?} was accepted, but is not open")))?;
+        self.done += weight;
+        if id.stage == Stage::Scan {
+            let (proved, again) = self.scans.accept(&self.plan, id, outcome)?;
+            proved.into_iter().for_each(|(id, outcome)| self.keep(id, outcome));
+            again.into_iter().for_each(|id| self.add(id, weight));
+        } else {
+            self.keep(id, outcome);
+        }
+        self.advance()
+    }
+
+    fn keep(&mut self, id: TaskId, outcome: Outcome) {
+        self.findings.tally.merge(outcome.tally, self.plan.job.samples);
+        for object in outcome.objects {
+            self.objects.entry(object.lane).or_default().entry(id).or_default().push(object);
+        }
+        let shown =
+            if id.stage == Stage::Context { &mut self.findings.context } else { &mut self.findings.shown[id.side] };
+        shown.extend(outcome.shown.into_iter().map(|row| (row.position, row)));
+    }
+
+    fn add(&mut self, id: TaskId, weight: u64) {
+        self.open.insert(id, weight);
+        self.ready.push(id);
+    }
+
+    fn lane(&self, lane: Lane) -> impl Iterator<Item = &Piece> + Clone {
+        self.objects.get(&lane).into_iter().flat_map(BTreeMap::values).flatten()
+    }
+
+    /// Whether no task will read this lane again.
+    pub fn is_spent(&self, lane: Lane) -> bool {
+        match (lane, self.stage) {
+            (Lane::Records(_), stage) => stage > Stage::Match,
+            (Lane::Wants(_, round) | Lane::Cells(round), Stage::Fetch(now) | Stage::Compare(now)) => round < now,
+            (Lane::Wants(..) | Lane::Cells(_), stage) => stage == Stage::Context,
+            (Lane::Spool | Lane::Manifest, _) => false,
+        }
+    }
+
+    fn is_certain(&self) -> bool {
+        let tally = &self.findings.tally;
+        let changed = if self.plan.job.has_tolerance() { tally.changed } else { tally.unequal };
+        let allowed = self.plan.max_diffs.rows(tally.sides.as_ref().map(|side| side.staged));
+        self.plan.schema.different || changed + tally.sides.source.lone + tally.sides.target.lone > allowed
+    }
+
+    fn advance(&mut self) -> Result<()> {
+        let tally = &self.findings.tally;
+        let finished = self.open.is_empty() && tally.unequal == tally.changed + tally.tolerated;
+        let may_stop = match self.stage {
+            // Stopping within the match could miss the duplicated key that makes the run an error.
+            Stage::Match => self.open.is_empty() || !self.plan.unique_key,
+            Stage::Compare(_) => true,
+            _ => false,
+        };
+        if self.plan.fail_fast && may_stop && !finished && !self.stopped && self.is_certain() {
+            self.stopped = true;
+            self.open.clear();
+        }
+        while self.open.is_empty() && self.end.is_none() {
+            let tally = &self.findings.tally;
+            match self.stage {
+                Stage::Scan if let Some(columns) = self.scans.new_columns() => self.end = Some(End::Replan(columns)),
+                Stage::Scan => self.enter(Stage::Match),
+                Stage::Match => self.enter(Stage::Look),
+                Stage::Look if self.plan.unique_key && tally.first_duplicated.keys().next().is_some() => {
+                    return Err(crate::verdict::duplicated_key(&self.plan, &self.findings));
+                }
+                Stage::Look => self.enter(Stage::Fetch(0)),
+                Stage::Fetch(round) => self.enter(Stage::Compare(round)),
+                Stage::Compare(_) if self.stopped => self.end = Some(End::Stopped),
+                Stage::Compare(0) => self.enter(Stage::Fetch(1)),
+                Stage::Compare(_) => self.enter(Stage::Context),
+                Stage::Context => {
+                    self.findings.manifest = self.lane(Lane::Manifest).cloned().collect();
+                    self.end = Some(End::Complete);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn enter(&mut self, stage: Stage) {
+        (self.stage, self.done) = (stage, 0);
+        let spent: Vec<_> = self.objects.keys().copied().filter(|&lane| self.is_spent(lane)).collect();
+        spent.iter().for_each(|lane| drop(self.objects.remove(lane)));
+        let plan = self.plan.clone();
+        let mut weights: BTreeMap<(Side, u32), u64> = BTreeMap::new();
+        match stage {
+            Stage::Scan => {
+                for side in Side::BOTH {
+                    weights.extend(
+                        (0..).zip(&plan.sides[side].groups.weights).map(|(group, weight)| ((side, group), *weight)),
+                    );
+                }
+            }
+            Stage::Match => {
+                let shards = shards::cut(&plan, Sides::new(|side| self.lane(Lane::Records(side))));
+                weights.extend((0..).zip(&shards).map(|(index, (_, rows))| ((Side::Source, index), *rows)));
+                self.shards = shards.into_iter().map(|(shard, _)| shard).collect();
+            }
+            Stage::Look | Stage::Context => {
+                let rows = if stage == Stage::Look {
+                    probe::look(&plan, &self.findings.tally, self.stopped)
+                } else {
+                    probe::context(&plan, &mut self.findings)
+                };
+                self.showing.clear();
+                for (side, position) in rows {
+                    self.showing
+                        .entry((side, group_of(&self.groups[side], position) as u32))
+                        .or_default()
+                        .insert(position);
+                }
+                weights.extend(self.showing.iter().map(|(group, rows)| (*group, rows.len() as u64)));
+            }
+            Stage::Fetch(round) | Stage::Compare(round) => {
+                let side = if stage == Stage::Fetch(round) { Side::Target } else { Side::Source };
+                self.round_columns =
+                    if round == 0 { probe::suspects(&plan, &self.findings) } else { plan.job.values().collect() };
+                for want in self.picked(side) {
+                    *weights.entry((side, group_of(&self.groups[side], want.position) as u32)).or_default() += 1;
+                }
+                for (chunk, span) in self.wants(side, round).flat_map(Piece::spans) {
+                    *weights.entry((side, chunk.part)).or_default() += (span.end - span.start) / Want::BYTES;
+                }
+            }
+        }
+        for ((side, index), weight) in weights {
+            self.add(TaskId { stage, side, index, proved: false }, weight);
+        }
+    }
+
+    fn wants(&self, side: Side, round: u8) -> impl Iterator<Item = &Piece> {
+        self.lane(Lane::Wants(side, round)).filter(|_| !self.stopped)
+    }
+
+    /// A stopped run compares only the pairs that it will show.
+    fn picked(&self, side: Side) -> impl Iterator<Item = Want> {
+        self.findings.tally.first_unequal.values().map(move |pair| pair[side]).filter(|_| self.stopped)
+    }
+
+    /// An open task in full. It is made when it is leased, since all of a stage's together may be large.
+    pub fn task(&self, id: TaskId) -> Task {
+        let TaskId { stage, side, index, .. } = id;
+        let group = || self.plan.sides[side].groups.splits(index);
+        let splits = |numbers: &mut dyn Iterator<Item = u32>| {
+            numbers.map(|n| self.scans.assigned(&self.plan, side, n)).collect()
+        };
+        let reread = |round| Reread {
+            round,
+            splits: splits(&mut group()),
+            wants: staged::parts(self.wants(side, round), index..index + 1),
+            picked: self.picked(side).filter(|want| group().contains(&split_of(want.position))).collect(),
+            columns: self.round_columns.clone(),
+            groups: self.groups.clone(),
+        };
+        match stage {
+            Stage::Scan => Task::Scan { side, splits: splits(&mut group()) },
+            Stage::Match => {
+                let records = Sides::new(|side| self.lane(Lane::Records(side)));
+                Task::Match(shards::task(&self.shards[index as usize], records, self.groups.clone()))
+            }
+            Stage::Look | Stage::Context => {
+                let positions: Vec<_> = self.showing[&(side, index)].iter().copied().collect();
+                let numbers: BTreeSet<_> = positions.iter().map(|&position| split_of(position)).collect();
+                let (columns, text_bytes) = match stage {
+                    Stage::Look => ((0..self.plan.job.columns.len()).collect(), SAMPLE_BYTES),
+                    _ => (self.findings.context_columns.clone(), CONTEXT_BYTES),
+                };
+                Task::Show(Show { side, splits: splits(&mut numbers.into_iter()), positions, columns, text_bytes })
+            }
+            Stage::Fetch(round) => Task::Fetch(reread(round)),
+            Stage::Compare(round) => Task::Compare {
+                source: reread(round),
+                cells: staged::parts(self.lane(Lane::Cells(round)), index..index + 1),
+            },
+        }
+    }
+
+    /// What a task works on, for an error.
+    pub fn describe(&self, id: TaskId) -> String {
+        if id.stage == Stage::Match {
+            return format!("matching shard {}", id.index);
+        }
+        let side = &self.plan.sides[id.side];
+        let mut paths: Vec<_> =
+            side.groups.splits(id.index).map(|number| &*side.splits[number as usize].path).collect();
+        paths.dedup();
+        format!("reading {}", crate::plan::some_of(&paths))
+    }
+
+    /// A second query would only slow the first.
+    pub fn may_race(&self, id: TaskId) -> bool {
+        !(id.stage == Stage::Scan && self.plan.sides[id.side].live)
+    }
+
+    pub fn stage_name(&self) -> &'static str {
+        match self.stage {
+            Stage::Scan => "scan",
+            Stage::Match => "match",
+            Stage::Look | Stage::Context => "sample",
+            Stage::Fetch(_) => "fetch",
+            Stage::Compare(_) => "compare",
+        }
+    }
+
+    pub fn progress(&self) -> Progress {
+        let (stage, total) = (self.stage_name(), self.done + self.open.values().sum::<u64>());
+        Progress { stage, done: self.done, total, workers: 0, metrics: crate::verdict::metrics(&self.findings.tally) }
+    }
+}

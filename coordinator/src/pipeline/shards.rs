@@ -1,0 +1,68 @@
+//! Dividing the staged records among match tasks.
+
+use crate::plan::Plan;
+use shardiff_common::Sides;
+use shardiff_common::job::Pairing;
+use shardiff_common::staged::{self, Piece, Record};
+use shardiff_common::task::{Groups, Match, Shard};
+use std::ops::Range;
+
+/// The shards, each with its number of records.
+pub fn cut<'a>(plan: &Plan, records: Sides<impl Iterator<Item = &'a Piece>>) -> Vec<(Shard, u64)> {
+    let per_task = (plan.match_bytes / Record::BYTES).max(1);
+    if plan.job.pairing == Pairing::Position {
+        let rows = records.map(|pieces| pieces.map(Piece::bytes).sum::<u64>() / Record::BYTES);
+        let rows = rows.source.max(rows.target);
+        let step = (per_task / 2).max(rows.div_ceil(plan.job.buckets.into())).max(1);
+        let shard = |start: u64| (Shard::Rows { numbers: start..rows.min(start + step), skip: Sides::default() }, step);
+        return (0..rows).step_by(step as usize).map(shard).collect();
+    }
+    let mut rows = vec![0; plan.job.buckets as usize];
+    for (chunk, span) in records.source.chain(records.target).flat_map(Piece::spans) {
+        rows[chunk.part as usize] += (span.end - span.start) / Record::BYTES;
+    }
+    let mut shards: Vec<(Range<u32>, u64)> = Vec::new();
+    for (bucket, rows) in (0..).zip(rows).filter(|(_, rows)| *rows > 0) {
+        match shards.last_mut() {
+            Some((buckets, held)) if *held + rows / 2 < per_task => (buckets.end, *held) = (bucket + 1, *held + rows),
+            _ => shards.push((bucket..bucket + 1, rows)),
+        }
+    }
+    shards.into_iter().map(|(buckets, rows)| (Shard::Buckets(buckets), rows)).collect()
+}
+
+/// `records` are each side's objects, in row order.
+pub fn task<'a>(shard: &Shard, records: Sides<impl Iterator<Item = &'a Piece>>, groups: Groups) -> Match {
+    match shard {
+        Shard::Buckets(buckets) => Match {
+            records: records.map(|objects| staged::parts(objects, buckets.clone())),
+            shard: shard.clone(),
+            groups,
+        },
+        Shard::Rows { numbers, .. } => {
+            let found =
+                records.map(|objects| covering(objects, numbers.start * Record::BYTES..numbers.end * Record::BYTES));
+            let shard =
+                Shard::Rows { numbers: numbers.clone(), skip: found.as_ref().map(|(_, skip)| skip / Record::BYTES) };
+            Match { records: found.map(|(pieces, _)| pieces), shard, groups }
+        }
+    }
+}
+
+/// The chunks that hold these bytes of the objects laid end to end, and how far into the first chunk they begin.
+fn covering<'a>(objects: impl Iterator<Item = &'a Piece>, bytes: Range<u64>) -> (Vec<Piece>, u64) {
+    let (mut pieces, mut skip, mut base) = (Vec::new(), 0, 0);
+    for object in objects {
+        let from = object.chunks.partition_point(|chunk| base + chunk.end <= bytes.start);
+        let to = object.chunks.len().min(object.chunks.partition_point(|chunk| base + chunk.end < bytes.end) + 1);
+        if from < to && base < bytes.end {
+            let piece = object.slice(from..to);
+            if pieces.is_empty() {
+                skip = bytes.start - (base + piece.start);
+            }
+            pieces.push(piece);
+        }
+        base += object.bytes();
+    }
+    (pieces, skip)
+}

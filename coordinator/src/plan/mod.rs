@@ -1,0 +1,236 @@
+//! Planning: open both tables, pair their columns, and cut them into splits and tasks.
+
+mod columns;
+mod dates;
+mod peek;
+mod schema;
+mod sizing;
+
+pub use schema::some_of;
+pub use sizing::Groups;
+
+use crate::options::{Allowance, Options};
+use columns::Columns;
+use serde::{Deserialize, Serialize};
+use shardiff_common::filter::Filter;
+use shardiff_common::job::{self, Job, Staging};
+use shardiff_common::prune::Prune;
+use shardiff_common::report::{FORMAT_VERSION, InputRecord, Note, Schema, SchemaReport, Verdict};
+use shardiff_common::split::{SPLITS, Split};
+use shardiff_common::{Error, Result, Side, Sides, limits, names};
+use shardiff_formats::{Need, Opening, Table};
+use shardiff_storage::{Access, is_local};
+use std::path::Path;
+use std::sync::Arc;
+
+/// All that the pipeline and the report need to know before the first row is read.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub job: Arc<Job>,
+    pub sides: Sides<SidePlan>,
+    pub schema: Schema,
+    pub notes: Vec<Note>,
+    /// Unpaired source and target columns that look like one column.
+    pub renames: Vec<Sides<String>>,
+    /// The source's names for the columns that both sides have, compared or not.
+    pub shared: Vec<String>,
+    /// Both sides' names for the masked columns, compared or not.
+    pub masked: Vec<String>,
+    pub unique_key: bool,
+    pub max_diffs: Allowance,
+    pub fail_fast: bool,
+    /// Bytes of records for one match task.
+    pub match_bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SidePlan {
+    pub splits: Vec<Split>,
+    pub groups: Groups,
+    /// Rows that the metadata promises in the splits, if it promises any.
+    pub promised: Option<u64>,
+    /// It is a database, so reading it again would give other rows.
+    pub live: bool,
+    pub record: InputRecord,
+}
+
+/// The open tables. A database's snapshot lasts as long as they do.
+pub struct Tables<'a> {
+    options: &'a Options,
+    access: &'a Sides<Access>,
+    tables: Sides<Box<dyn Table>>,
+}
+
+/// What planning takes from the run, and not from the user.
+#[derive(Clone, Default)]
+pub struct Setting {
+    pub seed: u64,
+    pub staging: Option<Staging>,
+}
+
+impl<'a> Tables<'a> {
+    /// `found` are columns that an earlier scan met. `pipes` is a private folder, if pipes can be read.
+    pub fn open(
+        options: &'a Options,
+        access: &'a Sides<Access>,
+        found: &Sides<Vec<String>>,
+        pipes: Option<&Path>,
+    ) -> Result<Self> {
+        let inputs = &options.inputs;
+        if inputs.all(|input| input.location == "-") {
+            return Err(Error::input("only one table can be `-`").hint("give the other as a file, or as <(command)"));
+        }
+        let open = |side: Side, other_names: Option<&[String]>| {
+            let (input, access, threads) = (&inputs[side], &access[side], options.threads);
+            let table = shardiff_formats::open(Opening {
+                side,
+                input,
+                access,
+                other_names,
+                found_columns: &found[side],
+                pipes,
+                threads,
+            })?;
+            match table.description().columns.len() {
+                ..=limits::COLUMNS => Ok(table),
+                count => {
+                    Err(Error::input(format!("the {side} has {count} columns, and the limit is {}", limits::COLUMNS)))
+                }
+            }
+        };
+        let nameless = |side: Side| inputs[side].no_header && inputs[side].names.is_empty();
+        let tables = match Side::BOTH.into_iter().find(|&side| nameless(side)) {
+            Some(last) => {
+                let first = open(last.other(), None)?;
+                let names: Vec<_> = first.description().columns.iter().map(|column| column.name.clone()).collect();
+                let second = open(last, Some(&names))?;
+                if last == Side::Target {
+                    Sides { source: first, target: second }
+                } else {
+                    Sides { source: second, target: first }
+                }
+            }
+            // At once, since one process may be writing both pipes, and since object stores answer slowly.
+            None => std::thread::scope(|scope| {
+                let target = scope.spawn(|| open(Side::Target, None));
+                let source = open(Side::Source, None);
+                let target = target.join().map_err(|_| Error::internal("opening the target failed"))?;
+                Ok::<_, Error>(Sides { source: source?, target: target? })
+            })?,
+        };
+        Ok(Self { options, access, tables })
+    }
+
+    fn columns(&self) -> Result<Columns<'_>> {
+        Columns::pair(self.options, self.tables.as_ref().map(|table| table.description()))
+    }
+
+    fn notes(&self) -> Vec<Note> {
+        Side::BOTH.iter().flat_map(|&side| self.tables[side].description().notes.clone()).collect()
+    }
+
+    /// The answer of `shardiff schema`.
+    pub fn schema_report(&self, physical: bool) -> Result<SchemaReport> {
+        let (columns, mut notes) = (self.columns()?, self.notes());
+        let schema = schema::check(&columns, self.options.comparison.schema, &mut notes);
+        let physical = physical.then(|| Sides::try_new(|side| self.tables[side].footers())).transpose()?;
+        let verdict = if schema.different { Verdict::Different } else { Verdict::Same };
+        Ok(SchemaReport { format_version: FORMAT_VERSION, verdict, schema, notes, physical })
+    }
+
+    pub fn plan(&mut self, setting: Setting) -> Result<Plan> {
+        let (options, comparison) = (self.options, &self.options.comparison);
+        let (columns, mut notes) = (self.columns()?, self.notes());
+        columns.require_something_to_compare()?;
+        let schema = schema::check(&columns, comparison.schema, &mut notes);
+        let (renames, shared, filter) = (schema::renames(&columns), columns.shared_names(), columns.filter()?);
+        let (pairing, compared, masked) = (columns.pairing, columns.compared, columns.masked);
+
+        let stored = Side::BOTH.iter().flat_map(|&side| &self.tables[side].description().record.files);
+        let stored = stored.map(|file| file.size).sum();
+        let layouts = Sides::try_new(|side| {
+            let filter = filter.as_ref().map(|spec| Filter::new(spec, side)).transpose()?;
+            let needed = compared.iter().map(|pair| pair.at[side]).chain(filter.iter().flat_map(Filter::columns));
+            let needed: Vec<_> = std::collections::BTreeSet::from_iter(needed).into_iter().collect();
+            let (splits, split_bytes) = sizing::splits(options, stored);
+            let filter = filter.as_ref().map(|filter| filter as &dyn Prune);
+            self.tables[side].layout(&Need { columns: &needed, filter, splits, split_bytes })
+        })?;
+        if let Some(side) = Side::BOTH.into_iter().find(|&side| layouts[side].splits.len() >= SPLITS) {
+            return Err(Error::input(format!(
+                "the {side} has more than {SPLITS} files or row groups, which is the limit"
+            )));
+        }
+
+        let remote = options
+            .inputs
+            .any(|input| !is_local(&input.location) && !shardiff_formats::database::is_url(&input.location))
+            || setting.staging.as_ref().is_some_and(|staging| !is_local(&staging.folder));
+        let splits = layouts.as_ref().map(|layout| &layout.splits[..]);
+        let (groups, buckets, match_bytes) = (
+            sizing::groups(options, splits, remote),
+            sizing::buckets(options, splits),
+            sizing::match_bytes(options, splits),
+        );
+        let tables = Sides::new(|side| job::Table {
+            format: layouts[side].spec.format.clone(),
+            detail: layouts[side].spec.detail.clone(),
+            storage: self.access[side].settings().options,
+            splits: layouts[side].splits.len() as u32,
+        });
+        let mut splits =
+            layouts.map(|layout| (layout.rows.map(|rows| rows.saturating_sub(layout.pruned)), layout.splits));
+        let sides = Sides::new(|side| {
+            let (promised, mut splits) = std::mem::take(&mut splits[side]);
+            let live = shardiff_formats::database::is_url(&options.inputs[side].location);
+            splits.iter_mut().for_each(|split| split.spooled |= split.guess.rows > sizing::REREAD_ROWS);
+            SidePlan {
+                splits,
+                groups: groups[side].clone(),
+                promised,
+                live,
+                record: self.tables[side].description().record.clone(),
+            }
+        });
+        let Setting { seed, staging } = setting;
+        let (samples, manifest) = (comparison.samples, comparison.manifest);
+        let mut job =
+            Job { seed, pairing, columns: compared, filter, tables, buckets, samples, manifest, staging, remote };
+        job.prepare()?;
+        dates::settle(self, &mut job, &sides, &mut notes)?;
+
+        if comparison.fail_fast && manifest {
+            notes.push(Note::new(
+                "fail_fast_off",
+                None,
+                "--fail-fast has no effect, because a manifest needs every row",
+            ));
+        }
+        let (unique_key, max_diffs) = (comparison.unique_key, comparison.max_diffs.clone());
+        let fail_fast = comparison.fail_fast && !manifest;
+        Ok(Plan {
+            job: Arc::new(job),
+            sides,
+            schema,
+            notes,
+            renames,
+            shared,
+            masked,
+            unique_key,
+            max_diffs,
+            fail_fast,
+            match_bytes,
+        })
+    }
+
+    /// Columns that could be the key of a keyless run: a declared key, or else one whose first rows are all distinct.
+    pub fn likely_key(&self, plan: &Plan, look_at_rows: bool) -> Option<Vec<String>> {
+        let compared: Vec<_> = plan.job.columns.iter().map(|pair| pair.name.as_str()).collect();
+        let declared = Side::BOTH.into_iter().find_map(|side| {
+            let key = &self.tables[side].description().primary_key;
+            let key = key.iter().map(|name| Some(compared[names::position(name, &compared)?].to_owned()));
+            key.collect::<Option<Vec<_>>>().filter(|key| !key.is_empty())
+        });
+        declared.or_else(|| look_at_rows.then(|| peek::distinct_column(self, plan).ok()?.map(|name| vec![name]))?)
+    }
+}

@@ -1,0 +1,317 @@
+//! Leases, as a pure state machine: events and the time in, actions out.
+//!
+//! A task may have several attempts, but the first to finish is the only one that is accepted. A worker that closes
+//! its stream, says that it leaves, or falls silent goes by one path, [`Scheduler::lose`].
+
+use crate::pipeline::{Pipeline, Stage, TaskId};
+use shardiff_common::task::{AttemptId, Message, Order, Outcome};
+use shardiff_common::{Class, Error, Result};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+/// One connection of a worker. A worker that dials again is a new one.
+pub type WorkerId = u64;
+
+/// Attempts that may fail for a passing reason, each after the storage layer's own retries.
+const FAILURES: u32 = 4;
+/// Workers that a task may take down with it. From the second, it runs alone, so that the blame is its own.
+const DEATHS: u32 = 4;
+/// An attempt is a straggler when it has taken this many times its stage's median.
+const STRAGGLER: u32 = 3;
+
+/// How much the scheduler puts up with. An embedded run has no policy: its worker cannot be lost or slow.
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    /// A worker that is silent for this long is lost.
+    pub lease: Duration,
+    /// The run fails after this long with no worker.
+    pub worker_timeout: Duration,
+    /// No attempt is raced sooner.
+    pub race_after: Duration,
+}
+
+#[derive(Debug)]
+pub enum Event {
+    Joined(WorkerId),
+    Said(WorkerId, Message),
+    Lost(WorkerId),
+    /// Time has passed. A few a second are enough.
+    Tick,
+}
+
+#[derive(Debug)]
+pub enum Action {
+    Send(WorkerId, Order),
+    /// Close its stream. If it is alive it will dial again.
+    Disconnect(WorkerId),
+    /// For the journal, if the scheduler was asked to record.
+    Record(TaskId, Box<Outcome>),
+}
+
+struct Worker {
+    heard: Duration,
+    pulls: usize,
+    attempts: BTreeSet<AttemptId>,
+    /// It runs a task that is suspected of killing workers, and takes no other meanwhile.
+    isolated: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Attempt {
+    task: TaskId,
+    worker: WorkerId,
+    began: Duration,
+}
+
+#[derive(Default)]
+struct History {
+    attempts: Vec<AttemptId>,
+    failures: u32,
+    deaths: u32,
+}
+
+pub struct Scheduler {
+    pub pipeline: Pipeline,
+    policy: Option<Policy>,
+    record: bool,
+    workers: BTreeMap<WorkerId, Worker>,
+    /// Workers that have pulled, least busy first.
+    hungry: BTreeSet<(usize, WorkerId)>,
+    queue: VecDeque<TaskId>,
+    /// Tasks that wait out a back-off.
+    delayed: BTreeSet<(Duration, TaskId)>,
+    attempts: BTreeMap<AttemptId, Attempt>,
+    tasks: BTreeMap<TaskId, History>,
+    took: BTreeMap<Stage, Vec<Duration>>,
+    next_attempt: AttemptId,
+    alone_since: Duration,
+    /// Attempts that were lost, raced or failed.
+    pub dropped: u64,
+    actions: Vec<Action>,
+}
+
+impl Scheduler {
+    /// `epoch` is higher for each coordinator of a run, which keeps their attempts apart.
+    pub fn new(pipeline: Pipeline, policy: Option<Policy>, record: bool, epoch: u32, now: Duration) -> Self {
+        let (workers, hungry, queue, delayed, attempts, tasks, took, actions) = Default::default();
+        let next_attempt = u64::from(epoch) << 32;
+        Self {
+            pipeline,
+            policy,
+            record,
+            workers,
+            hungry,
+            queue,
+            delayed,
+            attempts,
+            tasks,
+            took,
+            next_attempt,
+            alone_since: now,
+            dropped: 0,
+            actions,
+        }
+    }
+
+    /// Goes on with another plan, and the same workers.
+    pub fn restart(&mut self, pipeline: Pipeline, now: Duration) {
+        self.attempts.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.cancel(id));
+        (self.queue, self.delayed, self.tasks, self.took) = Default::default();
+        (self.pipeline, self.alone_since) = (pipeline, now);
+        for (id, worker) in &mut self.workers {
+            worker.heard = now;
+            self.actions.push(Action::Send(*id, Order::Job(self.pipeline.plan().job.clone())));
+        }
+    }
+
+    pub fn workers(&self) -> usize {
+        self.workers.len()
+    }
+
+    pub fn actions(&mut self) -> Vec<Action> {
+        std::mem::take(&mut self.actions)
+    }
+
+    /// An error ends the run.
+    pub fn handle(&mut self, now: Duration, event: Event) -> Result<()> {
+        match event {
+            Event::Joined(id) => {
+                self.workers.insert(id, Worker { heard: now, pulls: 0, attempts: BTreeSet::new(), isolated: false });
+                self.actions.push(Action::Send(id, Order::Job(self.pipeline.plan().job.clone())));
+            }
+            Event::Said(id, message) => self.hear(now, id, message)?,
+            Event::Lost(id) => self.lose(now, id, true)?,
+            Event::Tick => self.tick(now)?,
+        }
+        self.queue.extend(self.pipeline.take_ready());
+        self.assign(now);
+        Ok(())
+    }
+
+    fn hear(&mut self, now: Duration, from: WorkerId, message: Message) -> Result<()> {
+        self.update(from, |worker| worker.heard = now);
+        match message {
+            Message::Heartbeat => {}
+            Message::Pull => self.update(from, |worker| worker.pulls += 1),
+            Message::Leave => self.lose(now, from, false)?,
+            Message::Done(id, _) | Message::Failed(id, _)
+                if self.attempts.get(&id).is_none_or(|known| known.worker != from) =>
+            {
+                tracing::info!(worker = from, attempt = id, "dropped a late result");
+            }
+            Message::Done(id, outcome) => {
+                let Some(Attempt { task, began, .. }) = self.close(id) else { return Ok(()) };
+                tracing::info!(worker = from, attempt = id, stage = ?task.stage, side = %task.side, index = task.index, "accepted");
+                self.took.entry(task.stage).or_default().push(now - began);
+                self.actions.extend(self.record.then(|| Action::Record(task, outcome.clone())));
+                self.pipeline.accept(task, *outcome)?;
+                let rivals = self.tasks.remove(&task).map_or(Vec::new(), |history| history.attempts);
+                rivals.into_iter().for_each(|id| self.cancel(id));
+                // `--fail-fast` closes a whole stage at once.
+                if self.attempts.first_key_value().is_some_and(|(_, oldest)| !self.pipeline.is_open(oldest.task)) {
+                    self.attempts.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.cancel(id));
+                }
+            }
+            Message::Failed(id, error) => {
+                let Some(Attempt { task, .. }) = self.close(id) else { return Ok(()) };
+                let history = self.tasks.entry(task).or_default();
+                history.failures += 1;
+                if error.class != Class::Transient || history.failures >= FAILURES {
+                    return Err(error);
+                }
+                tracing::warn!(
+                    worker = from,
+                    attempt = id,
+                    error = error.message,
+                    "a task failed, and will be tried again"
+                );
+                self.dropped += 1;
+                if history.attempts.is_empty() {
+                    self.delayed.insert((now + Duration::from_millis(250 << history.failures), task));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn lose(&mut self, now: Duration, id: WorkerId, died: bool) -> Result<()> {
+        self.update(id, |worker| worker.pulls = 0);
+        let Some(worker) = self.workers.remove(&id) else { return Ok(()) };
+        tracing::info!(worker = id, died, tasks = worker.attempts.len(), "lost a worker");
+        self.actions.push(Action::Disconnect(id));
+        self.alone_since = now;
+        for attempt in worker.attempts {
+            let Some(Attempt { task, .. }) = self.close(attempt) else { continue };
+            tracing::info!(worker = id, attempt, stage = ?task.stage, "lost an attempt");
+            self.dropped += 1;
+            let history = self.tasks.entry(task).or_default();
+            history.deaths += u32::from(died);
+            if history.deaths >= DEATHS {
+                let message = format!("{DEATHS} workers died while {}", self.pipeline.describe(task));
+                return Err(Error::new(Class::Resources, message)
+                    .hint("see their logs; if they ran out of memory, give them more"));
+            } else if history.attempts.is_empty() {
+                self.queue.push_front(task);
+            }
+        }
+        Ok(())
+    }
+
+    fn tick(&mut self, now: Duration) -> Result<()> {
+        while let Some(&(_, task)) = self.delayed.first().filter(|(due, _)| *due <= now) {
+            self.delayed.pop_first();
+            self.queue.push_front(task);
+        }
+        let Some(policy) = self.policy else { return Ok(()) };
+        let silent = self.workers.iter().filter(|(_, worker)| now - worker.heard > policy.lease);
+        for id in silent.map(|(id, _)| *id).collect::<Vec<_>>() {
+            self.lose(now, id, true)?;
+        }
+        if self.workers.is_empty() && now - self.alone_since > policy.worker_timeout && self.pipeline.end.is_none() {
+            return Err(Error::transient(format!(
+                "no worker has been connected for {} s",
+                policy.worker_timeout.as_secs()
+            ))
+            .hint("start `shardiff worker` with this coordinator's address and token, or raise --worker-timeout"));
+        }
+        if self.queue.is_empty() && !self.hungry.is_empty() {
+            self.race(now, policy);
+        }
+        Ok(())
+    }
+
+    /// Gives a second attempt, on another worker, to each task that is much slower than its stage's others.
+    fn race(&mut self, now: Duration, policy: Policy) {
+        let Some((_, Attempt { task: TaskId { stage, .. }, .. })) = self.attempts.first_key_value() else { return };
+        let patience = match self.took.get_mut(stage).map(|took| (took.len() / 2, took)) {
+            Some((middle, took)) => policy.race_after.max(*took.select_nth_unstable(middle).1 * STRAGGLER),
+            // With nothing to go by, it may only be a long task.
+            None => policy.race_after * 12,
+        };
+        let alone =
+            |task| self.tasks.get(&task).is_some_and(|history| history.attempts.len() == 1 && history.deaths < 2);
+        let slow = self.attempts.values().filter(|slow| now - slow.began > patience && alone(slow.task));
+        for slow in slow.filter(|slow| self.pipeline.may_race(slow.task)).copied().collect::<Vec<_>>() {
+            if let Some(&(_, worker)) = self.hungry.iter().find(|(_, worker)| *worker != slow.worker) {
+                tracing::info!(slow = slow.worker, worker, "racing a straggler");
+                self.lease(now, slow.task, worker, false);
+            }
+        }
+    }
+
+    fn assign(&mut self, now: Duration) {
+        while let (Some(&task), Some(&(busy, worker))) = (self.queue.front(), self.hungry.first()) {
+            let isolate = self.tasks.get(&task).is_some_and(|history| history.deaths >= 2);
+            if !self.pipeline.is_open(task) {
+                self.queue.pop_front();
+            } else if isolate && busy > 0 {
+                // Handing out nothing more lets some worker run dry.
+                break;
+            } else {
+                self.queue.pop_front();
+                self.lease(now, task, worker, isolate);
+            }
+        }
+    }
+
+    fn lease(&mut self, now: Duration, task: TaskId, to: WorkerId, isolate: bool) {
+        let id = self.next_attempt;
+        self.next_attempt += 1;
+        self.update(to, |worker| {
+            (worker.pulls, worker.isolated) = (worker.pulls - 1, isolate);
+            worker.attempts.insert(id);
+        });
+        tracing::info!(worker = to, attempt = id, stage = ?task.stage, side = %task.side, index = task.index, "leased");
+        self.attempts.insert(id, Attempt { task, worker: to, began: now });
+        self.tasks.entry(task).or_default().attempts.push(id);
+        self.actions.push(Action::Send(to, Order::Run(id, Box::new(self.pipeline.task(task)))));
+    }
+
+    fn cancel(&mut self, id: AttemptId) {
+        if let Some(attempt) = self.close(id) {
+            self.dropped += 1;
+            self.actions.push(Action::Send(attempt.worker, Order::Cancel(id)));
+        }
+    }
+
+    /// Forgets an attempt, however it ended.
+    fn close(&mut self, id: AttemptId) -> Option<Attempt> {
+        let attempt = self.attempts.remove(&id)?;
+        self.update(attempt.worker, |worker| {
+            worker.attempts.remove(&id);
+            worker.isolated = false;
+        });
+        self.tasks.entry(attempt.task).or_default().attempts.retain(|other| *other != id);
+        Some(attempt)
+    }
+
+    /// Changes a worker, if it is still known, and keeps its place among the hungry right.
+    fn update(&mut self, id: WorkerId, change: impl FnOnce(&mut Worker)) {
+        let Some(worker) = self.workers.get_mut(&id) else { return };
+        self.hungry.remove(&(worker.attempts.len(), id));
+        change(worker);
+        if worker.pulls > 0 && !worker.isolated {
+            self.hungry.insert((worker.attempts.len(), id));
+        }
+    }
+}

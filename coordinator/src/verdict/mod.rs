@@ -1,0 +1,151 @@
+//! From the merged findings to the report. No verdict is given unless every row is accounted for.
+
+mod causes;
+mod hints;
+mod locations;
+mod samples;
+
+pub use hints::shell_quote;
+pub use samples::duplicated_key;
+
+use crate::pipeline::Findings;
+use crate::plan::{Plan, some_of};
+use shardiff_common::job::Pairing;
+use shardiff_common::report::{FORMAT_VERSION, Keys, Metrics, Note, Provenance, Report, Rows, Verdict};
+use shardiff_common::tally::Tally;
+use shardiff_common::{Error, Result, Side};
+
+/// The provenance's times and command are left for the caller.
+pub fn report(plan: &Plan, findings: &Findings, complete: bool, likely_key: Option<Vec<String>>) -> Result<Report> {
+    let (job, tally) = (&plan.job, &findings.tally);
+    if complete {
+        account(plan, tally)?;
+    }
+    let rows = Rows {
+        source: tally.sides.source.staged,
+        target: tally.sides.target.staged,
+        matched: tally.equal + tally.tolerated,
+        changed: if job.has_tolerance() { tally.changed } else { tally.unequal },
+        missing: tally.sides.source.lone,
+        extra: tally.sides.target.lone,
+        tolerated: tally.tolerated,
+    };
+    let allowed = plan.max_diffs.rows(tally.sides.as_ref().map(|side| side.staged));
+    let verdict = match rows.changed + rows.missing + rows.extra {
+        differing if plan.schema.different || !complete || differing > allowed => Verdict::Different,
+        0 => Verdict::Same,
+        _ => Verdict::WithinThreshold,
+    };
+    let names: Vec<_> = job.columns.iter().map(|pair| pair.name.clone()).collect();
+    let keys = Keys {
+        columns: names[..job.keys()].to_vec(),
+        by_position: job.pairing == Pairing::Position,
+        duplicated: tally.sides.as_ref().map(|side| side.duplicated_keys),
+        null: tally.sides.as_ref().map(|side| side.null_keys),
+    };
+    let provenance = Provenance {
+        version: env!("CARGO_PKG_VERSION").into(),
+        hash: shardiff_common::hash::ALGORITHM.into(),
+        seed: format!("{:016x}", job.seed),
+        columns: names,
+        inputs: plan.sides.as_ref().map(|side| side.record.clone()),
+        ..Provenance::default()
+    };
+    let places = locations::Places::new(plan, tally);
+    Ok(Report {
+        format_version: FORMAT_VERSION,
+        verdict,
+        complete,
+        rows,
+        keys,
+        columns: causes::columns(job, findings),
+        schema: plan.schema.clone(),
+        samples: samples::samples(job, findings),
+        locations: places.worst(),
+        hints: hints::hints(plan, findings, complete.then_some(&places), likely_key),
+        notes: notes(plan, tally, complete),
+        provenance,
+        metrics: metrics(tally),
+    })
+}
+
+/// Each scan checked its own splits against their metadata. This checks that no task was lost or counted twice.
+fn account(plan: &Plan, tally: &Tally) -> Result<()> {
+    let check = |what: String, a: u64, b: u64| match a == b {
+        true => Ok(()),
+        false => {
+            Err(Error::internal(format!("the rows do not add up: {what} are {a} and {b}")).hint("please report this"))
+        }
+    };
+    for side in Side::BOTH {
+        let (planned, counted) = (&plan.sides[side], &tally.sides[side]);
+        let in_splits = planned.splits.iter().filter_map(|split| split.rows).sum();
+        check(format!("the {side}'s promised and planned rows"), planned.promised.unwrap_or(in_splits), in_splits)?;
+        check(format!("the {side}'s planned and scanned rows"), in_splits, counted.promised)?;
+        check(format!("the {side}'s staged and matched rows"), counted.staged, counted.classified)?;
+        check(
+            format!("the {side}'s staged and classified rows"),
+            counted.staged,
+            tally.equal + tally.unequal + counted.lone,
+        )?;
+    }
+    check("the unequal and compared pairs".into(), tally.unequal, tally.changed + tally.tolerated)
+}
+
+pub fn metrics(tally: &Tally) -> Metrics {
+    Metrics {
+        bytes_read: tally.metrics.bytes_read,
+        bytes_staged: tally.metrics.bytes_staged,
+        rows_compared_total: tally.rows_compared(),
+        value_diverged_total: tally.cells_changed(),
+        peak_index_bytes: tally.metrics.peak_index_bytes,
+        rows_fetched: tally.metrics.rows_fetched,
+        ..Metrics::default()
+    }
+}
+
+fn notes(plan: &Plan, tally: &Tally, complete: bool) -> Vec<Note> {
+    let mut notes = plan.notes.clone();
+    for side in Side::BOTH {
+        let (duplicated, null) = (tally.sides[side].duplicated_keys, tally.sides[side].null_keys);
+        if duplicated > 0 {
+            let text =
+                format!("the {side} has {} more than once", count(duplicated, "key that occurs", "keys that occur"));
+            notes.push(Note::warning("duplicated_keys", side, text));
+        }
+        if null > 0 {
+            notes.push(Note::warning(
+                "null_keys",
+                side,
+                format!("the {side} has {} with a NULL in the key", count(null, "row", "rows")),
+            ));
+        }
+    }
+    if complete && tally.sides.all(|side| side.staged == 0) {
+        let text = if plan.job.filter.is_some() {
+            "no row of the source or the target passes --where"
+        } else {
+            "the source and the target have no rows"
+        };
+        notes.push(Note::warning("no_rows", None, text));
+    }
+    let respelled =
+        |column: &usize| tally.sides.source.spellings.get(column) != tally.sides.target.spellings.get(column);
+    let respelled: Vec<_> = (0..plan.job.columns.len()).filter(respelled).collect();
+    // A row that differs or is filtered out changes the sums too, so then they prove nothing.
+    let certain = tally.unequal + tally.sides.source.lone + tally.sides.target.lone == 0 && plan.job.filter.is_none();
+    if !respelled.is_empty() {
+        let names: Vec<_> = respelled.iter().map(|&column| &plan.job.columns[column].name).collect();
+        let text = format!(
+            "text was compared by value, and {} other spellings (as 1.50 for 1.5) in {}; --type COL=string compares the letters",
+            if certain { "holds" } else { "may hold" },
+            some_of(&names),
+        );
+        notes.push(Note::new("other_spellings", None, text));
+    }
+    notes
+}
+
+fn count(number: u64, one: &str, many: &str) -> String {
+    format!("{} {}", shardiff_common::report::grouped(number), if number == 1 { one } else { many })
+}

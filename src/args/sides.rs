@@ -1,0 +1,141 @@
+//! The options that exist three times: `--X` for both tables, `--source-X` and `--target-X`.
+
+use super::units;
+use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches};
+use shardiff_common::input::{Format, Input};
+use shardiff_common::{Error, Result, Side};
+
+const HEADING: &str = "Reading the tables (each also as --source-X and --target-X)";
+
+/// The name, the value's name if it takes one, and the help.
+const OPTIONS: [(&str, Option<&str>, &str); 16] = [
+    ("format", Some("FORMAT"), "parquet, csv, tsv, json, delta, iceberg or hudi [default: detected]"),
+    (
+        "type",
+        Some("COL=TYPE"),
+        "Read text as string, number, boolean, json, uuid, date[:STRFTIME] or timestamp[:STRFTIME]",
+    ),
+    ("timezone", Some("[COL=]ZONE"), "The zone of times that have none [default: UTC]"),
+    ("null", Some("TEXT"), "Another spelling of NULL in a CSV file"),
+    ("delimiter", Some("CHAR"), "What parts a CSV file's cells [default: detected]"),
+    ("quote", Some("CHAR|none"), "What encloses a cell [default: \"]"),
+    ("escape", Some("CHAR"), "What escapes a quote [default: detected]"),
+    ("encoding", Some("NAME"), "Such as utf-8, utf-16 or windows-1252 [default: detected]"),
+    ("decimal", Some("CHAR"), "The decimal mark [default: detected]"),
+    ("skip-rows", Some("N"), "Lines before the header [default: detected]"),
+    ("no-header", None, "The first row is data. Names come from --names, or else from the other table"),
+    ("names", Some("A,B"), "The columns' names"),
+    ("version", Some("ID"), "A Delta version or an Iceberg snapshot id"),
+    ("table", Some("NAME"), "A database's or a catalog's table"),
+    ("query", Some("SQL"), "A database query, in place of --table"),
+    ("option", Some("K=V"), "A setting for storage, a catalog or a driver"),
+];
+
+pub struct SideOptions(ArgMatches);
+
+impl Args for SideOptions {
+    fn augment_args(command: clap::Command) -> clap::Command {
+        let args = OPTIONS.into_iter().flat_map(|(name, value, help)| {
+            ["", "source-", "target-"].map(|prefix| {
+                let long = format!("{prefix}{name}");
+                let arg = Arg::new(format!("side:{long}")).long(long).help(help).help_heading(HEADING);
+                let arg = arg.hide_short_help(!prefix.is_empty()).hide_long_help(!prefix.is_empty());
+                match value {
+                    Some(value) => arg
+                        .value_name(value)
+                        .action(ArgAction::Append)
+                        .allow_hyphen_values(matches!(name, "null" | "timezone" | "version" | "query")),
+                    None => arg.action(ArgAction::SetTrue),
+                }
+            })
+        });
+        command.args(args)
+    }
+
+    fn augment_args_for_update(command: clap::Command) -> clap::Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for SideOptions {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(matches.clone()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        self.0 = matches.clone();
+        Ok(())
+    }
+}
+
+impl SideOptions {
+    /// The values for both sides, then the side's own, so that the side's come last and win.
+    fn all(&self, side: Side, name: &str) -> Vec<String> {
+        [format!("side:{name}"), format!("side:{side}-{name}")]
+            .iter()
+            .filter_map(|id| self.0.get_many(id))
+            .flatten()
+            .cloned()
+            .collect()
+    }
+
+    fn one<T>(&self, side: Side, name: &str, wanted: &str, read: impl Fn(&str) -> Option<T>) -> Result<Option<T>> {
+        let read = |text: String| {
+            read(&text)
+                .ok_or_else(|| Error::input(format!("--{name} cannot be `{text}`")).hint(format!("give {wanted}")))
+        };
+        self.all(side, name).pop().map(read).transpose()
+    }
+
+    pub fn input(&self, side: Side, location: &str) -> Result<Input> {
+        const CHAR: &str = "one ASCII character, or `tab`";
+        let last = |name| self.all(side, name).pop();
+        let quote = |text: &str| if text == "none" { Some(None) } else { character(text).map(Some) };
+        let own_names = self.0.get_many::<String>(&format!("side:{side}-names"));
+        let names = own_names.or_else(|| self.0.get_many("side:names")).into_iter().flatten();
+        Ok(Input {
+            location: location.into(),
+            format: self.one(side, "format", "parquet, csv, tsv, json, delta, iceberg or hudi", format)?,
+            delimiter: self.one(side, "delimiter", CHAR, character)?,
+            quote: self.one(side, "quote", "one ASCII character, or `none`", quote)?,
+            escape: self.one(side, "escape", CHAR, character)?,
+            encoding: last("encoding"),
+            decimal: self.one(side, "decimal", "a point or a comma", |text| {
+                character(text).filter(|mark| b".,".contains(mark))
+            })?,
+            skip_rows: self.one(side, "skip-rows", "a number of lines", |text| text.parse().ok())?,
+            no_header: self.0.get_flag("side:no-header") || self.0.get_flag(&format!("side:{side}-no-header")),
+            names: names.flat_map(|names| names.split(',')).map(String::from).collect(),
+            nulls: self.all(side, "null"),
+            version: last("version"),
+            table: last("table"),
+            query: last("query"),
+            options: self.all(side, "option").iter().flat_map(|text| units::setting(text)).collect(),
+            types: self.all(side, "type"),
+            timezones: self.all(side, "timezone"),
+        })
+    }
+}
+
+fn character(text: &str) -> Option<u8> {
+    match text.as_bytes() {
+        b"tab" | br"\t" => Some(b'\t'),
+        br"\x01" | br"\001" | br"\u0001" => Some(1),
+        [b'\n' | b'\r'] => None,
+        [byte] => Some(*byte),
+        _ => None,
+    }
+}
+
+fn format(text: &str) -> Option<Format> {
+    Some(match text.to_ascii_lowercase().as_str() {
+        "parquet" => Format::Parquet,
+        "csv" => Format::Csv,
+        "tsv" => Format::Tsv,
+        "json" | "jsonl" | "ndjson" => Format::Json,
+        "delta" => Format::Delta,
+        "iceberg" => Format::Iceberg,
+        "hudi" => Format::Hudi,
+        _ => return None,
+    })
+}

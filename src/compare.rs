@@ -1,0 +1,216 @@
+//! The commands that compare. `diff` is the embedded shell: the coordinator and one worker, joined by channels.
+
+use crate::machine::Resources;
+use crate::outputs::{Named, Outputs};
+use crate::progress::Meter;
+use crate::signals::{self, Signal};
+use crate::{Status, args, console};
+use shardiff_common::input::Role;
+use shardiff_common::report::Report;
+use shardiff_common::{Class, Error, Result, Sides};
+use shardiff_coordinator::plan::Tables;
+use shardiff_coordinator::{Fleet, Notice, Options, Policy, Progress, Run, Stopped, shell_quote};
+use shardiff_storage::{Access, Exchange, is_local, join};
+use shardiff_worker::{Crew, Embedded};
+use std::cell::RefCell;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
+use tempfile::TempDir;
+
+/// Memory that an embedded thread can put to use, staging included.
+const PER_THREAD: usize = 320 << 20;
+
+pub fn schema(args: args::Schema) -> Status {
+    console::start_log(&args.process, tracing::Level::WARN);
+    let named = Named { json: args.tables.json.as_deref(), ..Named::default() };
+    Session::run(&args.tables, named, false, |session| {
+        let Resources { threads, memory, .. } = Resources::new(&args.process, PER_THREAD);
+        let options = Options {
+            inputs: args.tables.inputs()?,
+            comparison: args.tables.comparison(),
+            threads,
+            memory,
+            ..Options::default()
+        };
+        let (ending, access) = (session.clone(), access(&options));
+        signals::watch(move |_| ending.end(Err(Error::cancelled())).exit());
+        let tables = Tables::open(&options, &access, &Sides::default(), session.pipes(&options)?)?;
+        session.outputs.schema(&tables.schema_report(args.physical)?)
+    })
+}
+
+pub fn diff(args: args::Diff) -> Status {
+    console::start_log(&args.process, tracing::Level::WARN);
+    Session::for_diff(&args, |session| {
+        let resources = Resources::new(&args.process, PER_THREAD);
+        let options = options(&args, resources, false)?;
+        let (budget, staging) = resources.tasks_and_staging(options.inputs.any(|input| !is_local(&input.location)));
+        let (budget, exchange) = match &args.staging {
+            Some(staging) => (resources.tasks(), session.shared_exchange(staging, None)?),
+            None => (budget, Exchange::own(staging)),
+        };
+        let (fleet, access) = (Fleet::default(), access(&options));
+        let embedded = Embedded { exchange: exchange.clone(), access: access.clone(), inputs: options.inputs.clone() };
+        let notices = fleet.sender();
+        let mut crew =
+            Some(Crew::new(budget, Some(embedded), move |message| drop(notices.send(Notice::Said(0, message)))));
+        let link = move |order| crew = crew.take().and_then(|crew: Crew| crew.obey(order));
+        fleet.sender().send(Notice::Joined(0, Box::new(link))).map_err(|_| Error::internal("the fleet is gone"))?;
+        session.compare(
+            &args,
+            Shell { options, access, exchange, fleet, policy: None, resumable: false, observe: &|_| {} },
+        )
+    })
+}
+
+pub fn options(args: &args::Diff, resources: Resources, cluster: bool) -> Result<Options> {
+    let Resources { threads, memory, .. } = resources;
+    Ok(Options {
+        inputs: args.tables.inputs()?,
+        comparison: args.comparison()?,
+        buckets: args.buckets(),
+        threads,
+        memory,
+        cluster,
+    })
+}
+
+pub fn access(options: &Options) -> Sides<Access> {
+    Sides::new(|side| Access::new(Role::Side(side), &options.inputs[side].options))
+}
+
+/// What the embedded shell and the cluster's each bring to a run.
+pub struct Shell<'a> {
+    pub options: Options,
+    pub access: Sides<Access>,
+    pub exchange: Exchange,
+    pub fleet: Fleet,
+    pub policy: Option<Policy>,
+    pub resumable: bool,
+    pub observe: &'a dyn Fn(&Progress),
+}
+
+/// One command's outputs and temporary files. It ends once, by the command's thread or by a signal's.
+pub struct Session {
+    outputs: Outputs,
+    staging: Access,
+    pipes: OnceLock<TempDir>,
+    ended: Mutex<Option<Status>>,
+}
+
+impl Session {
+    pub fn for_diff(args: &args::Diff, work: impl FnOnce(&Arc<Self>) -> Result<Status>) -> Status {
+        let [json, html, summary, manifest] =
+            [&args.tables.json, &args.html, &args.summary, &args.manifest].map(Option::as_deref);
+        Self::run(&args.tables, Named { json, html, summary, manifest }, args.samples.is_some(), work)
+    }
+
+    fn run(
+        tables: &args::Tables,
+        named: Named,
+        all_samples: bool,
+        work: impl FnOnce(&Arc<Self>) -> Result<Status>,
+    ) -> Status {
+        let staging = Access::new(Role::Staging, &tables.staging_option);
+        let (mut outputs, checked) = Outputs::prepare(staging.fork(), named, tables.locations());
+        (outputs.exit_zero, outputs.all_samples) = (tables.exit_zero, all_samples);
+        let session = Arc::new(Self { outputs, staging, pipes: OnceLock::new(), ended: Mutex::new(None) });
+        let checked = checked.and_then(|()| session.staging.check_options());
+        session.end(checked.and_then(|()| Error::catch(Class::Internal, || work(&session))))
+    }
+
+    fn end(&self, result: Result<Status>) -> Status {
+        *self.ended.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| {
+            self.pipes.get().inspect(|folder| drop(std::fs::remove_dir_all(folder)));
+            result.unwrap_or_else(|error| self.outputs.fail(&error))
+        })
+    }
+
+    /// A private folder for copies of pipes, made only if a table is one.
+    fn pipes(&self, options: &Options) -> Result<Option<&Path>> {
+        let is_pipe = |location: &str| {
+            location == "-" || std::fs::metadata(location).is_ok_and(|file| !file.is_file() && !file.is_dir())
+        };
+        if options.cluster || !options.inputs.any(|input| is_pipe(&input.location)) {
+            return Ok(None);
+        }
+        let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("shardiff-").permissions(private).tempdir().map_err(|error| {
+            Error::new(Class::Resources, format!("cannot make a temporary folder: {error}"))
+                .hint("set TMPDIR to one that can be written")
+        })?;
+        Ok(Some(self.pipes.get_or_init(|| folder).path()))
+    }
+
+    /// The run's own folder under `--staging`. Tables skip a name that begins with `_`.
+    pub fn shared_exchange(&self, staging: &str, run_id: Option<&str>) -> Result<Exchange> {
+        let name = run_id.map_or_else(|| format!("{:016x}", fastrand::u64(..)), String::from);
+        let folder = join(&shardiff_storage::absolute(staging)?, &format!("_shardiff-{name}"));
+        Ok(Exchange::Shared { access: self.staging.fork(), folder })
+    }
+
+    pub fn compare(self: &Arc<Self>, args: &args::Diff, shell: Shell) -> Result<Status> {
+        let Shell { options, access, exchange, mut fleet, policy, resumable, observe } = shell;
+        let started = jiff::Timestamp::now();
+        let suspending = Arc::new(AtomicBool::new(false));
+        let (session, notices, stop, staged, flag) =
+            (self.clone(), fleet.sender(), access.clone(), exchange.clone(), suspending.clone());
+        signals::watch(move |signal| {
+            let suspend = resumable && signal == Signal::Terminate;
+            flag.store(suspend, Ordering::Relaxed);
+            let _ = notices.send(Notice::Abort(Error::cancelled()));
+            stop.source.cancel();
+            stop.target.cancel();
+            // The run ends itself unless it is stuck, as on a pipe that nobody writes to.
+            std::thread::sleep(Duration::from_secs(if matches!(staged, Exchange::Own(_)) { 1 } else { 20 }));
+            session.end(if suspend { Ok(Status::Suspended) } else { Err(Error::cancelled()) }).exit()
+        });
+        let meter = RefCell::new((!args.process.quiet).then(Meter::new));
+        let observe = |progress: &Progress| {
+            observe(progress);
+            meter.borrow_mut().iter_mut().for_each(|meter| meter.show(progress));
+        };
+        let clear = || meter.borrow_mut().iter_mut().for_each(Meter::clear);
+        let (pipes, manifest) = (self.pipes(&options)?, self.outputs.manifest.as_ref());
+        let run = Run {
+            options: &options,
+            access: &access,
+            exchange: &exchange,
+            policy,
+            resumable,
+            suspending: &suspending,
+            pipes,
+            manifest,
+            observe: &observe,
+        };
+        let ended = run.run(&mut fleet, |report| {
+            clear();
+            self.outputs.report(&with_command(report, started))
+        });
+        clear();
+        // Freeing staged data piece by piece would only delay the exit.
+        std::mem::forget(exchange);
+        match ended {
+            Ok(status) => Ok(status),
+            Err(Stopped::Failed(error)) => Err(error),
+            // The outputs are the other coordinator's to write.
+            Err(Stopped::Replaced(error)) => Ok(console::fail(&error)),
+            Err(Stopped::Suspended) => {
+                tracing::warn!("suspended: start the coordinator again with the same --run-id to go on");
+                Ok(Status::Suspended)
+            }
+        }
+    }
+}
+
+fn with_command(mut report: Report, started: jiff::Timestamp) -> Report {
+    let provenance = &mut report.provenance;
+    provenance.options =
+        args::without_secrets(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
+    provenance.command =
+        provenance.options.iter().fold("shardiff".into(), |command, word| format!("{command} {}", shell_quote(word)));
+    [provenance.started, provenance.finished] = [started, jiff::Timestamp::now()].map(|time| format!("{time:.3}"));
+    report
+}

@@ -1,0 +1,77 @@
+//! Standard output, standard error and the log. A failed write to standard error is never a reason to stop.
+
+use crate::Status;
+use crate::args::{LogFormat, Process};
+use shardiff_common::report::{Level, Note};
+use shardiff_common::{Class, Error, Result};
+use shardiff_report::terminal::{self, Style};
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicBool, Ordering};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+/// Whether every line on standard error must be JSON.
+static JSON_LOG: AtomicBool = AtomicBool::new(false);
+
+pub fn start_log(process: &Process, usual: tracing::Level) {
+    let level = process.log_level.unwrap_or(if process.quiet { tracing::Level::WARN } else { usual });
+    // Only our own events: a library's may quote a URL or a header.
+    let log = tracing_subscriber::registry().with(Targets::new().with_target("shardiff", level));
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    JSON_LOG.store(process.log_format == LogFormat::Json, Ordering::Relaxed);
+    match process.log_format {
+        LogFormat::Text => log.with(lines).init(),
+        LogFormat::Json => log.with(lines.json().flatten_event(true)).init(),
+    }
+}
+
+pub fn logs_json() -> bool {
+    JSON_LOG.load(Ordering::Relaxed)
+}
+
+pub fn style(stream: &(impl IsTerminal + AsRawFd)) -> Style {
+    let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: this request writes one winsize, or nothing if the stream is no terminal.
+    unsafe { libc::ioctl(stream.as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
+    let width =
+        set("COLUMNS").and_then(|columns| columns.parse().ok()).or(Some(size.ws_col.into()).filter(|width| *width > 0));
+    let color = stream.is_terminal() && set("NO_COLOR").is_none() && set("TERM").as_deref() != Some("dumb");
+    Style { width: width.unwrap_or(Style::default().width), color, ..Style::default() }
+}
+
+/// A reader that has gone away is no error, so that `shardiff … | head` keeps the verdict's status.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::new(Class::Resources, format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn tell(text: &str) {
+    let _ = writeln!(std::io::stderr(), "{}", text.trim_end());
+}
+
+pub fn warn(notes: &[Note]) {
+    for note in notes.iter().filter(|note| note.level == Level::Warning) {
+        if logs_json() {
+            tracing::warn!(code = note.code, "{}", note.text)
+        } else {
+            tell(&terminal::warning(note, style(&std::io::stderr())))
+        }
+    }
+}
+
+pub fn fail(error: &Error) -> Status {
+    if logs_json() {
+        tracing::error!(class = ?error.class, hint = error.hint, "{}", error.message);
+    } else {
+        tell(&terminal::error(error, style(&std::io::stderr())));
+    }
+    Status::Failure
+}

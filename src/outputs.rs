@@ -1,0 +1,140 @@
+//! Where results go. Every output is checked before the work starts, and appears whole or not at all.
+
+use crate::{Status, console};
+use shardiff_common::report::{Report, SchemaReport, Verdict};
+use shardiff_common::{Error, Result, Side, Sides};
+use shardiff_coordinator::Manifest;
+use shardiff_report::terminal::Style;
+use shardiff_report::{html, json, terminal};
+use shardiff_storage::{Access, is_local, redact};
+use std::path::{Path, PathBuf};
+
+/// The outputs as the user named them.
+#[derive(Default)]
+pub struct Named<'a> {
+    pub json: Option<&'a str>,
+    pub html: Option<&'a str>,
+    pub summary: Option<&'a str>,
+    pub manifest: Option<&'a str>,
+}
+
+/// It holds only the places that passed their check, so that a failure never writes over an input.
+pub struct Outputs {
+    access: Access,
+    json_on_stdout: bool,
+    json: Option<String>,
+    html: Option<String>,
+    summary: Option<String>,
+    pub manifest: Option<Manifest>,
+    pub exit_zero: bool,
+    pub all_samples: bool,
+}
+
+impl Outputs {
+    /// Checks each place and clears it of an earlier run's output. Returns the first refusal too.
+    pub fn prepare(access: Access, named: Named, inputs: Sides<&str>) -> (Self, Result<()>) {
+        let (mut checked, mut taken) = (Ok(()), Vec::new());
+        let mut check = |option: &str, location: Option<&str>, clear: &mut dyn FnMut(&str) -> Result<()>| {
+            let location = location?;
+            let cleared = apart_from(inputs, &mut taken, location).and_then(|()| clear(location));
+            let passed = cleared.is_ok().then(|| location.to_owned());
+            checked = checked.clone().and(cleared.map_err(|error| error.at(option)));
+            passed
+        };
+        let mut clear = |location: &str| access.check_writable(location).and_then(|()| access.remove(location));
+        let json = check("--json", named.json.filter(|json| *json != "-"), &mut clear);
+        let html = check("--html", named.html, &mut clear);
+        let summary = check("--summary", named.summary, &mut clear);
+        let mut manifest = None;
+        check("--manifest", named.manifest, &mut |location| {
+            manifest.insert(Manifest::new(access.clone(), location)?).remove()
+        });
+        let json_on_stdout = named.json == Some("-");
+        (Self { access, json_on_stdout, json, html, summary, manifest, exit_zero: false, all_samples: false }, checked)
+    }
+
+    fn write(&self, location: &Option<String>, text: impl FnOnce() -> String) -> Result<()> {
+        let Some(location) = location else { return Ok(()) };
+        let mut output = self.access.fork().create(location)?;
+        output.append(text().as_bytes())?;
+        output.commit()
+    }
+
+    /// The verdict is printed last, once nothing else can fail.
+    fn finish(
+        &self,
+        verdict: Verdict,
+        json: impl Fn() -> String,
+        text: impl FnOnce(Style) -> String,
+    ) -> Result<Status> {
+        self.write(&self.json, &json)?;
+        let style = Style { all_samples: self.all_samples, ..console::style(&std::io::stdout()) };
+        console::print(&if self.json_on_stdout { json() } else { text(style) })?;
+        Ok(if verdict == Verdict::Different && !self.exit_zero { Status::Different } else { Status::Success })
+    }
+
+    pub fn report(&self, report: &Report) -> Result<Status> {
+        console::warn(&report.notes);
+        self.write(&self.html, || html::report(report))?;
+        self.write(&self.summary, || shardiff_report::summary(report) + "\n")?;
+        self.finish(report.verdict, || json::report(report), |style| terminal::report(report, style))
+    }
+
+    pub fn schema(&self, report: &SchemaReport) -> Result<Status> {
+        console::warn(&report.notes);
+        self.finish(report.verdict, || json::schema(report), |style| terminal::schema(report, style))
+    }
+
+    /// Takes back whatever was written, and leaves the error in its place. A second failure must not hide the first.
+    pub fn fail(&self, error: &Error) -> Status {
+        let _ = self.manifest.as_ref().map(Manifest::remove);
+        [&self.html, &self.json, &self.summary]
+            .into_iter()
+            .flatten()
+            .for_each(|location| drop(self.access.remove(location)));
+        let _ = self.write(&self.json, || json::error(error));
+        let _ = self.write(&self.summary, || terminal::error(error, Style::default()));
+        if self.json_on_stdout {
+            let _ = console::print(&json::error(error));
+        }
+        console::fail(error)
+    }
+}
+
+/// A location with links and dots resolved, as far as it exists.
+fn resolved(location: &str) -> PathBuf {
+    if !is_local(location) {
+        return location.into();
+    }
+    let path = PathBuf::from(shardiff_storage::absolute(location).unwrap_or_default());
+    let existing =
+        path.ancestors().find_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)));
+    existing.unwrap_or(path)
+}
+
+fn apart_from(inputs: Sides<&str>, taken: &mut Vec<PathBuf>, output: &str) -> Result<()> {
+    let (place, shown) = (resolved(output), redact(output));
+    if output == "-" {
+        return Err(Error::input("only --json can go to standard output").hint("give a path"));
+    } else if Path::new(output).starts_with("/dev") && !Path::new(output).starts_with("/dev/shm") {
+        return Ok(());
+    }
+    for side in Side::BOTH {
+        let file =
+            ["sqlite://", "duckdb://"].iter().find_map(|scheme| inputs[side].strip_prefix(scheme)?.split('?').next());
+        let input = resolved(file.unwrap_or(inputs[side]));
+        let pattern = globset::GlobBuilder::new(&input.to_string_lossy()).literal_separator(true).build();
+        let matches =
+            pattern.is_ok_and(|pattern| place.ancestors().any(|above| pattern.compile_matcher().is_match(above)));
+        if matches || place.starts_with(&input) || input.starts_with(&place) {
+            return Err(
+                Error::input(format!("{shown} lies on the {side}")).hint("write it somewhere outside both tables")
+            );
+        }
+    }
+    if taken.iter().any(|other| other.starts_with(&place) || place.starts_with(other)) {
+        return Err(Error::input(format!("{shown} is the place of another output")).hint("give each output its own"));
+    }
+    taken.push(place);
+    Ok(())
+}

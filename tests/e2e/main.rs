@@ -1,0 +1,4 @@
+//! Tests of the binary, in one program because linking is slow.
+
+mod harness;
+mod process;
