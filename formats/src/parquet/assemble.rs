@@ -2,7 +2,7 @@
 
 use super::column::Column;
 use super::convert::convert;
-use super::decode::{BATCH_VALUES, Batch, Cells, damaged};
+use super::decode::{BATCH_VALUES, Batch, Cells, at_least, damaged};
 use super::schema::{Leaf, Node, Schema, Shape};
 use super::variant;
 use arrow_array::{Array, ArrayRef, ListArray, StructArray};
@@ -27,7 +27,7 @@ impl Scope {
     fn reach(self, batch: &Batch, defined: u32) -> BooleanBuffer {
         let Batch { repetitions, definitions, .. } = batch;
         if repetitions.is_empty() {
-            return BooleanBuffer::collect_bool(definitions.len(), |at| definitions[at] >= defined);
+            return at_least(definitions, defined);
         }
         let cells = repetitions.iter().zip(definitions).filter(|&(&r, &d)| r <= self.repeated && d >= self.defined);
         cells.map(|(_, level)| *level >= defined).collect()

@@ -1,11 +1,11 @@
 //! From a leaf's stored values to an array of the table's type. Nothing wraps or rounds: what does not fit is an error.
 
-use super::decode::Cells;
+use super::decode::{Cells, at_least};
 use super::schema::{Calendar, Leaf, Physical};
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::*;
-use arrow_buffer::{ArrowNativeType, BooleanBuffer, Buffer, IntervalMonthDayNano, NullBuffer, ScalarBuffer, i256};
+use arrow_buffer::{ArrowNativeType, Buffer, IntervalMonthDayNano, NullBuffer, ScalarBuffer, i256};
 use shardiff_common::types::{Type, Unit};
 use shardiff_common::value::{self, Decimal, Value, time};
 use shardiff_common::{Error, Result};
@@ -68,9 +68,7 @@ fn stored(leaf: &Leaf, cells: Cells, nulls: Option<NullBuffer>) -> Option<ArrayR
             all_null.then(|| Arc::new(NullArray::new(cells.len())))?
         }
         (Cells::Four(bits), _) => match ty {
-            Type::Boolean => {
-                Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(bits.len(), |at| bits[at] != 0), nulls))
-            }
+            Type::Boolean => Arc::new(BooleanArray::new(at_least(&bits, 1), nulls)),
             Type::Int { bits: 8, signed: true } => narrow::<Int8Type>(&bits, nulls)?,
             Type::Int { bits: 8, .. } => narrow::<UInt8Type>(&bits, nulls)?,
             Type::Int { bits: 16, signed: true } => narrow::<Int16Type>(&bits, nulls)?,

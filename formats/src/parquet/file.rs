@@ -4,7 +4,7 @@ use super::column::{Column, Columns};
 use super::cut::{self, Cut, Piece};
 use super::decode::{Source, damaged};
 use super::footer::Footer;
-use super::schema::{Calendar, Schema};
+use super::schema::{Calendar, Leaf, Node, Schema};
 use super::window::GroupReader;
 use super::{physical, rows};
 use crate::{Need, Places, Request, Sink, Summary};
@@ -14,7 +14,7 @@ use roaring::RoaringTreemap;
 use shardiff_common::report::{self, Note};
 use shardiff_common::types::Field;
 use shardiff_common::{Error, Result, Side};
-use shardiff_storage::{Access, Blob, Entry};
+use shardiff_storage::{Access, Blob, Entry, is_local};
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
@@ -161,8 +161,11 @@ impl File {
         ranges.retain(|range| !range.is_empty());
         let read: Box<dyn Fn(Range<u64>) -> Result<Bytes>> = match &self.stored {
             Stored::Blob(blob) => {
-                let ahead = blob.readahead(ranges, memory);
-                Box::new(move |range| ahead.read(range))
+                let (ahead, local) = (blob.readahead(ranges, memory), is_local(self.name()));
+                // A page that is kept must not keep the whole of the store's answer that it came in.
+                Box::new(move |range| {
+                    ahead.read(range).map(|bytes| if local { bytes } else { Bytes::copy_from_slice(&bytes) })
+                })
             }
             Stored::Memory(_, bytes) => {
                 let bytes = bytes.clone();
@@ -179,14 +182,12 @@ impl File {
 }
 
 pub(super) fn notes(file: &str, schema: &Schema, undercounts: bool, side: Side) -> Vec<Note> {
-    let named = |test: &dyn Fn(&super::schema::Node) -> bool| {
+    let named = |test: &dyn Fn(&Node) -> bool| {
         let mut names = schema.columns.iter().filter(|node| test(node)).map(|node| format!("`{}`", node.name));
         let shown: Vec<_> = names.by_ref().take(5).collect();
         (!shown.is_empty()).then(|| shown.join(", ") + if names.next().is_some() { " and more" } else { "" })
     };
-    let leaves = |test: &dyn Fn(&super::schema::Leaf) -> bool| {
-        named(&|node| schema.leaves[node.leaves.clone()].iter().any(test))
-    };
+    let leaves = |test: &dyn Fn(&Leaf) -> bool| named(&|node| schema.leaves[node.leaves.clone()].iter().any(test));
     let rebased = leaves(&|leaf| leaf.calendar == Calendar::Julian).map(|names| {
         let text = format!(
             "{file} uses Spark's legacy calendar: days before 1582-10-15 in {names} are read as Spark shows them"

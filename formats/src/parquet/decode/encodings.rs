@@ -1,6 +1,6 @@
 //! The rarer encodings of values, each rewritten as PLAIN a page at a time.
 
-use super::runs::bits_at;
+use super::bits::bits_at;
 use super::{Source, damaged, short_page, unsupported, varint, zigzag};
 use crate::parquet::schema::Physical;
 use bytes::Bytes;

@@ -3,6 +3,7 @@
 //! The `parquet` crate's Arrow reader sizes batches by rows, allocates each page afresh, and interprets some types
 //! with loss. This one keeps a batch within a page, so that its memory is known. Tests hold the two to one answer.
 
+mod bits;
 mod codec;
 mod cursor;
 mod encodings;
@@ -11,6 +12,7 @@ mod runs;
 pub(super) mod thrift;
 mod values;
 
+pub(super) use bits::at_least;
 pub(super) use codec::Codec;
 pub(super) use cursor::{BATCH_VALUES, Batch, Cursor};
 pub(super) use page::{Source, mean_entry};

@@ -1,5 +1,6 @@
 //! The mix of repeated and bit-packed runs in which levels, dictionary indices and booleans are stored.
 
+use super::bits::unpack;
 use super::{damaged, short_page, varint};
 use bytes::Bytes;
 use shardiff_common::Result;
@@ -43,7 +44,7 @@ impl Runs {
         Self { width: 1, next: data.len(), run: Run::Packed { start: 0, done: 0 }, left: data.len() * 8, data }
     }
 
-    #[inline]
+    #[inline(always)]
     fn refill(&mut self) -> Result<()> {
         while self.left == 0 {
             let mut rest = &self.data[self.next..];
@@ -51,7 +52,10 @@ impl Runs {
             let (start, count) = (self.data.len() - rest.len(), (header >> 1) as usize);
             if header & 1 == 0 {
                 let value = rest.get(..self.width.div_ceil(8)).ok_or_else(short_page)?;
-                self.run = Run::Repeat(value.iter().rfold(0, |number, &byte| number << 8 | u32::from(byte)));
+                self.run = Run::Repeat(match *value {
+                    [byte] => byte.into(),
+                    _ => value.iter().rfold(0, |number, &byte| number << 8 | u32::from(byte)),
+                });
                 (self.left, self.next) = (count, start + value.len());
             } else if count * self.width <= rest.len() {
                 (self.run, self.left) = (Run::Packed { start, done: 0 }, count * 8);
@@ -135,49 +139,4 @@ impl Runs {
 /// Summing in 32 bits keeps the loop in vector registers, and a page has fewer than 2^31 levels.
 pub fn occurrences(levels: &[u32], value: u32) -> usize {
     levels.iter().map(|&level| u32::from(level == value)).sum::<u32>() as usize
-}
-
-/// The `width` bits (at most 64) from bit `at` on. Bits past the end are zero.
-#[inline]
-pub fn bits_at(data: &[u8], at: usize, width: usize) -> u64 {
-    let rest = data.get(at / 8..).unwrap_or_default();
-    let window = match rest.first_chunk() {
-        Some(window) => u128::from_le_bytes(*window),
-        None => rest.iter().rfold(0, |number, &byte| number << 8 | u128::from(byte)),
-    };
-    (window >> (at % 8) & ((1 << width) - 1)) as u64
-}
-
-/// Fills `out` with the packed values from number `from` on.
-#[inline]
-fn unpack(data: &[u8], width: usize, from: usize, out: &mut [u32]) {
-    let singly = |from: usize, out: &mut [u32]| {
-        out.iter_mut().zip(from..).for_each(|(value, at)| *value = bits_at(data, at * width, width) as u32);
-    };
-    let (head, rest) = out.split_at_mut((from.next_multiple_of(8) - from).min(out.len()));
-    singly(from, head);
-    let from = from + head.len();
-    let (aligned, groups) = (&data[from / 8 * width..], rest.as_chunks_mut().0);
-    macro_rules! by_width {
-        ($($width:literal)*) => {
-            match width {
-                $($width => unpack_groups::<$width>(aligned, groups),)*
-                _ => 0,
-            }
-        };
-    }
-    let done = 8 * by_width!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24);
-    singly(from + done, &mut rest[done..]);
-}
-
-/// Unpacks groups of eight for as long as whole words can be loaded, and returns how many.
-fn unpack_groups<const WIDTH: usize>(data: &[u8], groups: &mut [[u32; 8]]) -> usize {
-    for (done, group) in groups.iter_mut().enumerate() {
-        let Some(bytes) = data.get(done * WIDTH..done * WIDTH + WIDTH + 4) else { return done };
-        *group = std::array::from_fn(|at| {
-            let word = bytes[at * WIDTH / 8..].first_chunk().map_or(0, |word| u32::from_le_bytes(*word));
-            word >> (at * WIDTH % 8) & ((1 << WIDTH) - 1)
-        });
-    }
-    groups.len()
 }

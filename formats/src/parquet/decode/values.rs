@@ -9,6 +9,7 @@ use arrow_array::builder::make_view;
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use bytes::Bytes;
 use shardiff_common::Result;
+use std::hint::select_unpredictable;
 
 const PLAIN: i32 = 0;
 const PLAIN_DICTIONARY: i32 = 2;
@@ -140,7 +141,8 @@ impl Dictionary {
     }
 }
 
-fn gather<E: Copy, T: Default>(
+#[inline(never)]
+fn gather<E: Copy, T>(
     entries: &[E],
     value: impl Fn(E) -> T,
     indices: &mut Runs,
@@ -148,20 +150,20 @@ fn gather<E: Copy, T: Default>(
     out: &mut Vec<T>,
 ) -> Result<()> {
     out.reserve(count);
-    let (mut block, mut astray) = ([0; 512], false);
+    let mut block = [0; 512];
     while count > 0 {
         let block = &mut block[..count.min(512)];
         indices.fill(block)?;
-        out.extend(block.iter().map(|&index| match entries.get(index as usize) {
-            Some(entry) => value(*entry),
-            None => {
-                astray = true;
-                T::default()
-            }
-        }));
+        // One test for the block, in vector registers, leaves the loop below with no branch.
+        let size = entries.len() as u32;
+        if entries.is_empty() || block.iter().fold(false, |astray, &index| astray | (index >= size)) {
+            return Err(damaged("a page refers to an entry that its dictionary lacks"));
+        }
+        let last = entries.len() - 1;
+        out.extend(block.iter().map(|&index| value(entries[(index as usize).min(last)])));
         count -= block.len();
     }
-    if astray { Err(damaged("a page refers to an entry that its dictionary lacks")) } else { Ok(()) }
+    Ok(())
 }
 
 pub enum Values {
@@ -270,7 +272,7 @@ const INLINE: [u128; 13] = {
 };
 
 /// Appends views of `count` plain values from byte `at` of `data`, which is under 2 GiB and is buffer number
-/// `buffer`. Returns where they end.
+/// `buffer`. Returns where they end. After an error, `out` must be dropped.
 fn view_plain(
     data: &[u8],
     mut at: usize,
@@ -284,17 +286,21 @@ fn view_plain(
         out.extend((0..count).map(|n| make_view(&bytes[n * width..][..width], buffer, (at + n * width) as u32)));
         return Ok(at + bytes.len());
     }
-    out.reserve(count);
-    for _ in 0..count {
-        let length = length_at(data, at)?;
-        let bytes = data.get(at + 4..at + 4 + length).ok_or_else(short_page)?;
+    let from = out.len();
+    out.resize(from + count, 0);
+    for view in &mut out[from..] {
         // A length and the bytes after it are already laid out as a view is.
-        out.push(match (data[at..].first_chunk().map(|head| u128::from_le_bytes(*head)), INLINE.get(length)) {
-            (Some(head), Some(used)) => head & used,
-            (Some(head), None) => u128::from(head as u64) | u128::from(buffer) << 64 | ((at + 4) as u128) << 96,
-            (None, _) => make_view(bytes, buffer, at as u32 + 4),
-        });
+        let Some(head) = data.get(at..at + 16).and_then(<[u8]>::first_chunk).map(|head| u128::from_le_bytes(*head))
+        else {
+            let bytes = data.get(at + 4..at + 4 + length_at(data, at)?).ok_or_else(short_page)?;
+            (*view, at) = (make_view(bytes, buffer, at as u32 + 4), at + 4 + bytes.len());
+            continue;
+        };
+        let length = head as u32 as usize;
+        let apart = u128::from(head as u64) | u128::from(buffer) << 64 | ((at + 4) as u128) << 96;
+        *view = select_unpredictable(length <= 12, head & INLINE[length.min(12)], apart);
         at += 4 + length;
     }
-    Ok(at)
+    // Each value ends where the next length was found, so only the last can run past the end.
+    if at <= data.len() { Ok(at) } else { Err(short_page()) }
 }

@@ -61,7 +61,8 @@ fn arrays_read_alike_in_every_layout() {
 
 #[test]
 fn a_shredded_scalar_is_what_a_column_of_its_type_would_be() {
-    let cases: [(&str, fn() -> Stored); 9] = [
+    type Make = fn() -> Stored;
+    let cases: [(&str, Make); 9] = [
         ("int32 typed_value (INT_8)", || ints(&[-3])),
         ("int64 typed_value (UINT_64)", || ints(&[-1])),
         ("int32 typed_value (DATE)", || ints(&[-1])),
