@@ -1,0 +1,103 @@
+//! CSV and JSON files as people save them: what is detected, what is said about it, and what is refused.
+
+use crate::harness::{Ran, Sandbox, counts, note};
+use std::io::Write;
+use std::process::Stdio;
+
+const CLEAN: &str = "id,name,amount\n1,\"Zoë \"\"Z\"\"\",1.5\n2,,-2.25\n";
+
+fn against_clean(bytes: impl AsRef<[u8]>, options: &str) -> Ran {
+    Sandbox::new().write("clean.csv", CLEAN).write("saved.csv", bytes).diff(&format!("clean.csv saved.csv {options}"))
+}
+
+#[test]
+fn what_is_detected_is_noted_and_changes_no_row() {
+    let files: [(&str, Vec<u8>); 9] = [
+        ("delimiter", CLEAN.replace(',', "\t").into()),
+        ("encoding", CLEAN.chars().map(|letter| letter as u8).collect()),
+        ("bom", format!("\u{feff}{CLEAN}").into()),
+        ("line_ends", CLEAN.replace('\n', "\r").into()),
+        ("escape", CLEAN.replace("\"\"Z\"\"", "\\\"Z\\\"").into()),
+        ("title_rows", format!("Balances\n\n{CLEAN}").into()),
+        ("decimal_comma", CLEAN.replace(',', ";").replace('.', ",").into()),
+        ("trailing_delimiter", CLEAN.replace('\n', ",\n").into()),
+        ("all_quoted", "\"id\",\"name\",\"amount\"\n\"1\",\"Zoë \"\"Z\"\"\",\"1.5\"\n\"2\",\"\",\"-2.25\"\n".into()),
+    ];
+    for (code, bytes) in files {
+        let report = against_clean(bytes, "--key id").report();
+        assert_eq!((&report["verdict"], counts(&report)), (&"same".into(), [2, 0, 0, 0]), "{code}");
+        let note = note(&report, code);
+        assert_eq!((&note["level"], &note["side"]), (&"note".into(), &"target".into()), "{code}");
+    }
+}
+
+#[test]
+fn a_column_with_no_name_is_still_a_column() {
+    let report = against_clean(",id,name,amount\n0,2,,-2.25\n", "--key id").report();
+    note(&report, "unnamed_column");
+    assert_eq!(report["schema"]["only_in_target"], serde_json::json!(["c1"]));
+}
+
+#[test]
+fn a_comma_that_may_part_thousands_is_warned_of_and_not_guessed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", "id;v\n1;1,000\n").write("b.csv", "id,v\n1,1\n");
+    let ran = sandbox.diff("a.csv b.csv --key id");
+    assert_eq!(counts(&ran.report()), [0, 1, 0, 0]);
+    assert_eq!(note(&ran.report(), "decimal_doubtful")["level"], "warning");
+    assert!(ran.stderr.contains("--source-decimal"), "{}", ran.stderr);
+    assert_eq!(counts(&sandbox.diff("a.csv b.csv --key id --source-decimal ,").report()), [1, 0, 0, 0]);
+}
+
+#[test]
+fn names_for_a_file_with_a_header_are_warned_of() {
+    let report = against_clean(CLEAN, "--target-names a,b,c").report();
+    assert_eq!(note(&report, "names_unused")["level"], "warning");
+}
+
+#[test]
+fn options_of_other_kinds_of_table_are_refused() {
+    for option in ["version", "table", "query"] {
+        let ran = against_clean(CLEAN, &format!("--target-{option} 1"));
+        assert!(ran.error().contains(&format!("--target-{option} does not apply to saved.csv")), "{}", ran.stderr);
+    }
+}
+
+#[test]
+fn a_pipe_is_read_once_and_named_as_it_was_typed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("clean.csv", CLEAN);
+    let piped = |text: &str| -> Ran {
+        let mut command = sandbox.command(&["diff", "clean.csv", "/dev/stdin", "--key", "id", "--json", "-"]);
+        let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
+        child.wait_with_output().unwrap().into()
+    };
+    assert_eq!(counts(&piped(&CLEAN.replace("1.5", "9")).report()), [1, 1, 0, 0]);
+    assert!(piped("id,name,amount\n1\n").error().contains("/dev/stdin: line 2"));
+}
+
+/// Each cell holds lines that read as rows, so the start of a split cannot be guessed.
+#[test]
+fn rows_inside_a_cell_are_never_taken_for_rows() {
+    let cell = "7,looks like a row\n".repeat(2000);
+    let rows: String = (0..60).map(|id| format!("{id},\"{cell}\"\n")).collect();
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("a.csv", format!("id,v\n{rows}"))
+        .write("b.csv", format!("id,v\n{}", rows.replace("41,\"7", "41,\"8")));
+    assert_eq!(counts(&sandbox.diff("a.csv b.csv --key id --threads 4").report()), [59, 1, 0, 0]);
+    sandbox.write("b.csv", format!("id,v\n{rows}short\n"));
+    assert!(sandbox.diff("a.csv b.csv --key id --threads 4").error().contains("b.csv: line 120062:"));
+}
+
+#[test]
+fn a_json_field_that_appears_late_is_compared() {
+    let rows: String = (0..1200).map(|id| format!("{{\"id\":{id},\"pad\":\"{}\"}}\n", "x".repeat(1000))).collect();
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("a.jsonl", format!("{rows}{{\"id\":-1,\"late\":1}}"))
+        .write("b.jsonl", format!("{rows}{{\"id\":-1,\"late\":2}}"));
+    let report = sandbox.diff("a.jsonl b.jsonl --key id").report();
+    assert_eq!((counts(&report), &report["columns"]["late"]["changed"]), ([1200, 1, 0, 0], &1.into()));
+}
