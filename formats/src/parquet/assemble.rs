@@ -6,7 +6,7 @@ use super::decode::{BATCH_VALUES, Batch, Cells, at_least, damaged};
 use super::schema::{Leaf, Node, Schema, Shape};
 use super::variant;
 use arrow_array::{Array, ArrayRef, ListArray, StructArray};
-use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
+use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{FieldRef, Fields};
 use shardiff_common::types::{self, Field, Type};
 use shardiff_common::value::{self, Value};
@@ -23,20 +23,22 @@ struct Scope {
 }
 
 impl Scope {
-    /// Which cells reach the level `defined`. The batch's definition levels are not empty.
-    fn reach(self, batch: &Batch, defined: u32) -> BooleanBuffer {
-        let Batch { repetitions, definitions, .. } = batch;
-        if repetitions.is_empty() {
-            return at_least(definitions, defined);
-        }
-        let cells = repetitions.iter().zip(definitions).filter(|&(&r, &d)| r <= self.repeated && d >= self.defined);
-        cells.map(|(_, level)| *level >= defined).collect()
-    }
-
     /// The NULLs among cells that are defined from the level `defined`.
     fn nulls(self, batch: &Batch, defined: u32) -> Option<NullBuffer> {
-        let possible = defined > self.defined && !batch.definitions.is_empty();
-        possible.then(|| NullBuffer::new(self.reach(batch, defined))).filter(|nulls| nulls.null_count() > 0)
+        let Batch { repetitions, definitions, .. } = batch;
+        let null = self.defined..defined;
+        if null.is_empty() || !definitions.iter().fold(false, |any, level| any | null.contains(level)) {
+            return None;
+        }
+        if repetitions.is_empty() {
+            return Some(NullBuffer::new(at_least(definitions, defined)));
+        }
+        let (mut cells, mut count) = (vec![0; definitions.len()], 0);
+        for (&repeated, &level) in repetitions.iter().zip(definitions) {
+            cells[count] = level;
+            count += usize::from((repeated <= self.repeated) & (level >= self.defined));
+        }
+        Some(NullBuffer::new(at_least(&cells[..count], defined)))
     }
 }
 
@@ -180,7 +182,7 @@ impl Assembly<'_> {
             }
             Step::List(field, items) => {
                 let nulls = scope.nulls(&batches[batch], defined);
-                let offsets = offsets(&batches[batch], scope, items.scope, cells)?;
+                let offsets = offsets(&batches[batch], scope, items.scope)?;
                 let items = items.array(batches, offsets[offsets.len() - 1] as usize, largest)?;
                 Arc::new(ListArray::try_new(field.clone(), offsets, items, nulls).map_err(|_| disagree())?)
             }
@@ -203,22 +205,21 @@ impl Assembly<'_> {
 }
 
 /// Where each of the `lists` begins among the `items`.
-fn offsets(batch: &Batch, lists: Scope, items: Scope, cells: usize) -> Result<OffsetBuffer<i32>> {
-    let (mut offsets, mut count, mut open) = (Vec::with_capacity(cells + 1), 0, false);
+fn offsets(batch: &Batch, lists: Scope, items: Scope) -> Result<OffsetBuffer<i32>> {
     i32::try_from(batch.repetitions.len()).map_err(|_| disagree())?;
+    // Lengths vary from row to row, so the loop has no branch on them: it always writes, and sometimes moves on.
+    let (mut offsets, mut cells, mut count) = (vec![0; batch.repetitions.len() + 1], 0, 0);
+    let (mut open, mut sound) = (false, true);
     for (&repeated, &defined) in batch.repetitions.iter().zip(&batch.definitions) {
-        let filled = defined >= items.defined;
-        if repeated <= lists.repeated {
-            if defined >= lists.defined {
-                offsets.push(count);
-            }
-            open = filled;
-        } else if !(open && filled) {
-            // It goes on with a list that is empty or NULL.
-            return Err(disagree());
-        }
-        count += i32::from(repeated <= items.repeated && filled);
+        let (begins, filled) = (repeated <= lists.repeated, defined >= items.defined);
+        offsets[cells] = count;
+        cells += usize::from(begins & (defined >= lists.defined));
+        count += i32::from(filled & (repeated <= items.repeated));
+        // Nothing goes on with a list that is empty or NULL.
+        sound &= begins | (open & filled);
+        open = filled;
     }
-    offsets.push(count);
-    Ok(OffsetBuffer::new(offsets.into()))
+    offsets[cells] = count;
+    offsets.truncate(cells + 1);
+    if sound { Ok(OffsetBuffer::new(offsets.into())) } else { Err(disagree()) }
 }

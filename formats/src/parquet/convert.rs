@@ -105,7 +105,13 @@ fn from_bytes(leaf: &Leaf, cells: &BinaryViewArray) -> Option<ArrayRef> {
     let bytes = (0..cells.len()).map(|row| cells.value(row));
     Some(match ty {
         Type::Decimal { precision: ..=38, .. } => {
-            array::<Decimal128Type>(ty, each(bytes, |bytes| extend(bytes).map(i128::from_be_bytes))?, nulls)
+            let digits = |(row, &view): (usize, &u128)| match view as u32 {
+                // Up to twelve bytes lie within the view, after their length.
+                length @ 1..=12 => Some((view >> 32).swap_bytes() as i128 >> (128 - 8 * length)),
+                16 => cells.value(row).try_into().ok().map(i128::from_be_bytes),
+                _ => extend(cells.value(row)).map(i128::from_be_bytes),
+            };
+            array::<Decimal128Type>(ty, each(cells.views().iter().enumerate(), digits)?, nulls)
         }
         Type::Decimal { .. } => {
             array::<Decimal256Type>(ty, each(bytes, |bytes| extend(bytes).map(i256::from_be_bytes))?, nulls)
@@ -131,7 +137,7 @@ fn from_bytes(leaf: &Leaf, cells: &BinaryViewArray) -> Option<ArrayRef> {
             };
             array::<IntervalMonthDayNanoType>(ty, each(bytes, interval)?, nulls)
         }
-        // Twelve bytes lie within the view, after their length.
+
         Type::WideTimestamp { .. } if leaf.physical == Physical::Int96 => {
             let nanos = |view: &u128| {
                 let day = i64::from((view >> 96) as i32) - EPOCH_JULIAN_DAY;

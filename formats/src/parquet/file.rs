@@ -157,22 +157,34 @@ impl File {
     }
 
     /// For reading `ranges` in about that order.
-    pub(super) fn source(&self, mut ranges: Vec<Range<u64>>, memory: usize, largest: usize) -> Source {
+    pub(super) fn source(&self, mut ranges: Vec<Range<u64>>, memory: usize, largest: usize) -> Result<Source> {
+        /// The columns of a small local file are read in one call.
+        const AT_ONCE: u64 = 256 << 10;
         ranges.retain(|range| !range.is_empty());
         let read: Box<dyn Fn(Range<u64>) -> Result<Bytes>> = match &self.stored {
-            Stored::Blob(blob) => {
-                let (ahead, local) = (blob.readahead(ranges, memory), is_local(self.name()));
-                // A page that is kept must not keep the whole of the store's answer that it came in.
-                Box::new(move |range| {
-                    ahead.read(range).map(|bytes| if local { bytes } else { Bytes::copy_from_slice(&bytes) })
+            Stored::Blob(blob) if is_local(self.name()) => {
+                let start = ranges.iter().map(|range| range.start).min().unwrap_or(0);
+                let span = ranges.iter().map(|range| range.end - start).max().unwrap_or(0);
+                let wanted: u64 = ranges.iter().map(|range| range.end - range.start).sum();
+                let at_once = ranges.len() > 1 && span <= AT_ONCE.min(wanted + wanted / 32);
+                let (early, blob) =
+                    (if at_once { blob.read(start..start + span)? } else { Bytes::new() }, blob.clone());
+                Box::new(move |range| match range.start.checked_sub(start) {
+                    Some(from) if range.end - start <= early.len() as u64 => slice(&early, from..range.end - start),
+                    _ => blob.read(range),
                 })
+            }
+            Stored::Blob(blob) => {
+                let ahead = blob.readahead(ranges, memory);
+                // A page that is kept must not keep the whole of the store's answer that it came in.
+                Box::new(move |range| ahead.read(range).map(|bytes| Bytes::copy_from_slice(&bytes)))
             }
             Stored::Memory(_, bytes) => {
                 let bytes = bytes.clone();
                 Box::new(move |range| slice(&bytes, range))
             }
         };
-        Source { read, file_size: self.size(), largest }
+        Ok(Source { read, file_size: self.size(), largest })
     }
 
     /// Names the file, unless the storage layer already has.

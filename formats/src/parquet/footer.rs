@@ -10,6 +10,7 @@ use parquet::file::page_index::index_reader::decode_offset_index;
 use parquet::file::page_index::offset_index::PageLocation;
 use shardiff_common::{Class, Error, Result, limits};
 use shardiff_storage::{Blob, Entry};
+use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -131,13 +132,7 @@ impl Footer {
 
     fn decode(encoded: Bytes, file_size: u64) -> Result<Self> {
         let file = Metadata::parse(&encoded, file_size).ok_or_else(|| damaged("its footer does not decode"))?;
-        // The schema's parser recurses, and a stack overflow cannot be caught.
-        if file.depth > SCHEMA_DEPTH {
-            return Err(Error::too_deep().hint("write the file again with less nesting"));
-        }
-        let stored = ParquetMetaDataReader::decode_schema(&encoded)
-            .map_err(|error| damaged(format_args!("its schema does not decode ({error})")))?;
-        let schema = Schema::new(&stored, &Hints::new(&stored, &file.entries))?;
+        let schema = schema(&file, &encoded)?;
         let (mut groups, mut rows) = (Vec::with_capacity(file.groups.len()), 0);
         for (number, (count, chunks)) in file.groups.into_iter().enumerate() {
             let count = u64::try_from(count).unwrap_or(u64::MAX);
@@ -161,14 +156,7 @@ impl Footer {
             return Err(damaged(format_args!("it counts {} rows, and its row groups hold {rows}", file.rows)));
         }
         let writer = file.writer.map(|writer| String::from_utf8_lossy(writer).into_owned());
-        Ok(Self {
-            schema: Arc::new(schema),
-            groups,
-            writer,
-            undercounts: file.rows != rows as i64,
-            orders: file.orders,
-            encoded,
-        })
+        Ok(Self { schema, groups, writer, undercounts: file.rows != rows as i64, orders: file.orders, encoded })
     }
 
     pub fn rows(&self) -> u64 {
@@ -187,6 +175,33 @@ impl Footer {
     fn weight(&self) -> usize {
         512 + self.encoded.len() + self.schema.leaves.len() * (256 + self.groups.len() * size_of::<Chunk>())
     }
+}
+
+/// The schema of the footer `encoded`. A table's files mostly have one, so each thread remembers its last.
+fn schema(file: &Metadata, encoded: &[u8]) -> Result<Arc<Schema>> {
+    const REMEMBERED_BYTES: usize = 256 << 10;
+    /// With all the bytes that it was made from.
+    type Remembered = (Vec<Vec<u8>>, Arc<Schema>);
+    thread_local! {
+    static LAST: RefCell<Option<Remembered>> = const { RefCell::new(None) };
+       }
+    let inputs = || file.entries.iter().flat_map(|(key, value)| [*key, *value]).chain([file.schema]);
+    let known = LAST
+        .with_borrow(|last| last.as_ref().filter(|(known, _)| inputs().eq(known)).map(|(_, schema)| schema.clone()));
+    if let Some(schema) = known {
+        return Ok(schema);
+    }
+    // The schema's parser recurses, and a stack overflow cannot be caught.
+    if file.depth > SCHEMA_DEPTH {
+        return Err(Error::too_deep().hint("write the file again with less nesting"));
+    }
+    let stored = ParquetMetaDataReader::decode_schema(encoded)
+        .map_err(|error| damaged(format_args!("its schema does not decode ({error})")))?;
+    let schema = Arc::new(Schema::new(&stored, &Hints::new(&stored, &file.entries))?);
+    if inputs().map(<[u8]>::len).sum::<usize>() <= REMEMBERED_BYTES {
+        LAST.set(Some((inputs().map(<[u8]>::to_vec).collect(), schema.clone())));
+    }
+    Ok(schema)
 }
 
 #[derive(Default)]

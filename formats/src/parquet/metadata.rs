@@ -11,7 +11,8 @@ use std::ops::Range;
 /// `FileMetaData`. The schema is left to the `parquet` crate.
 #[derive(Default)]
 pub struct Metadata<'a> {
-    /// How deep the schema's groups nest.
+    /// As it is encoded, and how deep its groups nest.
+    pub schema: &'a [u8],
     pub depth: usize,
     pub rows: i64,
     /// Each row group's rows and chunks.
@@ -62,7 +63,12 @@ impl<'a> Metadata<'a> {
         let (mut file, mut rows, mut groups) = (Self::default(), None, None);
         Thrift(encoded).fields(|thrift, id, kind| {
             match (id, kind) {
-                (2, LIST) => file.depth = file.depth.max(schema_depth(thrift)?),
+                (2, LIST) if file.depth == 0 => {
+                    let before = thrift.0;
+                    file.depth = schema_depth(thrift).filter(|depth| *depth > 0)?;
+                    file.schema = &before[..before.len() - thrift.0.len()];
+                }
+                (2, _) => return None,
                 (3, I64) => rows = Some(thrift.long()?),
                 (4, LIST) => groups = Some(thrift.items(|thrift| group(thrift, file_size))?),
                 (5, LIST) => file.entries = thrift.items(entry)?,

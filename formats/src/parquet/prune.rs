@@ -74,7 +74,7 @@ impl<'a> Pruner<'a> {
             doubtful.iter().flat_map(|(group, ..)| self.flat.iter().filter_map(|flat| self.indexes(flat, group)));
         let mut ranges: Vec<_> = indexes.flatten().collect();
         ranges.sort_by_key(|range| range.start);
-        let source = self.file.source(ranges, 8 << 20, usize::MAX);
+        let source = self.file.source(ranges, 8 << 20, usize::MAX)?;
         for (group, kept, whole) in doubtful {
             let pages = self.flat.iter().map(|flat| {
                 let Some([bounds, offsets]) = self.indexes(flat, group) else { return Ok(None) };

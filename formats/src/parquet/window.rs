@@ -49,7 +49,7 @@ impl Context<'_> {
     }
 
     /// A quarter of the memory is for reading ahead, and half for the pages that are kept between windows.
-    fn source(&self, ranges: Vec<Range<u64>>) -> Source {
+    fn source(&self, ranges: Vec<Range<u64>>) -> Result<Source> {
         self.file.source(ranges, self.request.memory / 4, self.request.largest.max(self.request.memory))
     }
 }
@@ -104,7 +104,7 @@ impl<'a> GroupReader<'a> {
         while wanted.count > 0 {
             let places = wanted.take(rows, &mut list);
             let window = Window { places: &places, shift };
-            let source = self.announce(window);
+            let source = self.announce(window)?;
             let ends_group = wanted.to_end && window.row(places.len() - 1) + 1 == group.len();
             sink.begin(places.clone())?;
             let (mut first, mut kept) = (0, 0);
@@ -143,7 +143,7 @@ impl<'a> GroupReader<'a> {
             asked.then(|| chunk.bytes.start..chunk.bytes.end.min(chunk.bytes.start + 48))
         };
         let cursors = || self.lanes.iter().flat_map(|lane| &lane.cursors);
-        let source = self.context.source(cursors().filter_map(index).chain(cursors().filter_map(start)).collect());
+        let source = self.context.source(cursors().filter_map(index).chain(cursors().filter_map(start)).collect())?;
         let mut bytes = 8.0 * self.lanes.len() as f64 * group.len() as f64;
         for lane in &mut self.lanes {
             for cursor in &mut lane.cursors {
@@ -159,7 +159,7 @@ impl<'a> GroupReader<'a> {
         Ok((request.memory as u64 / 64).min(by_bytes as u64).max(1))
     }
 
-    fn announce(&self, window: Window) -> Source {
+    fn announce(&self, window: Window) -> Result<Source> {
         let share = (window.row(window.places.len() - 1) + 1) as f64 / self.context.group.len() as f64;
         let mut ranges = Vec::new();
         for cursor in self.lanes.iter().flat_map(|lane| &lane.cursors) {

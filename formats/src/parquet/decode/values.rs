@@ -271,6 +271,14 @@ const INLINE: [u128; 13] = {
     masks
 };
 
+/// The view of the value at byte `at` of a buffer, given its length and the 12 bytes from there.
+#[inline]
+fn view(head: u128, buffer: u32, at: usize) -> u128 {
+    let length = head as u32 as usize;
+    let apart = u128::from(head as u64) | u128::from(buffer) << 64 | (at as u128) << 96;
+    select_unpredictable(length <= 12, head & INLINE[length.min(12)], apart)
+}
+
 /// Appends views of `count` plain values from byte `at` of `data`, which is under 2 GiB and is buffer number
 /// `buffer`. Returns where they end. After an error, `out` must be dropped.
 fn view_plain(
@@ -283,23 +291,24 @@ fn view_plain(
 ) -> Result<usize> {
     if let Some(width) = width {
         let bytes = data.get(at..at + count * width).ok_or_else(short_page)?;
-        out.extend((0..count).map(|n| make_view(&bytes[n * width..][..width], buffer, (at + n * width) as u32)));
+        out.extend((0..count).map(|n| at + n * width).map(|at| match data[at..].first_chunk() {
+            Some(bytes) => view(u128::from_le_bytes(*bytes) << 32 | width as u128, buffer, at),
+            None => make_view(&data[at..at + width], buffer, at as u32),
+        }));
         return Ok(at + bytes.len());
     }
     let from = out.len();
     out.resize(from + count, 0);
-    for view in &mut out[from..] {
+    for slot in &mut out[from..] {
         // A length and the bytes after it are already laid out as a view is.
         let Some(head) = data.get(at..at + 16).and_then(<[u8]>::first_chunk).map(|head| u128::from_le_bytes(*head))
         else {
             let bytes = data.get(at + 4..at + 4 + length_at(data, at)?).ok_or_else(short_page)?;
-            (*view, at) = (make_view(bytes, buffer, at as u32 + 4), at + 4 + bytes.len());
+            (*slot, at) = (make_view(bytes, buffer, at as u32 + 4), at + 4 + bytes.len());
             continue;
         };
-        let length = head as u32 as usize;
-        let apart = u128::from(head as u64) | u128::from(buffer) << 64 | ((at + 4) as u128) << 96;
-        *view = select_unpredictable(length <= 12, head & INLINE[length.min(12)], apart);
-        at += 4 + length;
+        *slot = view(head, buffer, at + 4);
+        at += 4 + head as u32 as usize;
     }
     // Each value ends where the next length was found, so only the last can run past the end.
     if at <= data.len() { Ok(at) } else { Err(short_page()) }

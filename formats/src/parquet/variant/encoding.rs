@@ -4,9 +4,10 @@
 
 use super::invalid;
 use crate::parquet::decode::unsupported;
-use arrow_array::Array;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type};
+use arrow_array::types::{Date32Type, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type};
+use arrow_array::{Array, BinaryViewArray};
+use arrow_buffer::BooleanBuffer;
 use shardiff_common::Result;
 use shardiff_common::types::{Type, Unit};
 use shardiff_common::value::{self, Number, Value};
@@ -46,14 +47,6 @@ fn number(bytes: &[u8]) -> usize {
 /// The bytes that `highest` takes.
 fn width(highest: usize) -> usize {
     (highest | 1).ilog2() as usize / 8 + 1
-}
-
-#[inline]
-fn put(number: usize, width: usize, out: &mut Vec<u8>) {
-    match width {
-        1 => out.push(number as u8),
-        _ => out.extend_from_slice(&number.to_le_bytes()[..width]),
-    }
 }
 
 /// A value's dictionary of keys.
@@ -96,13 +89,13 @@ impl<'a> Keys<'a> {
         let text = self.keys.concat();
         let width = width(text.len().max(self.keys.len()));
         let mut out = vec![1 | (width as u8 - 1) << 6];
-        put(self.keys.len(), width, &mut out);
-        let mut offset = 0;
-        for key in &self.keys {
-            put(offset, width, &mut out);
-            offset += key.len();
+        let ends = self.keys.iter().scan(0, |end, key| {
+            *end += key.len();
+            Some(*end)
+        });
+        for number in [self.keys.len(), 0].into_iter().chain(ends) {
+            out.extend_from_slice(&number.to_le_bytes()[..width]);
         }
-        put(offset, width, &mut out);
         out.extend(text);
         Some(out)
     }
@@ -156,67 +149,115 @@ pub fn whole(encoded: &[u8]) -> Result<&[u8]> {
     size.and_then(|size| encoded.get(..size)).ok_or_else(|| invalid("does not decode"))
 }
 
-/// Writes what comes before the `size` bytes of an object's or an array's values. A member is an id and an offset.
-pub fn header(
-    object: bool,
-    members: impl ExactSizeIterator<Item = (u32, usize)> + Clone,
-    size: usize,
-    out: &mut Vec<u8>,
-) {
-    let (large, offset_width) = (members.len() > 255, width(size));
-    let id_width = width(members.clone().map(|(id, _)| id as usize).max().unwrap_or(0));
-    let kind =
-        if object { OBJECT | (id_width as u8 - 1) << 4 | u8::from(large) << 6 } else { ARRAY | u8::from(large) << 4 };
-    out.push(kind | (offset_width as u8 - 1) << 2);
-    put(members.len(), if large { 4 } else { 1 }, out);
-    if object {
-        members.clone().for_each(|(id, _)| put(id as usize, id_width, out));
-    }
-    members.for_each(|(_, offset)| put(offset, offset_width, out));
-    put(size, offset_width, out);
+/// A field of an object, or with no name and id an element of an array.
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    pub name: &'a [u8],
+    pub id: u32,
+    /// Of its value, from the first value.
+    pub offset: usize,
 }
 
-#[inline]
+/// Makes an object or an array of the values from `start` on, by putting its header before them.
+pub fn enclose(object: bool, members: &[Member], start: usize, out: &mut Vec<u8>) {
+    let size = out.len() - start;
+    let large = members.len() > 255;
+    let (count_width, offset_width) = (if large { 4 } else { 1 }, width(size));
+    let id_width = if object { width(members.iter().fold(0, |bits, member| bits | member.id) as usize) } else { 0 };
+    let length = 1 + count_width + members.len() * (id_width + offset_width) + offset_width;
+    out.resize(out.len() + length, 0);
+    out.copy_within(start..start + size, start + length);
+    let header = &mut out[start..start + length];
+    let kind =
+        if object { OBJECT | (id_width as u8 - 1) << 4 | u8::from(large) << 6 } else { ARRAY | u8::from(large) << 4 };
+    header[0] = kind | (offset_width as u8 - 1) << 2;
+    let mut at = 1;
+    let mut put = |number: usize, width: usize| {
+        match width {
+            1 => header[at] = number as u8,
+            _ => header[at..at + width].copy_from_slice(&number.to_le_bytes()[..width]),
+        }
+        at += width;
+    };
+    put(members.len(), count_width);
+    if object {
+        members.iter().for_each(|member| put(member.id as usize, id_width));
+    }
+    members.iter().for_each(|member| put(member.offset, offset_width));
+    put(size, offset_width);
+}
+
+#[inline(always)]
 fn primitive<const N: usize>(first: u8, bytes: [u8; N], out: &mut Vec<u8>) {
     out.push(first);
     out.extend_from_slice(&bytes);
 }
 
-/// Writes one cell of a `typed_value` leaf.
-#[inline]
-pub fn scalar(ty: &Type, cells: &dyn Array, row: usize, out: &mut Vec<u8>) -> Result<()> {
-    macro_rules! bytes {
-        ($arrow:ty) => {
-            cells.as_primitive::<$arrow>().value(row).to_le_bytes()
-        };
-    }
-    match *ty {
-        Type::Boolean => out.push(if cells.as_boolean().value(row) { TRUE } else { FALSE }),
-        Type::Int { bits: 32, signed: true } => primitive(INT32, bytes!(Int32Type), out),
-        Type::Int { bits: 64, signed: true } => primitive(INT64, bytes!(Int64Type), out),
-        Type::Float { bits: 32 } => primitive(FLOAT, bytes!(Float32Type), out),
-        Type::Float { bits: 64 } => primitive(DOUBLE, bytes!(Float64Type), out),
-        Type::Decimal { precision: ..=38, scale } => {
-            out.push(DECIMAL16);
-            primitive(scale as u8, bytes!(Decimal128Type), out);
+/// A `typed_value` leaf, with what its type means for the encoding worked out once.
+pub enum Scalars<'a> {
+    Booleans(&'a BooleanBuffer),
+    /// The first byte, and the rest of each.
+    Four(u8, &'a [[u8; 4]]),
+    Eight(u8, &'a [[u8; 8]]),
+    /// With their scale.
+    Decimals(u8, &'a [i128]),
+    Strings(u8, &'a BinaryViewArray),
+    Rare(&'a Type, &'a dyn Array),
+}
+
+impl<'a> Scalars<'a> {
+    pub fn new(ty: &'a Type, cells: &'a dyn Array) -> Self {
+        macro_rules! bytes {
+            ($arrow:ty) => {
+                cells.as_primitive::<$arrow>().values().inner().as_chunks().0
+            };
         }
-        Type::Date => primitive(DATE, bytes!(arrow_array::types::Date32Type), out),
-        Type::Timestamp { unit: Unit::Micro, utc } => {
-            primitive(if utc { MICROS_UTC } else { MICROS_LOCAL }, bytes!(Int64Type), out);
-        }
-        Type::String | Type::Binary => {
-            let bytes = cells.as_binary_view().value(row);
-            match (ty, bytes.len()) {
-                (Type::String, length @ ..64) => out.push((length as u8) << 2 | SHORT_STRING),
-                (Type::String, length) => primitive(STRING, (length as u32).to_le_bytes(), out),
-                (_, length) => primitive(BINARY, (length as u32).to_le_bytes(), out),
+        match *ty {
+            Type::Boolean => Self::Booleans(cells.as_boolean().values()),
+            Type::Int { bits: 32, signed: true } => Self::Four(INT32, bytes!(Int32Type)),
+            Type::Int { bits: 64, signed: true } => Self::Eight(INT64, bytes!(Int64Type)),
+            Type::Float { bits: 32 } => Self::Four(FLOAT, bytes!(Float32Type)),
+            Type::Float { bits: 64 } => Self::Eight(DOUBLE, bytes!(Float64Type)),
+            Type::Date => Self::Four(DATE, bytes!(Date32Type)),
+            Type::Timestamp { unit: Unit::Micro, utc } => {
+                Self::Eight(if utc { MICROS_UTC } else { MICROS_LOCAL }, bytes!(Int64Type))
             }
-            out.extend_from_slice(bytes);
+            Type::Decimal { precision: ..=38, scale } => {
+                Self::Decimals(scale as u8, cells.as_primitive::<Decimal128Type>().values())
+            }
+            Type::String => Self::Strings(STRING, cells.as_binary_view()),
+            Type::Binary => Self::Strings(BINARY, cells.as_binary_view()),
+            _ => Self::Rare(ty, cells),
         }
-        _ => rare(value::read(ty, cells, row)?, out)
-            .ok_or_else(|| unsupported(format_args!("a Variant shredded as {ty}")))?,
     }
-    Ok(())
+
+    #[inline(always)]
+    pub fn write(&self, row: usize, out: &mut Vec<u8>) -> Result<()> {
+        match *self {
+            Self::Booleans(cells) => out.push(if cells.value(row) { TRUE } else { FALSE }),
+            Self::Four(first, cells) => primitive(first, cells[row], out),
+            Self::Eight(first, cells) => primitive(first, cells[row], out),
+            Self::Decimals(scale, cells) => {
+                out.push(DECIMAL16);
+                primitive(scale, cells[row].to_le_bytes(), out);
+            }
+            Self::Strings(first, cells) => {
+                let bytes = cells.value(row);
+                match bytes.len() {
+                    length @ ..64 if first == STRING => out.push((length as u8) << 2 | SHORT_STRING),
+                    length => primitive(first, (length as u32).to_le_bytes(), out),
+                }
+                out.extend_from_slice(bytes);
+            }
+            Self::Rare(ty, cells) => return write_rare(ty, cells, row, out),
+        }
+        Ok(())
+    }
+}
+
+#[inline(never)]
+fn write_rare(ty: &Type, cells: &dyn Array, row: usize, out: &mut Vec<u8>) -> Result<()> {
+    rare(value::read(ty, cells, row)?, out).ok_or_else(|| unsupported(format_args!("a Variant shredded as {ty}")))
 }
 
 /// The other types, which include some that the specification forbids but whose meaning is plain.

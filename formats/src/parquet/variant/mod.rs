@@ -10,8 +10,8 @@ use arrow_array::builder::{BinaryViewBuilder, make_view};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryViewArray, ListArray, StructArray};
 use arrow_buffer::NullBuffer;
-use encoding::{Keys, NULL, Object};
-use shardiff_common::types::{self, Type};
+use encoding::{Keys, Member, NULL, Object, Scalars};
+use shardiff_common::types;
 use shardiff_common::{Error, Result};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ struct Slot<'a> {
 }
 
 enum Typed<'a> {
-    Scalar(&'a Type, &'a dyn Array),
+    Scalar(Scalars<'a>),
     /// In the order of their names. The number is the name's place in [`Binder::names`].
     Object(Vec<(usize, Slot<'a>)>),
     List(&'a ListArray, Box<Slot<'a>>),
@@ -56,8 +56,8 @@ impl<'a> Binder<'a> {
 
     fn part(&mut self, slot: &mut Slot<'a>, part: &'a Node, array: &'a ArrayRef) -> Result<()> {
         match (part.name.as_str(), array.as_binary_view_opt()) {
-            // A column of the Null type has no NULLs of its own to show.
-            _ if array.data_type().is_null() => {}
+            // Most batches use only some of a shredding's columns.
+            ("value" | "typed_value", _) if array.logical_null_count() == array.len() => {}
             ("value", Some(residual)) => slot.residual = Some(residual),
             ("typed_value", _) => slot.typed = Some((array.nulls(), self.typed(part, array)?)),
             // The specification keeps these names for additions that readers may ignore.
@@ -69,7 +69,7 @@ impl<'a> Binder<'a> {
 
     fn typed(&mut self, node: &'a Node, array: &'a ArrayRef) -> Result<Typed<'a>> {
         Ok(match &node.shape {
-            Shape::Leaf => Typed::Scalar(&self.schema.leaves[node.leaves.start].ty, array),
+            Shape::Leaf => Typed::Scalar(Scalars::new(&self.schema.leaves[node.leaves.start].ty, array)),
             Shape::Struct(stored) => {
                 let mut fields = Vec::with_capacity(stored.len());
                 for (field, array) in stored.iter().zip(array.as_struct().columns()) {
@@ -103,15 +103,15 @@ struct Dictionary<'a> {
 struct Writer<'a> {
     names: &'a [&'a [u8]],
     out: Vec<u8>,
-    /// For the objects and lists that are open: each member's name, id and offset.
-    members: Vec<(&'a [u8], u32, usize)>,
-    header: Vec<u8>,
+    /// Of the objects and lists that are open.
+    members: Vec<Member<'a>>,
     /// A list can repeat a large dictionary entry any number of times.
     largest: usize,
 }
 
 impl<'a> Writer<'a> {
     /// Returns false, having written nothing, if the slot is empty.
+    #[inline(always)]
     fn slot(&mut self, slot: &Slot<'a>, row: usize, dictionary: &mut Dictionary<'a>) -> Result<bool> {
         let residual = slot.residual.filter(|cells| cells.is_valid(row)).map(|cells| cells.value(row));
         let typed = slot.typed.as_ref().filter(|(nulls, _)| nulls.is_none_or(|nulls| nulls.is_valid(row)));
@@ -121,22 +121,25 @@ impl<'a> Writer<'a> {
             (None, Some(value)) => self.out.extend_from_slice(encoding::whole(value)?),
             (Some(Typed::Object(fields)), _) => self.object(fields, residual, row, dictionary)?,
             (Some(_), Some(_)) => return Err(invalid("has both a value and a typed value")),
-            (Some(Typed::Scalar(ty, cells)), None) => encoding::scalar(ty, *cells, row, &mut self.out)?,
-            (Some(Typed::List(list, item)), None) => {
-                let (start, first) = (self.out.len(), self.members.len());
-                for row in list.offsets()[row]..list.offsets()[row + 1] {
-                    self.members.push((&[], 0, self.out.len() - start));
-                    if !self.slot(item, row as usize, dictionary)? {
-                        self.out.push(NULL);
-                    }
-                }
-                self.close(false, start, first);
-            }
+            (Some(Typed::Scalar(cells)), None) => cells.write(row, &mut self.out)?,
+            (Some(Typed::List(list, item)), None) => self.list(list, item, row, dictionary)?,
         }
         if self.out.len() > self.largest {
             return Err(Error::too_large("a batch of Variants", self.out.len() as u64));
         }
         Ok(true)
+    }
+
+    fn list(&mut self, list: &ListArray, item: &Slot<'a>, row: usize, dictionary: &mut Dictionary<'a>) -> Result<()> {
+        let (start, first) = (self.out.len(), self.members.len());
+        for row in list.offsets()[row]..list.offsets()[row + 1] {
+            self.members.push(Member { name: &[], id: 0, offset: self.out.len() - start });
+            if !self.slot(item, row as usize, dictionary)? {
+                self.out.push(NULL);
+            }
+        }
+        self.close(false, start, first);
+        Ok(())
     }
 
     fn object(
@@ -151,7 +154,7 @@ impl<'a> Writer<'a> {
             let offset = self.out.len() - start;
             if self.slot(slot, row, dictionary)? {
                 let id = *dictionary.ids[*name].get_or_insert_with(|| dictionary.keys.id(self.names[*name]));
-                self.members.push((self.names[*name], id, offset));
+                self.members.push(Member { name: self.names[*name], id, offset });
             }
         }
         if let Some(residual) = residual {
@@ -159,16 +162,13 @@ impl<'a> Writer<'a> {
             // An object's values may lie in any order, so these move as one block.
             for (id, offset) in object.members() {
                 let name = dictionary.keys.stored(id).filter(|_| offset < object.values.len());
-                self.members.push((
-                    name.ok_or_else(|| invalid("does not decode"))?,
-                    id,
-                    self.out.len() - start + offset,
-                ));
+                let name = name.ok_or_else(|| invalid("does not decode"))?;
+                self.members.push(Member { name, id, offset: self.out.len() - start + offset });
             }
             self.out.extend_from_slice(object.values);
             let members = &mut self.members[first..];
-            members.sort_by_key(|(name, ..)| *name);
-            if members.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+            members.sort_by_key(|member| member.name);
+            if members.windows(2).any(|pair| pair[0].name == pair[1].name) {
                 return Err(invalid("has a field both in its value and in its typed value"));
             }
         }
@@ -178,13 +178,8 @@ impl<'a> Writer<'a> {
 
     /// Puts the header before the values from `start` on, which belong to the members from `first` on.
     fn close(&mut self, object: bool, start: usize, first: usize) {
-        let (end, members) = (self.out.len(), self.members[first..].iter().map(|&(_, id, offset)| (id, offset)));
-        self.header.clear();
-        encoding::header(object, members, end - start, &mut self.header);
+        encoding::enclose(object, &self.members[first..], start, &mut self.out);
         self.members.truncate(first);
-        self.out.extend_from_slice(&self.header);
-        self.out.copy_within(start..end, start + self.header.len());
-        self.out[start..][..self.header.len()].copy_from_slice(&self.header);
     }
 }
 
@@ -217,7 +212,7 @@ fn rebuild<'a>(
     /// Rows seldom have many dictionaries unless each has its own, and then keeping them is no use.
     const KEPT: usize = 256;
     let largest = largest.min(i32::MAX as usize);
-    let mut writer = Writer { names, out: Vec::new(), members: Vec::new(), header: Vec::new(), largest };
+    let mut writer = Writer { names, out: Vec::new(), members: Vec::new(), largest };
     let (mut dictionaries, mut known) = (Vec::<Dictionary>::new(), HashMap::new());
     let (mut last, mut grown) = (None, Vec::new());
     let mut views = Vec::with_capacity(metadata.len());
