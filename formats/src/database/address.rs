@@ -33,9 +33,12 @@ pub fn decode(text: &str) -> String {
 
 /// Whether a setting of this name may hold a credential or name code to load, and so stays in its own process.
 pub fn is_secret(key: &str) -> bool {
-    let key = key.to_ascii_lowercase().replace(['_', '-', '.', ' '], "");
-    let words = ["pass", "pwd", "secret", "token", "privatekey", "credential", "apikey", "accesskey", "authorization"];
-    words.iter().any(|word| key.contains(word)) || ["uri", "driver", "entrypoint"].contains(&key.as_str())
+    match key.to_ascii_lowercase().as_str() {
+        "uri" | "driver" | "entrypoint" | "pass" => true,
+        // These name a file.
+        "sslkey" | "ssl-key" => false,
+        _ => shardiff_storage::is_secret(key),
+    }
 }
 
 impl Address {

@@ -24,6 +24,7 @@ use shardiff_common::split::{Guess, Split};
 use shardiff_common::{Error, Result, Side};
 use shardiff_storage::Access;
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -125,11 +126,6 @@ pub fn is_url(location: &str) -> bool {
 /// A database's URL without its password and secret parameters. Any other location is returned as it is.
 pub fn redact(url: &str) -> String {
     if is_url(url) { Address::parse(url).to_string() } else { url.to_owned() }
-}
-
-/// Whether a database option of this name must be kept out of reports and tasks.
-pub fn is_secret(key: &str) -> bool {
-    address::is_secret(key)
 }
 
 /// Keeps Snowflake's driver from calling cloud metadata addresses when it is loaded, unless the user chose otherwise.
@@ -235,7 +231,7 @@ impl<B: Backend> Table for Opened<B> {
         let rows = found.rows.or(found.bytes.map(|bytes| bytes / row_bytes)).unwrap_or(UNKNOWN_ROWS);
         let bytes = found.bytes.unwrap_or(rows * row_bytes);
         let decoded = bytes.max(rows * row_bytes) / found.columns.len().max(1) as u64 * need.columns.len() as u64;
-        let ranges = cut(found.snapshot.as_ref().and_then(|snapshot| snapshot.pages), bytes, need);
+        let ranges = cut(found.snapshot.as_ref().and_then(|snapshot| snapshot.pages), bytes);
         let share = |total: u64| total.div_ceil(ranges.len() as u64);
         let split = |pages: &Option<Pages>| {
             Ok(Split {
@@ -255,11 +251,13 @@ impl<B: Backend> Table for Opened<B> {
 }
 
 /// Ranges that tile every page there could be, so that a wrong count loses no row.
-fn cut(pages: Option<u64>, bytes: u64, need: &Need) -> Vec<Option<Pages>> {
-    // Each split opens a connection, which takes about as long as reading this much.
-    const SMALLEST: u64 = 2 << 20;
-    let wanted = (need.splits as u64).max(bytes / need.split_bytes.max(1));
-    let count = wanted.min(bytes / SMALLEST).min(pages.unwrap_or(1));
+///
+/// The machine has no say: a range takes rows from every partition, so the ranges decide the order of the samples.
+fn cut(pages: Option<u64>, bytes: u64) -> Vec<Option<Pages>> {
+    // Each range opens a connection, which takes about as long as reading the smallest.
+    const BYTES: Range<u64> = 4 << 20..128 << 20;
+    const ENOUGH: u64 = 16;
+    let count = (bytes / BYTES.start).min(ENOUGH).max(bytes / BYTES.end).min(pages.unwrap_or(1));
     match pages {
         Some(pages) if count > 1 => {
             let start = |n: u64| pages * n / count;
@@ -319,13 +317,12 @@ mod tests {
 
     #[test]
     fn ranges_tile_the_pages_and_the_last_is_open() {
-        let need = Need { columns: &[], filter: None, splits: 7, split_bytes: 64 << 20 };
-        for pages in [1000, 12_345, 4_000_000_000] {
-            let ranges: Vec<_> = cut(Some(pages), pages * 8192, &need).into_iter().flatten().collect();
+        for pages in [2000, 12_345, 4_000_000_000] {
+            let ranges: Vec<_> = cut(Some(pages), pages * 8192).into_iter().flatten().collect();
             assert!(ranges.len() > 1 && ranges[0].0 == 0 && ranges[ranges.len() - 1].1.is_none());
             assert!(ranges.windows(2).all(|pair| pair[0].1 == Some(pair[1].0) && pair[0].0 < pair[1].0));
         }
-        assert_eq!(cut(Some(0), 0, &need), [None]);
-        assert_eq!(cut(None, 1 << 40, &need), [None]);
+        assert_eq!(cut(Some(0), 0), [None]);
+        assert_eq!(cut(None, 1 << 40), [None]);
     }
 }

@@ -2,13 +2,13 @@
 
 use super::arrays::Reading;
 use super::session::{Session, Setup};
-use super::{Described, Dialect};
+use super::{Described, Dialect, Statement};
 use crate::database::address::Address;
-use crate::database::plan::{Column, Quotes};
+use crate::database::plan::{Column, Plan, Quotes};
 use crate::database::{Found, settings};
 use arrow_schema::Field;
-use shardiff_common::Result;
 use shardiff_common::types::Type;
+use shardiff_common::{Error, Result};
 
 const QUOTES: Quotes = Quotes('[', ']');
 
@@ -34,7 +34,13 @@ impl Dialect for SqlServer {
         address.password = address.password.or_else(|| settings::variable("SQLCMDPASSWORD"));
         let (uri, mut options) = super::uri_and_options(&address, "sqlserver");
         options.insert(0, ("uri".into(), uri));
-        Ok(Setup { driver: "mssql".into(), options, statements: vec![ISOLATION.into()], ..Setup::default() })
+        Ok(Setup { driver: "mssql".into(), options, ..Setup::default() })
+    }
+
+    /// In one batch, the isolation holds even if the driver resets its connection between statements.
+    fn statement(&self, plan: &Plan<Reading>, columns: &[usize]) -> Statement {
+        let (sql, places) = plan.statement(columns);
+        Statement { sql: format!("{ISOLATION};\n{sql}"), places, guarded: false }
     }
 
     fn quotes(&self) -> Quotes {
@@ -45,7 +51,7 @@ impl Dialect for SqlServer {
         let relation = subject.relation.sql();
         let types = session.texts(TYPES, Some(&format!("SELECT * FROM {relation}")))?.concat();
         if types.len() != subject.schema.fields().len() {
-            return Err(shardiff_common::Error::input("the server does not tell the types of the columns"));
+            return Err(Error::input("the server does not tell the types of the columns"));
         }
         let columns =
             subject.schema.fields().iter().zip(&types).map(|(field, declared)| column(field, declared)).collect();

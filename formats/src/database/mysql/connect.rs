@@ -49,9 +49,13 @@ pub async fn open(address: &Address) -> Result<Conn> {
     let mode = setting("ssl-mode").unwrap_or(usual_mode.into()).to_ascii_lowercase().replace('-', "_");
     let tls = tls(&mode, &setting)?.filter(|_| socket.is_none());
     let connect = async {
-        let mut connection = match Conn::new(options.clone().ssl_opts(tls)).await {
+        let mut connection = match Conn::new(options.clone().ssl_opts(tls.clone())).await {
             Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer)) if mode == "preferred" => {
                 Conn::new(options).await
+            }
+            // The client's own switch for ignoring the name has no effect, so we expect the name that was shown.
+            Err(error) if let Some(name) = name_shown(&error).filter(|_| mode == "verify_ca") => {
+                Conn::new(options.ssl_opts(tls.map(|tls| tls.with_danger_tls_hostname_override(Some(name))))).await
             }
             other => other,
         }?;
@@ -84,14 +88,21 @@ fn tls(mode: &str, setting: &impl Fn(&str) -> Option<String>) -> Result<Option<S
             let system =
                 || rustls_native_certs::load_native_certs().certs.iter().map(|root| root.to_vec().into()).collect();
             let roots = file("ssl-ca")?.map_or_else(system, |file| vec![file.into()]);
-            let tls = tls.with_root_certs(roots).with_disable_built_in_roots(true);
-            Some(tls.with_danger_skip_domain_validation(mode == "verify_ca"))
+            Some(tls.with_root_certs(roots).with_disable_built_in_roots(true))
         }
         _ => {
             let error = Error::input(format!("`{mode}` is not an ssl-mode"));
             return Err(error.hint("use disabled, preferred, required, verify_ca or verify_identity"));
         }
     })
+}
+
+/// A name that a trusted certificate is valid for, if it was refused only because it lacks the host's.
+fn name_shown(error: &mysql_async::Error) -> Option<String> {
+    let text = fault::chain(error);
+    let (_, names) = text.split_once("certificate is only valid for")?;
+    let name = names.split_once('(')?.1.split_once(')')?.0;
+    Some(name.trim_matches('"').replace('*', "any"))
 }
 
 /// The settings under `[client]` in an option file.
