@@ -11,6 +11,8 @@ fn location(word: &str) -> String {
 fn setting(word: &str) -> String {
     match word.split_once('=') {
         Some((key, _)) if is_secret(key) => format!("{key}={MASK}"),
+        // A driver's connection string has a form of its own, in which we cannot find the password.
+        Some(("uri", value)) if !value.contains("://") => format!("uri={MASK}"),
         Some((key, value)) => format!("{key}={}", location(value)),
         None => word.to_owned(),
     }
@@ -36,7 +38,7 @@ mod tests {
     #[test]
     fn no_secret_stays() {
         let typed = "diff postgresql://me:hush@db/shop https://host/a.csv?sig=hush --source-option secret_access_key=hush \
-                     --option=password=hush --staging-option region=eu --json=https://me:hush@host/r.json -k id";
+                     --option=password=hush --option=uri=me:hush@host --staging-option region=eu --json=https://me:hush@host/r.json -k id";
         let kept = super::without_secrets(typed.split_whitespace().map(String::from)).join(" ");
         assert!(!kept.contains("hush"), "{kept}");
         assert!(kept.contains("region=eu") && kept.ends_with("-k id"), "{kept}");
