@@ -66,6 +66,9 @@ impl Run<'_> {
             if let Err(error) = access.remove_all(folder) {
                 tracing::warn!(error = error.message, "the staged data was not removed");
             }
+        } else if self.options.inputs.any(|input| shardiff_formats::database::is_url(&input.location)) {
+            // A server may go on with a query whose client has gone, so the tasks get time to cancel theirs.
+            fleet.dismiss();
         }
         published.map_err(Stopped::Failed)
     }

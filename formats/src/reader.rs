@@ -62,6 +62,11 @@ pub trait Sink {
     /// `Break` asks the reader to stop.
     fn end(&mut self) -> Result<ControlFlow<()>>;
 
+    /// Called between windows while a server is silent, so that the sink can end the wait with an error.
+    fn idle(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// A window that comes whole.
     fn window(&mut self, places: Places, arrays: &[ArrayRef]) -> Result<ControlFlow<()>> {
         self.begin(places)?;

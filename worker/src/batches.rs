@@ -42,6 +42,10 @@ impl<F: FnMut(&[u64], Vec<ArrayRef>) -> Result<()>> Sink for Gather<F> {
         Ok(())
     }
 
+    fn idle(&mut self) -> Result<()> {
+        (self.take)(&[], Vec::new())
+    }
+
     fn end(&mut self) -> Result<ControlFlow<()>> {
         let columns = self.columns.iter_mut().map(std::mem::take);
         if self.places.is_empty() {

@@ -51,6 +51,9 @@ pub fn run(attempt: &Attempt, side: Side, splits: &[Assigned]) -> Result<Outcome
         let summary = if split.spooled {
             let mut spooler = Spooler::new(attempt, *number);
             let mut both = Gather::new(slots.table_columns.len(), |places: &[u64], arrays: Vec<ArrayRef>| {
+                if places.is_empty() {
+                    return attempt.go_on();
+                }
                 spooler.push(places, slots.of_job_columns.iter().map(|&slot| arrays[slot].clone()))?;
                 scanner.window(Places::Each(places), &arrays).map(drop)
             });

@@ -14,7 +14,7 @@ mod settings;
 
 use crate::{Description, Layout, Need, Opening, Places, Reader, Request, Sink, Spec, Summary, Table};
 use address::Address;
-use arrow_array::{ArrayRef, new_empty_array};
+use arrow_array::ArrayRef;
 use plan::{Column, Plan, Relation, Wanted};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -295,11 +295,11 @@ impl<B: Backend> Reader for Streamer<B> {
         let scan = Scan { address: &self.address, plan: &self.plan, columns: request.columns, pages, limits };
         let mut rows = B::scan(scan).map_err(placed)?;
         let mut place = 0;
-        while let Some(mut window) = rows.next().map_err(placed)? {
+        while let Some(window) = rows.next().map_err(placed)? {
             self.access.count(window.bytes as u64);
             if window.rows == 0 {
-                let empty = |&column: &usize| new_empty_array(&self.plan.columns[column].field.ty.arrow());
-                window.arrays = request.columns.iter().map(empty).collect();
+                sink.idle()?;
+                continue;
             }
             let places = place..place + window.rows as u64;
             place = places.end;
