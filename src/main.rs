@@ -1,9 +1,11 @@
 //! The command line. `main` only maps how a command ended to an exit status.
 
 mod args;
+mod cluster;
 mod compare;
 mod console;
 mod machine;
+mod metrics;
 mod outputs;
 mod progress;
 mod signals;
@@ -40,6 +42,8 @@ fn main() {
     let run = || {
         Ok(match args::parse() {
             Command::Diff(args) => compare::diff(*args),
+            Command::Coordinator(args) => cluster::coordinator(*args),
+            Command::Worker(args) => cluster::worker(args),
             Command::Schema(args) => compare::schema(*args),
             Command::Completions { shell } => args::completions(shell),
         })

@@ -21,3 +21,6 @@ pub mod value;
 
 pub use error::{Class, Error, Result};
 pub use side::{Side, Sides};
+
+/// A worker, or a journal, is accepted only from the same build.
+pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_DIGEST"));

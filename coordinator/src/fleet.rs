@@ -25,16 +25,22 @@ pub struct Fleet {
     sender: Sender<Notice>,
     notices: Receiver<Notice>,
     links: HashMap<WorkerId, Link>,
+    lingering_until: Instant,
 }
 
 impl Default for Fleet {
     fn default() -> Self {
         let (sender, notices) = channel();
-        Self { sender, notices, links: HashMap::new() }
+        Self { sender, notices, links: HashMap::new(), lingering_until: Instant::now() }
     }
 }
 
 impl Fleet {
+    /// However short the run, workers that join before this time are told that it is over.
+    pub fn lingering_until(self, lingering_until: Instant) -> Self {
+        Self { lingering_until, ..self }
+    }
+
     pub fn sender(&self) -> Sender<Notice> {
         self.sender.clone()
     }
@@ -68,12 +74,12 @@ impl Fleet {
         self.links.values_mut().for_each(|link| link(Order::End));
         let deadline = Instant::now() + PARTING;
         loop {
-            let left = deadline.saturating_duration_since(Instant::now());
-            match self.next(if self.links.is_empty() { Duration::ZERO } else { left }) {
+            let until = if self.links.is_empty() { self.lingering_until } else { deadline };
+            match self.next(until.saturating_duration_since(Instant::now())) {
                 Ok(Some(Event::Joined(id))) => self.send(id, Order::End),
                 Ok(Some(Event::Lost(id) | Event::Said(id, Message::Leave))) => self.disconnect(id),
                 Ok(None) => return,
-                _ if left.is_zero() => return,
+                _ if Instant::now() > deadline => return,
                 _ => {}
             }
         }

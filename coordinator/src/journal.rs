@@ -47,7 +47,7 @@ impl Header {
                 &input.query,
             ),
         });
-        let asked = (env!("CARGO_PKG_VERSION"), format!("{:?}", options.comparison), options.buckets);
+        let asked = (shardiff_common::BUILD, format!("{:?}", options.comparison), options.buckets);
         let fingerprint = xxhash_rust::xxh3::xxh3_128(&encode(&(asked, pairing, columns, filter, sides))?);
         let live = plan.sides.as_ref().map(|side| side.live.then(|| side.clone()));
         Ok(Self { fingerprint, seed: *seed, found_columns, buckets: *buckets, match_bytes: plan.match_bytes, live })

@@ -12,6 +12,7 @@ mod pipeline;
 pub mod plan;
 mod run;
 mod scheduler;
+mod server;
 mod verdict;
 
 pub use fleet::{Fleet, Notice};
@@ -20,4 +21,5 @@ pub use options::{Allowance, Comparison, Options, SchemaMode};
 pub use pipeline::Progress;
 pub use run::{Run, Stopped};
 pub use scheduler::{Policy, WorkerId};
+pub use server::Listener;
 pub use verdict::shell_quote;

@@ -1,9 +1,11 @@
 //! The commands and their options, as they are typed.
 
+mod cluster;
 mod record;
 mod sides;
 mod units;
 
+pub use cluster::{Coordinator, Worker};
 pub use record::without_secrets;
 
 use crate::{Status, console};
@@ -42,6 +44,12 @@ pub enum Command {
     /// Compare two tables on this machine
     #[command(before_help = ABOUT_TABLES, after_help = EXAMPLES)]
     Diff(Box<Diff>),
+    /// Compare two tables with workers on other machines
+    #[command(before_help = ABOUT_TABLES, after_help = cluster::EXAMPLES)]
+    Coordinator(Box<Coordinator>),
+    /// Work for a coordinator until its run ends
+    #[command(after_help = cluster::EXAMPLES)]
+    Worker(Worker),
     /// Compare only the columns and types of two tables
     #[command(before_help = ABOUT_TABLES)]
     Schema(Box<Schema>),

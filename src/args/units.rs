@@ -1,6 +1,8 @@
 //! Sizes, durations and settings, as they are typed.
 
+use shardiff_common::rule::time_unit;
 use shardiff_common::value::Decimal;
+use std::time::Duration;
 
 /// The program itself, its threads' stacks and one task's smallest buffers take this much.
 const LEAST_MEMORY: usize = 32 << 20;
@@ -23,6 +25,12 @@ pub fn memory(text: &str) -> Result<usize, String> {
         Some(..LEAST_MEMORY) => Err(format!("shardiff needs at least {}MiB", LEAST_MEMORY >> 20)),
         Some(bytes) => Ok(bytes),
     }
+}
+
+/// `90s`, `500ms`, `5min` or `2h`. A bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let nanos = scaled(text, |unit| time_unit(if unit.is_empty() { "s" } else { unit }));
+    nanos.map(Duration::from_nanos).filter(|time| !time.is_zero()).ok_or("write a time such as 30s or 5min")
 }
 
 /// `K=V`. It cannot fail, since clap would echo a value that may be a secret: a lone word is a key with no value.

@@ -6,6 +6,7 @@
 mod attempt;
 mod batches;
 mod cells;
+mod client;
 mod compare;
 mod crew;
 mod fetch;
@@ -18,4 +19,5 @@ mod show;
 mod sorted;
 mod spool;
 
+pub use client::{Client, DIAL_EVERY};
 pub use crew::{Budget, Crew, Embedded};

@@ -10,7 +10,7 @@ pub(crate) mod text;
 
 pub use cause::{Change, Shift};
 pub use compare::order;
-pub use spec::{DateOrder, Declared, Reading, Spec, Step, TIME_UNITS, Tolerance};
+pub use spec::{DateOrder, Declared, Reading, Spec, Step, TIME_UNITS, Tolerance, time_unit};
 pub use text::{LocalDate, lower, trim};
 
 use crate::types::{Kind, Origin, Type};

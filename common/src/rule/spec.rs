@@ -132,6 +132,16 @@ pub const TIME_UNITS: [(&str, i128); 7] = [
     ("ns", 1),
 ];
 
+/// The nanoseconds in a unit of time, by its name.
+pub fn time_unit(name: &str) -> Option<i128> {
+    let name = match name {
+        "m" => "min",
+        "µs" | "μs" => "us",
+        name => name,
+    };
+    TIME_UNITS.iter().find(|(known, _)| *known == name).map(|(_, nanos)| *nanos)
+}
+
 impl Tolerance {
     pub fn is_none(&self) -> bool {
         *self == Self::default()
@@ -140,14 +150,11 @@ impl Tolerance {
     /// Takes the `X` of `--tolerance`: a number, or a time with its unit.
     pub fn set_absolute(&mut self, text: &str) -> Result<()> {
         let amount = text.trim_end_matches(char::is_alphabetic);
-        let unit = match &text[amount.len()..] {
+        let nanos = match &text[amount.len()..] {
             "" => return amount_of(text).map(|amount| self.absolute = Some(amount)),
-            "m" => "min",
-            "µs" | "μs" => "us",
-            unit => unit,
+            unit => time_unit(unit).ok_or_else(|| not_an_amount(text))?,
         };
-        let (_, nanos) = TIME_UNITS.iter().find(|(name, _)| *name == unit).ok_or_else(|| not_an_amount(text))?;
-        let nanos = amount_of(amount).ok().and_then(|amount| amount.times(&Decimal::new(*nanos, 0)).cut(0).whole());
+        let nanos = amount_of(amount).ok().and_then(|amount| amount.times(&Decimal::new(nanos, 0)).cut(0).whole());
         self.nanos = Some(nanos.ok_or_else(|| not_an_amount(text))?);
         Ok(())
     }

@@ -1,0 +1,72 @@
+//! The `coordinator` and `worker` commands.
+
+use crate::compare::{self, Session, Shell};
+use crate::machine::Resources;
+use crate::metrics::Metrics;
+use crate::{Status, args, console, signals};
+use shardiff_common::{Error, Result};
+use shardiff_coordinator::{Fleet, Listener, Policy};
+use shardiff_proto::Token;
+use shardiff_worker::{Client, DIAL_EVERY};
+use std::path::Path;
+use std::time::Instant;
+
+/// Memory that a worker's thread can put to use: larger tasks write fewer, larger objects.
+const PER_THREAD: usize = 2 << 30;
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|error| Error::input(format!("{}: {error}", path.display())))
+}
+
+pub fn coordinator(args: args::Coordinator) -> Status {
+    console::start_log(&args.diff.process, tracing::Level::INFO);
+    Session::for_diff(&args.diff, |session| {
+        let options = compare::options(&args.diff, Resources::new(&args.diff.process, 0), true)?;
+        let staging = args.diff.staging.as_ref().ok_or_else(|| {
+            Error::input("a coordinator needs --staging").hint("name a bucket or a folder that every worker can reach")
+        })?;
+        let exchange = session.shared_exchange(staging, args.run_id.as_deref())?;
+        let tls = args.tls_cert.as_deref().zip(args.tls_key.as_deref());
+        let tls = tls.map(|(certificate, key)| Ok::<_, Error>((read(certificate)?, read(key)?))).transpose()?;
+        let (fleet, metrics) = (Fleet::default(), Metrics::serve(args.metrics_listen.as_deref(), true)?);
+        let listener = Listener {
+            address: &args.listen,
+            token: Token::from_environment()?,
+            insecure: args.insecure,
+            tls,
+            lease: args.lease,
+        };
+        let address = listener.serve(fleet.sender())?;
+        tracing::info!(%address, "listening");
+        let fleet = fleet.lingering_until(Instant::now() + DIAL_EVERY * 3 / 2);
+        let policy =
+            Some(Policy { lease: args.lease, worker_timeout: args.worker_timeout, race_after: args.lease / 2 });
+        let (access, resumable) = (compare::access(&options), args.run_id.is_some());
+        session.compare(
+            &args.diff,
+            Shell { options, access, exchange, fleet, policy, resumable, observe: &|now| metrics.set(now) },
+        )
+    })
+}
+
+pub fn worker(args: args::Worker) -> Status {
+    console::start_log(&args.process, tracing::Level::INFO);
+    let (leave, leaving) = tokio::sync::watch::channel(false);
+    signals::watch(move |_| _ = leave.send(true));
+    let work = || {
+        let metrics = Metrics::serve(args.metrics_listen.as_deref(), false)?;
+        let budget = Resources::new(&args.process, PER_THREAD).tasks();
+        tracing::info!(threads = budget.threads, task_mib = budget.memory >> 20, "starting");
+        Client {
+            coordinator: &args.coordinator,
+            token: Token::from_environment()?,
+            authority: args.tls_ca.as_deref().map(read).transpose()?,
+            connect_timeout: args.connect_timeout,
+            budget,
+            leaving,
+            observe: &|tally| metrics.add(tally),
+        }
+        .run()
+    };
+    work().map_or_else(|error| console::fail(&error), |()| Status::Success)
+}
