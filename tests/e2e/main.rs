@@ -1,6 +1,7 @@
 //! Tests of the binary, in one program because linking is slow.
 
 mod harness;
+mod parquet;
 mod process;
 mod protocol;
 mod text;
