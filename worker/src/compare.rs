@@ -205,17 +205,15 @@ fn sample(
     };
     let cell = |nth: usize| {
         let (column, cells) = (task.columns[nth], pairs.cells.map(|cells| &cells[nth]));
-        let values = Sides::try_new(|side| show::text(attempt, side, column, cells[side], row, SAMPLE_BYTES))?;
+        let values = show::change(attempt, column, cells, row, SAMPLE_BYTES)?;
         let rule = &attempt.context.columns[column].rule;
         let mut paths = Vec::new();
         if attempt.job.shows(column) {
             let forms = Sides::try_new(|side| rule.cell(side, cells[side], row))?;
-            let cut = |text: Option<String>| text.map(|text| show::cut(text, SAMPLE_BYTES));
             let found = rule.paths(&attempt.job.columns[column].name, &forms.source, &forms.target).into_iter();
-            paths.extend(found.map(|PathChange { path, source, target }| PathChange {
-                path,
-                source: cut(source),
-                target: cut(target),
+            paths.extend(found.map(|PathChange { path, source, target }| {
+                let Sides { source, target } = show::cut_both(Sides { source, target }, SAMPLE_BYTES);
+                PathChange { path, source, target }
             }));
         }
         Ok(ChangedCell { column, values, paths })

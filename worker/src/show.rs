@@ -7,7 +7,8 @@ use arrow_array::ArrayRef;
 use shardiff_common::report::MASK;
 use shardiff_common::staged::Want;
 use shardiff_common::task::{Outcome, Show, Shown};
-use shardiff_common::{Result, Side};
+use shardiff_common::value::{Number, Value};
+use shardiff_common::{Result, Side, Sides};
 
 pub fn run(attempt: &Attempt, task: &Show) -> Result<Outcome> {
     let wants = task.positions.iter().map(|&position| Want { position, ..Want::default() });
@@ -46,13 +47,47 @@ pub fn text(
     if !attempt.job.shows(column) {
         return Ok(Some(MASK.into()));
     }
-    Ok(attempt.context.columns[column].rule.show(side, cells, row)?.map(|text| cut(text, bytes)))
+    Ok(attempt.context.columns[column].rule.show(side, cells, row)?.map(|text| cut(text, 0, bytes)))
 }
 
-pub fn cut(text: String, bytes: usize) -> String {
-    if text.len() <= bytes {
-        text
-    } else {
-        format!("{}… ({} bytes)", &text[..text.floor_char_boundary(bytes)], text.len())
+/// Both sides of a changed cell, shown so that they look different.
+pub fn change(
+    attempt: &Attempt,
+    column: usize,
+    cells: Sides<&ArrayRef>,
+    row: usize,
+    bytes: usize,
+) -> Result<Sides<Option<String>>> {
+    let mut texts = Sides::try_new(|side| text(attempt, side, column, cells[side], row, usize::MAX))?;
+    if texts.source == texts.target && attempt.job.shows(column) {
+        // A float32's shortest digits may be those of the double that it was rounded from.
+        for side in Side::BOTH {
+            let stored = attempt.context.columns[column].rule.stored(side, cells[side], row)?;
+            if let Value::Number(Number::Float { value, .. }) = stored {
+                texts[side] = Value::float(value, 64).show();
+            }
+        }
     }
+    Ok(cut_both(texts, bytes))
+}
+
+/// Keeps about `bytes` of each text, round the first place where they differ.
+pub fn cut_both(texts: Sides<Option<String>>, bytes: usize) -> Sides<Option<String>> {
+    let mut start = 0;
+    if let (Some(source), Some(target)) = (&texts.source, &texts.target) {
+        let shared = source.bytes().zip(target.bytes()).take_while(|(a, b)| a == b).count();
+        if source.len().max(target.len()) > bytes && shared > bytes / 2 {
+            start = source.floor_char_boundary(shared - bytes / 2);
+        }
+    }
+    texts.map(|text| text.map(|text| cut(text, start, bytes)))
+}
+
+fn cut(text: String, start: usize, bytes: usize) -> String {
+    if start == 0 && text.len() <= bytes {
+        return text;
+    }
+    let end = text.floor_char_boundary(start + bytes);
+    let dots = |cut: bool| if cut { "…" } else { "" };
+    format!("{}{}{} ({} bytes)", dots(start > 0), &text[start..end], dots(end < text.len()), text.len())
 }
