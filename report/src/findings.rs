@@ -2,7 +2,7 @@
 
 use crate::visible::{self, Piece};
 use crate::words;
-use shardiff_common::report::{Cause, Cell, Example, Hint, Report};
+use shardiff_common::report::{Cause, Cell, Example, Hint, Level, Location, Report};
 
 /// The cells of one column that changed for one cause.
 pub struct Finding<'a> {
@@ -12,7 +12,10 @@ pub struct Finding<'a> {
     /// What follows the count: `values are 1h late, all with channel = pos`.
     pub sentence: String,
     pub examples: &'a [Example],
-    pub hints: Vec<&'a Hint>,
+    /// What hints add to the sentence: that most of the cells, though not all, moved alike.
+    pub remarks: Vec<&'a str>,
+    /// The options that accept these changes.
+    pub options: Vec<&'a str>,
 }
 
 pub struct Findings<'a> {
@@ -33,13 +36,17 @@ impl<'a> Findings<'a> {
                 let difference = column.differences.get(&cause);
                 let shared = column.shared.get(&cause).map(words::shared).unwrap_or_default();
                 let explains = |hint: &mut &Hint| hint.column.as_ref() == Some(name) && hint.cause == Some(cause);
+                let own: Vec<_> = hints.extract_if(.., explains).collect();
+                let varied = difference.is_some_and(|d| !d.constant && d.factor.is_none())
+                    && matches!(cause, Cause::Other | Cause::Scaled | Cause::TimeShift);
                 let finding = Finding {
                     column: name,
                     cause,
                     cells,
                     sentence: words::happened(cause, cells, difference) + &shared,
                     examples: column.examples.get(&cause).map_or(&[], Vec::as_slice),
-                    hints: hints.extract_if(.., explains).collect(),
+                    remarks: own.iter().filter(|_| varied).map(|hint| hint.text.as_str()).collect(),
+                    options: own.iter().filter_map(|hint| hint.option.as_deref()).collect(),
                 };
                 if cause == Cause::Other { &mut unexplained } else { &mut patterns }.push(finding);
             }
@@ -78,4 +85,15 @@ pub fn changes(column: &str, cell: &Cell, room: usize) -> Vec<Change> {
 /// The value of a cell in a row that only one side has.
 pub fn lone_value(cell: &Cell) -> Option<&str> {
     cell.source.as_ref().or(cell.target.as_ref()).and_then(Option::as_deref)
+}
+
+/// The locations, unless each side is one file and so they tell nothing.
+pub fn locations(report: &Report) -> &[Location] {
+    if report.provenance.inputs.all(|input| input.files.len() <= 1) { &[] } else { &report.locations }
+}
+
+/// The notes of one level, without the one that only repeats the schema's section.
+pub fn notes(report: &Report, level: Level) -> Vec<String> {
+    let notes = report.notes.iter().filter(|note| note.level == level);
+    notes.filter(|note| level == Level::Warning || note.code != "retyped").map(words::note).collect()
 }

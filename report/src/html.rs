@@ -19,6 +19,9 @@ const VALUE_ROOM: usize = 240;
 /// Files that are listed for a side. The JSON report has all of them.
 const FILES: usize = 200;
 
+/// Locations that are charted. The JSON report has more.
+const LOCATIONS: usize = 10;
+
 /// The whole page.
 pub fn report(report: &Report) -> String {
     Page { report, findings: Findings::of(report) }.render().expect("writing to a string cannot fail")
@@ -186,8 +189,13 @@ impl Page<'_> {
         counts.into_iter().filter(|(_, n)| *n > 0).map(|(status, _)| status).collect()
     }
 
-    fn notes(&self, level: Level) -> Vec<String> {
-        self.report.notes.iter().filter(|note| note.level == level).map(words::note).collect()
+    /// A sentence in parts, each with whether it stood between backticks.
+    fn quoted(&self, text: &str) -> Vec<(bool, String)> {
+        let text = visible::prose(text);
+        if text.matches('`').count() % 2 == 1 {
+            return vec![(false, text)];
+        }
+        text.split('`').enumerate().map(|(n, part)| (n % 2 == 1, part.into())).collect()
     }
 
     fn size(&self, side: &Side) -> String {

@@ -4,6 +4,8 @@ use crate::visible;
 use shardiff_common::report::{Cause, Difference, Key, Keys, Note, Report, Schema, SchemaColumn, Shared, Verdict};
 use std::collections::{HashMap, HashSet};
 
+pub use shardiff_common::report::grouped as number;
+
 /// Columns that a name or a key's value may take in a sentence.
 const NAME_ROOM: usize = 64;
 
@@ -13,15 +15,6 @@ pub fn name(text: &str) -> String {
 
 pub fn names<'a>(all: impl IntoIterator<Item = &'a String>) -> String {
     all.into_iter().map(|text| name(text)).collect::<Vec<_>>().join(", ")
-}
-
-/// `380,112`
-pub fn number(n: u64) -> String {
-    let mut digits = n.to_string();
-    for at in (1..digits.len()).rev().skip(2).step_by(3) {
-        digits.insert(at, ',');
-    }
-    digits
 }
 
 /// `1 row`, `2 rows`
@@ -97,11 +90,12 @@ pub fn happened(cause: Cause, n: u64, difference: Option<&Difference>) -> String
     let constant = difference.filter(|d| d.constant).map(|d| visible::prose(&d.usual));
     let factor = difference.and_then(|d| d.factor.as_deref()).map(visible::prose);
     let spread = match difference {
-        Some(d) if d.constant && n > 1 => format!(" (each by {})", visible::prose(&d.usual)),
-        Some(d) if !d.constant => {
+        Some(d) if n == 1 => format!(" (by {})", visible::prose(&d.largest)),
+        Some(d) if d.constant => format!(" (each by {})", visible::prose(&d.usual)),
+        Some(d) => {
             format!(" (usually by {}, at most {})", visible::prose(&d.usual), visible::prose(&d.largest))
         }
-        _ => String::new(),
+        None => String::new(),
     };
     match (cause, factor, constant) {
         (Cause::NullToEmpty, ..) => pick("NULL became an empty string", "NULLs became empty strings").into(),
@@ -198,11 +192,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn numbers_are_grouped() {
-        assert_eq!([0, 999, 1000, 380_112, 1_234_567].map(number), ["0", "999", "1,000", "380,112", "1,234,567"]);
-    }
-
-    #[test]
     fn a_share_is_never_rounded_to_none_or_all() {
         let shares = [0, 1, 500_000, 999_999, 1_000_000].map(|part| percent(part, 1_000_000));
         assert_eq!(shares, ["0%", "<0.1%", "50.0%", ">99.9%", "100%"]);
@@ -216,6 +205,6 @@ mod tests {
         assert_eq!(happened(Cause::TimeShift, 2, Some(&by("+1h"))), "values are 1h late");
         assert_eq!(happened(Cause::TimeShift, 1, Some(&by("-30m"))), "value is 30m early");
         assert_eq!(happened(Cause::Other, 9, Some(&by("+5"))), "values all moved by +5");
-        assert_eq!(happened(Cause::Other, 1, Some(&by("+5"))), "change fits no pattern");
+        assert_eq!(happened(Cause::Other, 1, Some(&by("+5"))), "change fits no pattern (by +5)");
     }
 }

@@ -2,8 +2,8 @@
 
 use super::line::{Ink, Line, Screen};
 use super::{Style, samples, verdict_line};
-use crate::findings::{Finding, Findings};
-use crate::{visible, words};
+use crate::findings::{self, Finding, Findings};
+use crate::words;
 use shardiff_common::Side;
 use shardiff_common::report::{Hint, Level, Report};
 use std::collections::BTreeMap;
@@ -27,11 +27,12 @@ struct Detail {
 }
 
 /// From the most to the least. The first that fits on a screen is used.
-const DETAILS: [Detail; 7] = [
+const DETAILS: [Detail; 8] = [
     Detail { unexplained: 12, examples: 20, patterns: 16, pattern_examples: true, samples: 20, listed: 10 },
     Detail { unexplained: 8, examples: 12, patterns: 12, pattern_examples: true, samples: 5, listed: 6 },
     Detail { unexplained: 8, examples: 10, patterns: 12, pattern_examples: true, samples: 3, listed: 5 },
     Detail { unexplained: 6, examples: 8, patterns: 10, pattern_examples: true, samples: 1, listed: 4 },
+    Detail { unexplained: 5, examples: 7, patterns: 10, pattern_examples: true, samples: 1, listed: 3 },
     Detail { unexplained: 5, examples: 7, patterns: 10, pattern_examples: false, samples: 1, listed: 3 },
     Detail { unexplained: 3, examples: 4, patterns: 6, pattern_examples: false, samples: 0, listed: 2 },
     Detail { unexplained: 2, examples: 2, patterns: 0, pattern_examples: false, samples: 0, listed: 1 },
@@ -59,15 +60,14 @@ impl Drawing<'_> {
         self.head();
         self.unexplained(&findings.unexplained);
         self.patterns(&findings.patterns);
-        self.list("Schema", words::schema(&self.report.schema).iter().map(|text| Line::plain(text)).collect());
+        self.hints(&findings.hints);
+        self.list("Schema", words::schema(&self.report.schema));
         self.locations();
         self.elided |= samples::draw(&mut self.screen, self.report, self.detail.samples);
-        self.hints(&findings.hints);
-        let notes = self.report.notes.iter().filter(|note| note.level == Level::Note);
-        self.list("Notes", notes.map(|note| Line::plain(&words::note(note))).collect());
+        self.list("Notes", findings::notes(self.report, Level::Note));
         if self.elided {
             self.screen.whole(Line::default());
-            let text = "More: --html report.html or --json - (all of this), --manifest diff.parquet (every row)";
+            let text = "The rest is in --html PATH or --json PATH, and every row in --manifest PATH.";
             self.screen.wrapped(Line::default(), Line::of(Ink::Faint, text), 3);
         }
         self.screen
@@ -94,13 +94,9 @@ impl Drawing<'_> {
         let (shown, rest) = all.split_at(all.len().min(self.detail.unexplained));
         let mut examples = self.detail.examples;
         for (n, finding) in shown.iter().enumerate() {
-            let sentence = format!("{} {}", words::number(finding.cells), finding.sentence);
-            let lead = Line::indent(2).add(Ink::Bold, &words::name(finding.column)).text(": ");
-            self.screen.wrapped(lead, Line::plain(&sentence), 3);
-            let drawn = samples::examples(&mut self.screen, finding, examples.div_ceil(shown.len() - n));
+            let drawn = self.finding(finding, examples.div_ceil(shown.len() - n));
             examples = examples.saturating_sub(drawn);
             self.elided |= drawn < finding.examples.len();
-            self.options(finding);
         }
         if !rest.is_empty() {
             self.elided = true;
@@ -135,31 +131,32 @@ impl Drawing<'_> {
             self.screen.clipped(lead.text(&format!(": {} {happened}, in {}", words::number(cells), names.join(", "))));
         }
         for finding in all.iter().filter(|finding| groups.iter().all(|group| group[0].cause != finding.cause)) {
-            let lead = Line::indent(2).add(Ink::Bold, &words::name(finding.column)).text(": ");
-            self.screen.wrapped(
-                lead,
-                Line::plain(&format!("{} {}", words::number(finding.cells), finding.sentence)),
-                2,
-            );
-            samples::examples(&mut self.screen, finding, usize::from(self.detail.pattern_examples));
-            self.options(finding);
+            self.finding(finding, usize::from(self.detail.pattern_examples));
         }
     }
 
-    fn options(&mut self, finding: &Finding) {
-        for option in finding.hints.iter().filter_map(|hint| hint.option.as_ref()) {
-            if self.detail.patterns == 0 {
-                self.elided = true;
-            } else {
-                self.screen.whole(Line::indent(4).add(Ink::Faint, "to accept: ").add(Ink::Option, option));
-            }
+    /// A finding's sentence, at most `examples` lines of examples, and its option. Returns those lines' number.
+    fn finding(&mut self, finding: &Finding, examples: usize) -> usize {
+        let lead = Line::indent(2).add(Ink::Bold, &words::name(finding.column)).text(": ");
+        let sentence = Line::plain(&format!("{} {}", words::number(finding.cells), finding.sentence));
+        self.screen.wrapped(lead, sentence, 3);
+        let drawn = samples::examples(&mut self.screen, finding, examples);
+        if self.detail.patterns == 0 {
+            self.elided |= !finding.options.is_empty();
+            return drawn;
         }
+        for remark in &finding.remarks {
+            self.screen.wrapped(Line::indent(4), Line::plain(remark), 2);
+        }
+        for option in &finding.options {
+            self.screen.beside(Line::of(Ink::Faint, "to accept: ").add(Ink::Option, option));
+        }
+        drawn
     }
 
     fn locations(&mut self) {
-        let all = &self.report.locations;
-        // One file on a side is no news.
-        if Side::BOTH.iter().all(|&side| self.report.provenance.inputs[side].files.len() <= 1) || all.is_empty() {
+        let all = findings::locations(self.report);
+        if all.is_empty() {
             return;
         }
         self.screen.heading("Where", "the most differing rows");
@@ -182,27 +179,21 @@ impl Drawing<'_> {
         }
         self.screen.heading("Hints", "");
         for hint in hints.iter().take(self.detail.listed) {
-            let text = Line::plain(&hint.text);
-            match &hint.option {
-                Some(option) if text.width() + visible::width(option) + 4 <= self.screen.width => {
-                    self.screen.whole(Line::indent(2).then(text).text(": ").add(Ink::Option, option));
-                }
-                option => {
-                    self.screen.wrapped(Line::indent(2), text, 3);
-                    option.iter().for_each(|option| self.screen.whole(Line::indent(4).add(Ink::Option, option)));
-                }
+            self.screen.wrapped(Line::indent(2), Line::plain(&hint.text), 3);
+            if let Some(option) = &hint.option {
+                self.screen.beside(Line::of(Ink::Faint, "try: ").add(Ink::Option, option));
             }
         }
         self.more(hints.len());
     }
 
-    fn list(&mut self, title: &str, entries: Vec<Line>) {
+    fn list(&mut self, title: &str, entries: Vec<String>) {
         let all = entries.len();
         if all > 0 {
             self.screen.heading(title, "");
         }
         for entry in entries.into_iter().take(self.detail.listed) {
-            self.screen.wrapped(Line::indent(2), entry, self.detail.listed.min(3));
+            self.screen.wrapped(Line::indent(2), Line::plain(&entry), self.detail.listed.min(3));
         }
         self.more(all);
     }

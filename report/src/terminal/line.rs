@@ -107,12 +107,14 @@ impl Line {
         self.0.iter().take_while(fits).count()
     }
 
-    /// Breaks the text at spaces into at most `most` lines, and clips the last.
+    /// Breaks the text, at spaces or else between a path's steps, into at most `most` lines, and clips the last.
     fn wrap(mut self, columns: usize, most: usize) -> Vec<Line> {
         let mut lines = Vec::new();
         while lines.len() + 1 < most && self.fitting(columns) < self.0.len() {
             let fitting = self.fitting(columns).max(1);
-            let end = (1..=fitting).rev().find(|&at| self.0.get(at).is_some_and(|&(_, c)| c == ' '));
+            let before =
+                |marks: &[char]| (1..=fitting).rev().find(|&at| self.0.get(at).is_some_and(|(_, c)| marks.contains(c)));
+            let end = before(&[' ']).or_else(|| before(&['.', '/']));
             lines.push(Line(self.0.drain(..end.unwrap_or(fitting)).collect()));
             self.0.drain(..self.0.iter().take_while(|&&(_, c)| c == ' ').count());
         }
@@ -140,6 +142,12 @@ impl Screen {
     /// A line that must stay whole to be pasted or searched for. The terminal folds it if it is too long.
     pub fn whole(&mut self, line: Line) {
         self.lines.push(line);
+    }
+
+    /// A whole line, after the last one if there is room, and else under it.
+    pub fn beside(&mut self, line: Line) {
+        let joined = self.lines.pop_if(|last| last.width() + 3 + line.width() <= self.width);
+        self.lines.push(joined.map_or(Line::indent(4), |last| last.text("   ")).then(line));
     }
 
     pub fn clipped(&mut self, line: Line) {

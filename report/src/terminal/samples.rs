@@ -58,7 +58,7 @@ pub fn draw(screen: &mut Screen, report: &Report, most: usize) -> bool {
         }
     }
     if !lines.is_empty() {
-        screen.heading("Samples", "the first rows of each status; missing rows are only in the source");
+        screen.heading("Samples", "missing: only in the source; extra: only in the target");
         lines.into_iter().for_each(|line| screen.clipped(line));
     }
     elided
@@ -126,9 +126,9 @@ fn lone(mut line: Line, sample: &Sample, most: usize, width: usize) -> Vec<Line>
     for (column, cell) in &sample.cells {
         let value = visible::value(findings::lone_value(cell), 32);
         let next = Line::of(Ink::Faint, &format!("{}=", words::name(column))).value(&value, Side::Source);
-        if line.width() > hang && line.width() + 1 + next.width() > width {
+        if line.width() > hang && line.width() + 1 + next.width() + 2 > width {
             if most != usize::MAX {
-                line = line.clip(width - 2).add(Ink::Faint, " …");
+                line = line.add(Ink::Faint, " …");
                 break;
             }
             lines.push(std::mem::replace(&mut line, Line::indent(hang)));
