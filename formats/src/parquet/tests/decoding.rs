@@ -171,3 +171,40 @@ fn a_file_with_no_rows_has_columns() {
     let file = encode(vec![("n", Arc::new(Int32Array::from(Vec::<i32>::new())))], properties());
     assert_eq!(Fixture::of(&file).scan_all().unwrap(), [Vec::<String>::new()]);
 }
+
+#[test]
+fn a_row_may_run_through_several_pages() {
+    let runs = |levels: &[u8]| {
+        let runs = levels.iter().flat_map(|&level| [2, level]);
+        (2 * levels.len() as u32).to_le_bytes().into_iter().chain(runs).collect::<Vec<_>>()
+    };
+    // Each digit is a string of a list, and each space begins a row.
+    let page = |text: &str| {
+        let digits = text.bytes().enumerate().filter(|(_, byte)| *byte != b' ');
+        let repeats: Vec<_> = digits.clone().map(|(at, _)| u8::from(!text[..at].ends_with(' '))).collect();
+        let values = digits.flat_map(|(_, digit)| [13, 0, 0, 0].into_iter().chain([digit; 13])).collect();
+        (repeats.len() as u32, [runs(&repeats), runs(&vec![1; repeats.len()]), values].concat())
+    };
+    let pages = [" 1 23", "45", "", "6 7", " 8 9", "0"].map(page);
+    let mut fixture = Fixture::of(&super::stored::write_pages("repeated binary a (STRING);", 5, &pages));
+    let layout = fixture.layout(&[0], None, 1).unwrap();
+    let expected = ["1", "23456", "7", "8", "90"].map(|row| {
+        let strings: Vec<_> = row.chars().map(|digit| format!("\"{}\"", digit.to_string().repeat(13))).collect();
+        format!("[{}]", strings.join(","))
+    });
+    assert_eq!(fixture.scan(&[0]).unwrap()[0], expected);
+    for (subset, memory) in (1..32).flat_map(|subset| [(subset, 64), (subset, 1 << 20)]) {
+        let places: Vec<u64> = (0..5).filter(|row| subset >> row & 1 == 1).collect();
+        let fetched = fixture.read(&layout, &layout.splits, &Request { places: Some(&places), memory, ..scan(&[0]) });
+        let expected: Vec<_> = places.iter().map(|&row| expected[row as usize].clone()).collect();
+        assert_eq!(fetched.unwrap().columns[0], expected);
+    }
+}
+
+#[test]
+fn fixed_length_values_that_carry_their_length_are_not_misread() {
+    for body in [&b"abcd"[..], b"\x02\0\0\0ab\x02\0\0\0cd"] {
+        let file = super::stored::write_pages("required fixed_len_byte_array(2) a;", 2, &[(2, body.into())]);
+        assert_eq!(Fixture::of(&file).scan_all().unwrap(), [["ab", "cd"]]);
+    }
+}

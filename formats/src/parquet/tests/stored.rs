@@ -1,10 +1,12 @@
 //! Files with any schema, written from each leaf's values and levels.
 
 use super::properties;
-use parquet::column::writer::ColumnWriter;
+use parquet::basic::Encoding;
+use parquet::column::page::{CompressedPage, Page, PageWriter};
+use parquet::column::writer::{ColumnCloseResult, ColumnWriter};
 use parquet::data_type::{ByteArray, Int96};
-use parquet::file::metadata::KeyValue;
-use parquet::file::writer::SerializedFileWriter;
+use parquet::file::metadata::{ColumnChunkMetaData, KeyValue};
+use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
 use parquet::schema::parser::parse_message_type;
 use std::sync::Arc;
 
@@ -65,6 +67,42 @@ pub fn write_with(fields: &str, leaves: Vec<Stored>, entries: &[(&str, &str)]) -
         };
         column.close().unwrap();
     }
+    group.close().unwrap();
+    file.into_inner().unwrap()
+}
+
+/// A file of one leaf whose PLAIN v1 pages are given: each one's number of levels, and its body.
+pub fn write_pages(field: &str, rows: u64, pages: &[(u32, Vec<u8>)]) -> Vec<u8> {
+    let schema = Arc::new(parse_message_type(&format!("message m {{ {field} }}")).unwrap());
+    let mut file = SerializedFileWriter::new(Vec::new(), schema, Arc::default()).unwrap();
+    let mut chunk = TrackedWrite::new(Vec::new());
+    for (levels, body) in pages.iter().cloned() {
+        let size = body.len();
+        let page = Page::DataPage {
+            buf: body.into(),
+            num_values: levels,
+            encoding: Encoding::PLAIN,
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
+            statistics: None,
+        };
+        SerializedPageWriter::new(&mut chunk).write_page(CompressedPage::new(page, size)).unwrap();
+    }
+    let chunk = ::bytes::Bytes::from(chunk.into_inner().unwrap());
+    let metadata = ColumnChunkMetaData::builder(file.schema_descr().column(0))
+        .set_num_values(pages.iter().map(|page| i64::from(page.0)).sum())
+        .set_total_compressed_size(chunk.len() as i64)
+        .set_total_uncompressed_size(chunk.len() as i64);
+    let written = ColumnCloseResult {
+        bytes_written: chunk.len() as u64,
+        rows_written: rows,
+        metadata: metadata.build().unwrap(),
+        bloom_filter: None,
+        column_index: None,
+        offset_index: None,
+    };
+    let mut group = file.next_row_group().unwrap();
+    group.append_column(&chunk, written).unwrap();
     group.close().unwrap();
     file.into_inner().unwrap()
 }
