@@ -15,8 +15,12 @@ use std::sync::{Mutex, PoisonError};
 
 /// Smaller chunks cost more in requests than they save in memory. Larger ones delay the first byte.
 const CHUNK: Range<u64> = 128 << 10..4 << 20;
-/// Ranges this near are always fetched together. Farther ones are, while the gaps stay a small share of the chunk.
-const NEAR: u64 = 16 << 10;
+/// The memory is divided so that at least this many requests can be under way.
+const CHUNKS_HELD: u64 = 8;
+/// Ranges are fetched together across a gap below the first size always, and below the second if there would
+/// otherwise be more than [`FEW`] requests. That is where, with all connections busy, a gap costs as much as a request.
+const NEAR: Range<u64> = 16 << 10..256 << 10;
+const FEW: usize = 16;
 /// How far a stream reads beyond its range at first: its reader has a row to finish.
 const OVERRUN: u64 = 32 << 10;
 
@@ -37,8 +41,12 @@ impl Chunk {
     }
 
     fn mark_read(&mut self, read: &Range<u64>) {
-        let rest = |range: &Range<u64>| [range.start..range.end.min(read.start), range.start.max(read.end)..range.end];
-        self.unread = self.unread.iter().flat_map(rest).filter(|range| !range.is_empty()).collect();
+        let first = self.unread.partition_point(|range| range.end <= read.start);
+        let after = self.unread.partition_point(|range| range.start < read.end);
+        if first < after {
+            let rest = [self.unread[first].start..read.start, read.end..self.unread[after - 1].end];
+            self.unread.splice(first..after, rest.into_iter().filter(|range| !range.is_empty()));
+        }
     }
 }
 
@@ -56,16 +64,20 @@ struct Window {
 /// Cuts and joins `ranges` into chunks of at most `size` bytes.
 fn chunks(mut ranges: Vec<Range<u64>>, size: u64) -> Vec<Chunk> {
     ranges.sort_by_key(|range| range.start);
+    let mut gaps: Vec<_> = ranges.windows(2).map(|pair| pair[1].start.saturating_sub(pair[0].end)).collect();
+    gaps.sort_unstable();
+    let near = gaps.iter().nth_back(FEW - 1).map_or(NEAR.start, |gap| *gap).clamp(NEAR.start, NEAR.end);
     let mut chunks: Vec<Chunk> = Vec::new();
     let mut wanted = 0;
     for Range { mut start, end } in ranges {
         start = start.max(chunks.last().map_or(0, |last| last.range.end));
         while start < end {
-            let piece = start..end.min(start + size);
+            let open = chunks.last().filter(|last| start - last.range.end <= near && start < last.range.start + size);
+            let piece = start..end.min(open.map_or(start, |last| last.range.start) + size);
             let length = piece.end - start;
             let joins = |last: &&mut Chunk| {
                 let joined = piece.end - last.range.start;
-                joined <= size && (start - last.range.end <= NEAR || joined <= (wanted + length) * 9 / 8)
+                joined <= size && (start - last.range.end <= near || joined <= (wanted + length) * 9 / 8)
             };
             match chunks.last_mut().filter(joins) {
                 Some(last) => {
@@ -88,10 +100,7 @@ impl Window {
     fn new(blob: &Blob, ranges: &[Range<u64>], memory: usize) -> Self {
         let ranges: Vec<_> = ranges.iter().map(|range| range.start..range.end.min(blob.entry().size)).collect();
         let memory = (memory as u64).clamp(2 * CHUNK.start, i64::MAX as u64);
-        let total: u64 = ranges.iter().map(|range| range.end.saturating_sub(range.start)).sum();
-        // If not all fits, each range may be a column that is read beside the others, and needs a chunk of its own.
-        let shares = if total <= memory { 8 } else { (2 * ranges.len() as u64).clamp(8, 64) };
-        let chunks = chunks(ranges.clone(), (memory / shares).clamp(CHUNK.start, CHUNK.end));
+        let chunks = chunks(ranges.clone(), (memory / CHUNKS_HELD).clamp(CHUNK.start, CHUNK.end));
         let mut window = Self { chunks, queue: Vec::new(), held: Vec::new(), free: memory as i64, reads: 0 };
         window.queue = ranges.iter().flat_map(|range| window.covering(range)).collect();
         window.queue.reverse();
@@ -261,5 +270,20 @@ impl Stream {
 impl io::Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.fill(buffer).map_err(io::Error::other)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gaps_are_fetched_only_to_save_many_requests() {
+        let requests =
+            |rows: u64, gap: u64| chunks((0..rows).map(|row| row * gap..row * gap + 100).collect(), CHUNK.end).len();
+        assert_eq!(requests(10, 1_000), 1);
+        assert_eq!(requests(10, 100_000), 10);
+        assert_eq!(requests(40, 100_000), 1);
+        assert_eq!(requests(40, 1_000_000), 40);
     }
 }

@@ -4,6 +4,7 @@ import contextlib
 import datetime
 import io
 import json
+import random
 import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -240,22 +241,67 @@ def test_an_input_that_changes_gives_no_verdict(minio, diff, proxy, name, change
     fails(run, "input_changed", name)
 
 
-@pytest.mark.parametrize("fault", Fault)
-def test_every_request_may_fail_once(minio, pair, shardiff, proxy, fault):
-    front, out, seen = proxy(minio.port), minio.bucket(), set()
+def once_each(fault):
+    seen = set()
 
     def rule(request):
         # The rest of a body that was cut is a new range, but ends where the first did.
         what = (request.method, request.target, request.headers.get("range", "").split("-")[-1])
         return None if what in seen else seen.add(what) or fault
 
-    front.rule = rule
+    return rule
+
+
+@pytest.mark.parametrize("fault", Fault)
+def test_every_request_may_fail_once(minio, pair, shardiff, proxy, fault):
+    front, out = proxy(minio.port), minio.bucket()
+    front.rule = once_each(fault)
     options = [f"--staging=s3://{out}/staging", f"--json=s3://{out}/r.json"]
     run = shardiff("diff", *pair, *options, env=minio.env(url=front.url))
     assert run.status == 1, run.stderr
     assert front.fired[fault] > 5
     assert minio.keys(out) == ["r.json"]
     assert json.loads(minio.read(out, "r.json"))["rows"] == COUNTS
+
+
+@pytest.fixture
+def large(tmp_path):
+    """20 MB that do not compress, against a table with no rows. Gives a hash of the cells."""
+    noise = random.Random(1)
+    table = pa.table({"id": range(2_000), "noise": [noise.randbytes(10_000) for _ in range(2_000)]})
+    pq.write_table(table, tmp_path / "large.parquet", row_group_size=500)
+    pq.write_table(table[:0], tmp_path / "empty.parquet")
+    return hash(tuple(sorted(table["noise"].to_pylist())))
+
+
+def noise_in(manifest):
+    rows = pa.Table.from_struct_array(pq.read_table(io.BytesIO(manifest))["source"])
+    return hash(tuple(sorted(rows["noise"].to_pylist())))
+
+
+@pytest.mark.parametrize("fault", [Fault.CUT_BODY, Fault.LOSE_ANSWER])
+def test_a_large_output_goes_to_s3_in_parts(minio, large, diff, proxy, fault, tmp_path):
+    front, out = proxy(minio.port), minio.bucket({"large.parquet": tmp_path / "large.parquet"})
+    front.rule = once_each(fault)
+    tables = [f"s3://{out}/large.parquet", "empty.parquet", "--key=id"]
+    assert diff(*tables, f"--manifest=s3://{out}/m.parquet", env=minio.env(url=front.url))["rows"]["missing"] == 2_000
+    assert any("partNumber=3" in request.target for request in front.requests)
+    assert noise_in(minio.read(out, "m.parquet")) == large
+
+
+def test_a_large_output_goes_to_azure_in_parts(azurite, large, diff):
+    container = azurite.container()
+    manifest = f"--manifest=az://{container.container_name}/m.parquet"
+    assert diff("large.parquet", "empty.parquet", "--key=id", manifest, env=azurite.env()).status == 1
+    assert len(container.get_blob_client("m.parquet").get_block_list()[0]) == 3
+    assert noise_in(container.download_blob("m.parquet").readall()) == large
+
+
+def test_only_the_needed_columns_are_fetched(minio, large, diff, tmp_path):
+    table = f"s3://{minio.bucket({'t.parquet': tmp_path / 'large.parquet'})}/t.parquet"
+    size = 2 * (tmp_path / "large.parquet").stat().st_size
+    assert 0.99 * size < diff(table, table, "--key=id", env=minio.env())["metrics"]["bytes_read"] < 1.1 * size
+    assert diff(table, table, "--columns=id", env=minio.env())["metrics"]["bytes_read"] < size / 50
 
 
 @pytest.mark.parametrize("fault", [Fault.UNAVAILABLE, Fault.CUT])
