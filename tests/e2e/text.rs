@@ -101,3 +101,19 @@ fn a_json_field_that_appears_late_is_compared() {
     let report = sandbox.diff("a.jsonl b.jsonl --key id").report();
     assert_eq!((counts(&report), &report["columns"]["late"]["changed"]), ([1200, 1, 0, 0], &1.into()));
 }
+
+#[test]
+fn a_partition_that_cannot_pass_the_filter_is_not_scanned() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t/day=01/a.csv", "id,v\n1,x\n").write("t/day=02/a.csv", "id,v\nragged\n");
+    assert_eq!(counts(&sandbox.diff("t t --where day<2").report()), [1, 0, 0, 0]);
+    assert!(sandbox.diff("t t --where day<3").error().contains("day=02/a.csv: line 2"));
+}
+
+#[test]
+fn an_empty_null_spelling_keeps_quoted_empty_cells_as_strings() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", "\"id\",\"v\"\n\"1\",\"\"\n").write("b.csv", "id,v\n1,\n");
+    assert_eq!(sandbox.run(&["diff", "a.csv", "b.csv"]).status, Some(0));
+    assert_eq!(sandbox.run(&["diff", "a.csv", "b.csv", "--source-null", ""]).status, Some(1));
+}

@@ -7,7 +7,7 @@ use super::syntax::{Fault, Progress, Syntax, Until};
 use super::window::Windows;
 use crate::Summary;
 use shardiff_common::split::{Extent, SPAN, Start};
-use shardiff_common::{Error, Result, limits};
+use shardiff_common::{Class, Error, Result, limits};
 
 /// The longest row that is read from a guessed start. A wrong guess can take all that follows for one quoted cell.
 const GUESSED_ROW_BYTES: usize = 8 << 20;
@@ -133,7 +133,8 @@ impl Scan<'_> {
         let stray =
             format!("if a quote there is never closed, mend it or give --{}-quote none", self.reading.schema.side);
         let error = if held < limits::ROW_BYTES {
-            Error::too_large("the row", held as u64 * 2).hint(format!("raise --memory or lower --threads; {stray}"))
+            let message = format!("the row is longer than the {} MiB that the budget allows", held.div_ceil(1 << 20));
+            Error::new(Class::Resources, message).hint(format!("raise --memory or lower --threads; {stray}"))
         } else {
             Error::input(format!("the row is longer than {} MiB, which is the limit", held >> 20)).hint(stray)
         };

@@ -162,7 +162,7 @@ impl<'a> Csv<'a> {
         bytes: &mut [u8],
         column: &mut Column,
         cell: usize,
-        bounds: impl ExactSizeIterator<Item = (u32, u32)>,
+        bounds: impl ExactSizeIterator<Item = (u32, u32)> + Clone,
     ) -> bool {
         let dialect = self.dialect;
         if !self.quotes && !dialect.all_quoted && self.nulls.is_empty() {
@@ -170,32 +170,39 @@ impl<'a> Csv<'a> {
             return false;
         }
         // No byte equals 256.
-        let quote = dialect.quote.map_or(256, u32::from);
-        let mut bare_null = false;
-        let mut unquote = |bytes: &[u8], start: u32, end: u32| {
+        let (quote, empty_is_valid) = (dialect.quote.map_or(256, u32::from), !dialect.all_quoted);
+        let unquote = move |bytes: &[u8], start: u32, end: u32| {
             let quoted = u32::from(bytes[start as usize]) == quote;
             let text = Cell::bare(start + u32::from(quoted), end - u32::from(quoted));
-            bare_null |= start == end;
-            (Cell { valid: text.valid | (quoted & !dialect.all_quoted), ..text }, quoted)
+            (Cell { valid: text.valid | (quoted & empty_is_valid), ..text }, quoted)
         };
-        if !self.escapes && self.nulls.is_empty() {
-            column.fill(bytes, bounds, |bytes, start, end| unquote(bytes, start, end).0);
-            return bare_null;
-        }
-        let (spaced, mut spelled_null) = (dialect.spaced && cell > 0, false);
+        let spaced = dialect.spaced && cell > 0;
         let escapes = [self.escapes && dialect.escape.is_some(), self.escapes];
+        let begins_quoted = bounds.clone().next().is_some_and(|(start, end)| unquote(bytes, start, end).1);
+        let mut bare_null = false;
+        if self.nulls.is_empty() && !spaced && !escapes[usize::from(begins_quoted)] {
+            let mut any_quoted = false;
+            column.fill(bytes, bounds.clone(), |bytes, start, end| {
+                let (cell, quoted) = unquote(bytes, start, end);
+                (bare_null, any_quoted) = (bare_null | (start == end), any_quoted | quoted);
+                cell
+            });
+            if !escapes[usize::from(any_quoted)] {
+                return bare_null;
+            }
+        }
         column.fill(bytes, bounds, |bytes, mut start, end| {
             start += u32::from(spaced && start < end && bytes[start as usize] == b' ');
             let (mut cell, quoted) = unquote(bytes, start, end);
             let text = &mut bytes[cell.start as usize..][..cell.length as usize];
-            if !quoted && self.nulls.iter().any(|null| null.as_bytes() == text) {
-                (cell, spelled_null) = (Cell::default(), true);
+            if !quoted && (text.is_empty() || self.nulls.iter().any(|null| null.as_bytes() == text)) {
+                (cell, bare_null) = (Cell::default(), true);
             } else if escapes[usize::from(quoted)] {
                 cell.length = dialect.unescape(text, quoted) as u32;
             }
             cell
         });
-        bare_null || spelled_null
+        bare_null
     }
 
     /// How many whole rows there are from `start` on, up to [`TRIAL_ROWS`]. None if one of them is irregular.

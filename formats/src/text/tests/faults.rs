@@ -72,5 +72,5 @@ fn a_row_must_fit_the_budget() {
     let text = format!("a,b\n1,2\n3,{}\n", "x".repeat(100_000));
     let read = |largest| Run { memory: 4000, largest, ..Run::default() }.file("t.csv", &text);
     assert_eq!(read(200_000).unwrap().rows.len(), 2);
-    refused(read(50_000), "line 3: the row needs", "--memory");
+    refused(read(50_000), "line 3: the row is longer", "--memory");
 }
