@@ -52,7 +52,8 @@ pub fn coordinator(args: args::Coordinator) -> Status {
 pub fn worker(args: args::Worker) -> Status {
     console::start_log(&args.process, tracing::Level::INFO);
     let (leave, leaving) = tokio::sync::watch::channel(false);
-    signals::watch(move |_| _ = leave.send(true));
+    let (got, signal) = std::sync::mpsc::channel();
+    signals::watch(move |signal| _ = (got.send(signal), leave.send(true)));
     let work = || {
         let metrics = Metrics::serve(args.metrics_listen.as_deref(), false)?;
         let budget = Resources::new(&args.process, PER_THREAD).tasks();
@@ -68,5 +69,10 @@ pub fn worker(args: args::Worker) -> Status {
         }
         .run()
     };
-    work().map_or_else(|error| console::fail(&error), |()| Status::Success)
+    match work() {
+        Ok(()) => Status::Success,
+        // A scheduler replaces a worker that it stopped, but not one that gave up.
+        Err(_) if signal.try_recv() == Ok(signals::Signal::Terminate) => Status::Suspended,
+        Err(error) => console::fail(&error),
+    }
 }
