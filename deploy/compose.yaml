@@ -47,7 +47,7 @@ services:
 
   worker:
     <<: *shardiff
-    command: [worker, --coordinator, "http://coordinator:7070"]
+    command: [worker, --coordinator, "http://coordinator:7311"]
     deploy:
       replicas: 3
       resources:
@@ -63,5 +63,5 @@ services:
       - ${SOURCE:-s3://tables/before.csv}
       - ${TARGET:-s3://tables/after.csv}
       - --key=${KEY:-order_id}
-      - --listen=0.0.0.0:7070
+      - --listen=0.0.0.0:7311
       - --staging=s3://staging

@@ -142,6 +142,8 @@ class Release:
             # Ignored, SIGTERM would have cost the whole grace period of 30 s.
             assert time.monotonic() - start < 20
             assert self.outcome("coordinator") is None
+            count = 3 if role == "worker" else 1
+            until(lambda: len(self.pods(role)) == count, f"a new {role} pod", 60)
         finally:
             deleted.set()
 

@@ -77,7 +77,7 @@ worker:
     requests: {cpu: "2"}
     limits: {memory: 2Gi}
   # How long a worker goes without a coordinator. It must cover the time that it takes to replace one.
-  connectTimeout: 10m
+  connectTimeout: 5min
   # Crashes after which one worker is no longer replaced. Evictions are not counted.
   backoffLimit: 6
   nodeSelector: {}

@@ -116,7 +116,7 @@ template:
           {{- with $values.envFrom }}{{ toYaml . | nindent 10 }}{{ end }}
         ports:
           {{- if eq .role "coordinator" }}
-          - {name: grpc, containerPort: 7070}
+          - {name: grpc, containerPort: 7311}
           {{- end }}
           {{- if $values.metrics.enabled }}
           - {name: metrics, containerPort: 9090}

@@ -1,5 +1,5 @@
 {{- define "shardiff.coordinator.args" }}
-- --listen=0.0.0.0:7070
+- --listen=0.0.0.0:7311
 - --run-id=$(RUN_ID)
 - --summary=/dev/termination-log
 {{- if .Values.tls.existingSecret }}
@@ -21,7 +21,7 @@
 {{- end }}
 
 {{- /* The kubelet's gRPC probe speaks no TLS. */}}
-{{- $probe := dict (ternary "grpc" "tcpSocket" (empty .Values.tls.existingSecret)) (dict "port" 7070) "periodSeconds" 2 "timeoutSeconds" 5 -}}
+{{- $probe := dict (ternary "grpc" "tcpSocket" (empty .Values.tls.existingSecret)) (dict "port" 7311) "periodSeconds" 2 "timeoutSeconds" 5 -}}
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -53,4 +53,4 @@ spec:
     {{- include "shardiff.selector" . | nindent 4 }}
     app.kubernetes.io/component: coordinator
   ports:
-    - {name: grpc, port: 7070, targetPort: grpc}
+    - {name: grpc, port: 7311, targetPort: grpc}

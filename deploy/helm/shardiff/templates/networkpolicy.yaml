@@ -9,7 +9,7 @@ spec:
     matchLabels: {{- include "shardiff.selector" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: 7070}]
+    - ports: [{port: 7311}]
       from:
         - podSelector:
             matchLabels:

@@ -1,5 +1,5 @@
 {{- define "shardiff.worker.args" }}
-- --coordinator={{ ternary "http" "https" (empty .Values.tls.existingSecret) }}://{{ include "shardiff.name" . }}-coordinator:7070
+- --coordinator={{ ternary "http" "https" (empty .Values.tls.existingSecret) }}://{{ include "shardiff.name" . }}-coordinator:7311
 {{- if .Values.tls.existingSecret }}
 - --tls-ca=/etc/shardiff/tls/ca.crt
 {{- end }}
