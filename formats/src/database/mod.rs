@@ -221,15 +221,16 @@ impl<B: Backend> Table for Opened<B> {
 
     fn layout(&mut self, need: &Need) -> Result<Layout> {
         let found = &self.found;
+        let row_bytes = 16 * found.columns.len().max(1) as u64;
+        let rows = found.rows.or(found.bytes.map(|bytes| bytes / row_bytes)).unwrap_or(UNKNOWN_ROWS);
+        let bytes = found.bytes.unwrap_or(rows * row_bytes);
         let plan = Plan {
             relation: found.relation.clone(),
             columns: found.columns.clone(),
             filter: need.filter.map(|filter| filter.pushdown()).unwrap_or_default(),
             snapshot: found.snapshot.as_ref().map(|snapshot| snapshot.id.clone()),
+            row_bytes: (bytes / rows.max(1)).max(1),
         };
-        let row_bytes = 16 * found.columns.len().max(1) as u64;
-        let rows = found.rows.or(found.bytes.map(|bytes| bytes / row_bytes)).unwrap_or(UNKNOWN_ROWS);
-        let bytes = found.bytes.unwrap_or(rows * row_bytes);
         let decoded = bytes.max(rows * row_bytes) / found.columns.len().max(1) as u64 * need.columns.len() as u64;
         let ranges = cut(found.snapshot.as_ref().and_then(|snapshot| snapshot.pages), bytes);
         let share = |total: u64| total.div_ceil(ranges.len() as u64);

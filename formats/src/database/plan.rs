@@ -166,6 +166,8 @@ pub struct Plan<R> {
     pub columns: Vec<Column<R>>,
     pub filter: Vec<Pushdown>,
     pub snapshot: Option<String>,
+    /// A guess, above zero.
+    pub row_bytes: u64,
 }
 
 impl<R> Plan<R> {
@@ -233,6 +235,7 @@ mod tests {
             columns: vec![column("id", Type::Int { bits: 64, signed: true }), column("name", Type::String)],
             filter: vec![Pushdown::Between { column: 0, low: Some(-1), high: None }, Pushdown::NotNull { column: 1 }],
             snapshot: None,
+            row_bytes: 1,
         };
         assert_eq!(plan.statement(&[1]), (r#"SELECT "name" FROM "t" WHERE "id" >= -1"#.into(), vec![0]));
     }

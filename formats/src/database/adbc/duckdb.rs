@@ -9,14 +9,14 @@ use crate::database::plan::{Column, Plan, Quotes};
 use shardiff_common::Result;
 use shardiff_common::types::Type;
 
-/// It cannot scan a wide table in less.
-const LEAST_MEMORY: usize = 128 << 20;
+/// It cannot scan a wide table in less, and would fill any more with pages that we have already read.
+const MEMORY: (usize, usize) = (128 << 20, 1 << 30);
 
 pub struct Duckdb;
 
 impl Dialect for Duckdb {
     fn setup(&self, address: &Address, memory: usize) -> Result<Setup> {
-        let memory = format!("{}MiB", memory.max(LEAST_MEMORY) >> 20);
+        let memory = format!("{}MiB", memory.clamp(MEMORY.0, MEMORY.1) >> 20);
         let usual = [
             ("autoinstall_known_extensions", "false"),
             ("memory_limit", &memory),
@@ -33,12 +33,7 @@ impl Dialect for Duckdb {
         let own = own.filter(|(key, _)| !["driver", "entrypoint", "wide"].contains(key));
         let options = usual.into_iter().chain(own).chain(fixed).map(|(key, value)| (key.to_owned(), value.to_owned()));
         let options = options.collect::<std::collections::BTreeMap<_, _>>().into_iter().collect();
-        Ok(Setup {
-            driver: "duckdb".into(),
-            options,
-            statements: vec!["SET TimeZone = 'UTC'".into()],
-            ..Setup::default()
-        })
+        Ok(Setup { driver: "duckdb".into(), options, statements: vec!["SET TimeZone = 'UTC'".into()] })
     }
 
     fn describe(&self, session: &mut Session, subject: Described) -> Result<Found<Reading>> {
@@ -73,6 +68,6 @@ impl Dialect for Duckdb {
     /// A subquery keeps its order here, and its unneeded columns are not read.
     fn statement(&self, plan: &Plan<Reading>, columns: &[usize]) -> Statement {
         let sql = plan.select(&plan.selected(columns), Vec::new());
-        Statement { sql, places: (0..columns.len()).collect(), guarded: false }
+        Statement { sql, places: (0..columns.len()).collect(), ..Statement::default() }
     }
 }

@@ -39,7 +39,7 @@ trait Dialect: Sync {
     /// The statement for these columns, and where each begins in its result.
     fn statement(&self, plan: &Plan<Reading>, columns: &[usize]) -> Statement {
         let (sql, places) = plan.statement(columns);
-        Statement { sql, places, guarded: false }
+        Statement { sql, places, ..Statement::default() }
     }
 }
 
@@ -58,9 +58,11 @@ impl Described<'_> {
     }
 }
 
+#[derive(Default)]
 struct Statement {
     sql: String,
     places: Vec<usize>,
+    options: Vec<(&'static str, i64)>,
     /// Its first row is not data, and its last column is 0 while the rows fit the plan.
     guarded: bool,
 }
@@ -110,7 +112,7 @@ impl Backend for Adbc {
 
     fn scan(Scan { address, plan, columns, limits, .. }: Scan<Reading>) -> Result<Box<dyn Rows>> {
         let dialect = dialect_of(address)?;
-        let (setup, statement) = (dialect.setup(address, limits.memory)?, dialect.statement(plan, columns));
+        let (setup, statement) = (dialect.setup(address, limits.largest)?, dialect.statement(plan, columns));
         let columns = columns.iter().map(|&column| plan.columns[column].clone()).collect();
         Ok(Box::new(stream::Stream::start(setup, address.clone(), statement, columns, limits)?))
     }

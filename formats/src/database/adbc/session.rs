@@ -10,14 +10,13 @@ use adbc_driver_manager::{ManagedConnection, ManagedStatement};
 use arrow_array::cast::AsArray;
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, DataType, SchemaRef};
-use shardiff_common::{Error, Result};
+use shardiff_common::{Class, Error, Result};
 
 /// How to connect.
 #[derive(Clone, Default)]
 pub struct Setup {
     pub driver: String,
     pub options: Vec<(String, String)>,
-    pub statement_options: &'static [(&'static str, i64)],
     /// Run first.
     pub statements: Vec<String>,
 }
@@ -98,6 +97,10 @@ pub fn failed(error: adbc_core::error::Error) -> Error {
 pub fn stopped(message: &str) -> Error {
     if is_lost(message) {
         return Error::transient("the connection was lost");
+    }
+    if message.contains("Out of Memory Error") {
+        return Error::new(Class::Resources, "the query needs more memory than its share")
+            .hint("give DuckDB more, as with --source-option memory_limit=4GiB");
     }
     let message = message.rsplit("): ").next().unwrap_or(message);
     Error::input(format!("the query failed: {}", fault::before_values(message))).hint(fault::RUN_IT_YOURSELF)

@@ -2,9 +2,9 @@
 
 use super::arrays::Reading;
 use super::session::{Session, Setup};
-use super::{Described, Dialect};
+use super::{Described, Dialect, Statement};
 use crate::database::address::Address;
-use crate::database::plan::{Column, Quotes};
+use crate::database::plan::{Column, Plan, Quotes};
 use crate::database::{Found, NO_METADATA_CALLS, settings};
 use shardiff_common::types::{Type, Unit};
 use shardiff_common::{Error, Result};
@@ -34,7 +34,12 @@ impl Dialect for Snowflake {
         let (uri, mut options) = super::uri_and_options(&address, "snowflake");
         options.insert(0, ("uri".into(), uri.trim_start_matches("snowflake://").into()));
         options.push(("adbc.snowflake.sql.client_option.use_high_precision".into(), "true".into()));
-        Ok(Setup { driver: "snowflake".into(), options, statement_options: &SHORT_QUEUES, ..Setup::default() })
+        Ok(Setup { driver: "snowflake".into(), options, ..Setup::default() })
+    }
+
+    fn statement(&self, plan: &Plan<Reading>, columns: &[usize]) -> Statement {
+        let (sql, places) = plan.statement(columns);
+        Statement { sql, places, options: SHORT_QUEUES.into(), guarded: false }
     }
 
     fn fold(&self) -> fn(&str) -> String {

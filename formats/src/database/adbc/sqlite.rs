@@ -10,7 +10,7 @@ use super::{Described, Dialect, Statement};
 use crate::database::address::{self, Address};
 use crate::database::cells::Cells;
 use crate::database::plan::{Column, Plan, Quotes, Relation};
-use crate::database::{Found, fault};
+use crate::database::{Found, WINDOW_BYTES, fault};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BinaryViewArray, Float64Array, Int64Array, new_null_array};
@@ -43,7 +43,7 @@ impl Dialect for Sqlite {
         address.allow_only(&["driver", "entrypoint"])?;
         let uri = format!("file:{}?mode=ro", address::encode(super::existing_file(address)?));
         let statements = vec!["PRAGMA busy_timeout = 10000".into(), "PRAGMA query_only = 1".into()];
-        Ok(Setup { driver: "sqlite".into(), options: vec![("uri".into(), uri)], statements, ..Setup::default() })
+        Ok(Setup { driver: "sqlite".into(), options: vec![("uri".into(), uri)], statements })
     }
 
     fn describe(&self, session: &mut Session, subject: Described) -> Result<Found<Reading>> {
@@ -81,7 +81,10 @@ impl Dialect for Sqlite {
         declared.retain(|row| row[2] != "0");
         declared.sort_by_key(|row| row[2].parse::<u32>().ok());
         let key = declared.into_iter().map(|mut row| row.remove(0)).collect();
-        Ok(Found { rows: Some(rows), ..subject.found(columns, key) })
+        // The file bounds the table's size. Too high a guess only makes batches short.
+        let bytes = session.texts("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", None)?;
+        let bytes = bytes.concat().first().and_then(|bytes| bytes.parse().ok());
+        Ok(Found { rows: Some(rows), bytes, ..subject.found(columns, key) })
     }
 
     fn statement(&self, plan: &Plan<Reading>, columns: &[usize]) -> Statement {
@@ -105,6 +108,10 @@ impl Dialect for Sqlite {
         Statement {
             sql: format!("SELECT {} UNION ALL SELECT * FROM ({rows}{limit})", first_row.join(", ")),
             places,
+            options: vec![(
+                "adbc.sqlite.query.batch_rows",
+                (WINDOW_BYTES as u64 / plan.row_bytes).clamp(1, 1024) as i64,
+            )],
             guarded: true,
         }
     }

@@ -40,7 +40,7 @@ impl Dialect for SqlServer {
     /// In one batch, the isolation holds even if the driver resets its connection between statements.
     fn statement(&self, plan: &Plan<Reading>, columns: &[usize]) -> Statement {
         let (sql, places) = plan.statement(columns);
-        Statement { sql: format!("{ISOLATION};\n{sql}"), places, guarded: false }
+        Statement { sql: format!("{ISOLATION};\n{sql}"), places, ..Statement::default() }
     }
 
     fn quotes(&self) -> Quotes {

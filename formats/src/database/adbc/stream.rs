@@ -43,14 +43,14 @@ impl Stream {
         columns: Vec<Column<Reading>>,
         limits: Limits,
     ) -> Result<Self> {
-        let Statement { sql, places, guarded } = statement;
+        let Statement { sql, places, options, guarded } = statement;
         let ((sender, batches), (finish, outcome)) = (mpsc::channel(1), oneshot::channel());
         let cancel = Cancel::default();
         let handle = cancel.clone();
         let run = move || {
             let mut session = Session::open(&setup, &address)?;
             let mut statement = session.statement(&sql)?;
-            for &(key, value) in setup.statement_options {
+            for (key, value) in options {
                 statement.set_option(key.into(), value.into()).map_err(session::failed)?;
             }
             handle.get_or_init(|| statement.get_cancel_handle());
