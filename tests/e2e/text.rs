@@ -117,3 +117,11 @@ fn an_empty_null_spelling_keeps_quoted_empty_cells_as_strings() {
     assert_eq!(sandbox.run(&["diff", "a.csv", "b.csv"]).status, Some(0));
     assert_eq!(sandbox.run(&["diff", "a.csv", "b.csv", "--source-null", ""]).status, Some(1));
 }
+
+#[test]
+fn a_part_in_another_format_is_named_wherever_it_sorts() {
+    let sandbox = Sandbox::new();
+    let ids = std::sync::Arc::new(arrow_array::Int64Array::from(vec![1]));
+    sandbox.parquet("t/a", vec![("id", ids)], Default::default()).write("t/b", b"ORC\x0a\x03 and its stripes");
+    assert!(sandbox.diff("t t").error().contains("t/b: the ORC format is unsupported"));
+}

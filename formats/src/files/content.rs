@@ -1,7 +1,7 @@
 //! What a file's first bytes say that it is.
 
-use shardiff_common::{Error, Result};
-use shardiff_storage::{Access, Entry, redact};
+use shardiff_common::{Class, Error, Result};
+use shardiff_storage::{Access, Blob, Entry, redact};
 
 /// Enough for every signature, and for the name of a zip file's first member.
 const SIGNATURE_BYTES: u64 = 64;
@@ -55,22 +55,18 @@ impl Content {
     }
 }
 
-/// For a part that was taken for Parquet and has no Parquet footer: the error that says what it is. `head` is its
-/// first bytes, 64 if it has them. None if it begins as Parquet does, and so is truncated or damaged.
-pub fn misfit(entry: &Entry, head: &[u8]) -> Option<Error> {
-    let found = match Content::of(head) {
-        Content::Parquet => return None,
-        Content::Unsupported(name) => return Some(unsupported(entry, name)),
-        Content::Gzip => "it is gzip",
-        Content::Zstd => "it is zstd",
-        Content::Plain if head.starts_with(b"PAR1") => return None,
-        Content::Plain => "it is text, or damaged",
-    };
-    Some(
-        Error::input(format!("{} is not Parquet: {found}", redact(&entry.location))).hint(
-            "a table's parts must have one format: choose them with a glob, or give --format if the name misleads",
-        ),
-    )
+/// For a part whose Parquet footer could not be read: a better error, if its first bytes show another format.
+pub fn explain(blob: &Blob, error: Error) -> Error {
+    let entry = blob.entry();
+    let head = (error.class == Class::BadInput).then(|| blob.read(0..entry.size.min(SIGNATURE_BYTES)));
+    match head.and_then(Result::ok).map(|head| Content::of(&head)) {
+        Some(Content::Unsupported(name)) => unsupported(entry, name),
+        Some(Content::Gzip | Content::Zstd) => {
+            Error::input(format!("{} is not Parquet: it is compressed as a whole", redact(&entry.location)))
+                .hint("decompress it, or choose the table's parts with a glob")
+        }
+        _ => error,
+    }
 }
 
 pub(crate) fn unsupported(entry: &Entry, name: &str) -> Error {

@@ -8,7 +8,7 @@ mod pipe;
 mod tests;
 
 pub(crate) use content::unsupported;
-pub use content::{Content, misfit};
+pub use content::{Content, explain};
 pub use part::{Part, add_partition_columns, each_part};
 
 use crate::{Opening, Table, parquet, text};

@@ -99,7 +99,8 @@ impl Footer {
         if let Some((_, footer)) = cache().footers.get(&entry.location).filter(|(known, _)| known == entry) {
             return Ok(footer.clone());
         }
-        let footer = Arc::new(Self::read(&entry.location, entry.size, |range| blob.read(range))?);
+        let footer = Self::read(&entry.location, entry.size, |range| blob.read(range));
+        let footer = Arc::new(footer.map_err(|error| crate::files::explain(blob, error))?);
         cache().insert(entry, &footer);
         Ok(footer)
     }
