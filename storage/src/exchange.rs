@@ -169,10 +169,14 @@ impl Exchange {
     pub fn release(&self, done: impl Fn(Lane) -> bool) {
         let Self::Own(own) = self else { return };
         let own = &mut *lock(own);
+        let spills: Vec<_> = own.spills.extract_if(|(lane, _), _| done(*lane)).collect();
         for (_, (_, held)) in own.objects.extract_if(|_, (lane, _)| done(*lane)) {
             own.free += if let Held::Memory(bytes) = held { bytes.len() } else { 0 };
         }
-        own.spills.retain(|(lane, _), _| !done(*lane));
+        if !spills.is_empty() {
+            // Closing a large file takes long, and the next stage need not wait for it.
+            drop(std::thread::Builder::new().spawn(|| drop(spills)));
+        }
     }
 }
 

@@ -1,6 +1,9 @@
 //! Tests of the binary, in one program because linking is slow.
 
 mod harness;
+mod hints;
+mod model;
+mod notes;
 mod parquet;
 mod process;
 mod protocol;

@@ -84,56 +84,78 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// The staged cells of one group, in the order of their partners. It holds a quarter of the attempt's memory.
-#[derive(Default)]
-pub struct Reader {
+/// Up to this many ranges, reading the staged cells once for each costs less than sorting them out into a file.
+const REREADS: usize = 4;
+
+/// The staged cells of one group, in the order of their partners. It holds a third of the attempt's memory, so a
+/// larger group is taken one range of partners at a time.
+pub struct Reader<'a> {
+    attempt: &'a Attempt<'a>,
+    pieces: &'a [Piece],
+    /// The ranges that are still to come.
+    ranges: VecDeque<Range<Position>>,
+    /// If there are many, each one's batches in a file.
+    spilled: Option<(Spill, VecDeque<Vec<Range<u64>>>)>,
     batches: Vec<Vec<ArrayRef>>,
     /// The loaded rows that are still to come: the partner's position, the batch and the row.
     order: VecDeque<(Position, u32, u32)>,
-    /// What did not fit: for each later range of partners, its batches in the file.
-    spilled: Option<(Spill, VecDeque<Vec<Range<u64>>>)>,
 }
 
-impl Reader {
+impl<'a> Reader<'a> {
     /// `partners` are the source's wants, which show where to cut the rows into ranges that fit.
-    pub fn new(attempt: &Attempt, pieces: &[Piece], partners: &mut Sorted<Want>) -> Result<Self> {
-        let (exchange, room) = (&attempt.context.exchange, attempt.memory / 4);
-        let ranges = (staged::bytes(pieces) as usize).div_ceil(room).min(partners.len());
-        let mut reader = Self::default();
-        if ranges <= 1 {
-            exchange.each_chunk(pieces, usize::MAX, |chunk| {
-                batches::decode(chunk).map(|batch| reader.batches.push(batch))
-            })?;
-            reader.sort();
-            return Ok(reader);
-        }
-        let cuts =
-            (1..ranges).map(|nth| Ok(partners.get(nth * partners.len() / ranges)?.map_or(0, |want| want.position)));
+    pub fn new(attempt: &'a Attempt, pieces: &'a [Piece], partners: &mut Sorted<Want>) -> Result<Self> {
+        let bytes = staged::bytes(pieces) as usize + 2 * partners.len() * size_of::<(Position, u32, u32)>();
+        let count = bytes.div_ceil(attempt.memory / 3).min(partners.len());
+        let cuts = (1..count).map(|nth| Ok(partners.get(nth * partners.len() / count)?.map_or(0, |want| want.position)));
         let cuts = cuts.collect::<Result<Vec<_>>>()?;
-        let (spill, mut places, mut encoded) = (Spill::new()?, vec![Vec::new(); ranges], Vec::new());
-        exchange.each_chunk(pieces, room / 2, |chunk| {
-            attempt.go_on()?;
-            by_part(
-                &batches::decode(chunk)?,
-                ranges,
-                |link| cuts.partition_point(|cut| *cut <= link),
-                |range, rows| {
+        let ranges = [0].iter().chain(&cuts).zip(cuts.iter().chain(&[Position::MAX])).map(|(from, to)| *from..*to).collect();
+        let mut reader = Self { attempt, pieces, ranges, spilled: None, batches: Vec::new(), order: VecDeque::new() };
+        if count > REREADS {
+            let (spill, mut places, mut encoded) = (Spill::new()?, vec![Vec::new(); count], Vec::new());
+            reader.each_batch(|batch| {
+                by_part(&batch, count, |link| cuts.partition_point(|cut| *cut <= link), |range, rows| {
                     encoded.clear();
                     batches::encode(rows, &mut encoded)?;
                     places[range].push(spill.append(&encoded)?);
                     Ok(())
-                },
-            )
+                })
+            })?;
+            reader.spilled = Some((spill, places.into()));
+        }
+        Ok(reader)
+    }
+
+    fn each_batch(&self, mut take: impl FnMut(Vec<ArrayRef>) -> Result<()>) -> Result<()> {
+        self.attempt.context.exchange.each_chunk(self.pieces, self.attempt.memory / 16, |chunk| {
+            self.attempt.go_on()?;
+            take(batches::decode(chunk)?)
+        })
+    }
+
+    fn load(&mut self, range: Range<Position>) -> Result<Vec<Vec<ArrayRef>>> {
+        if let Some((spill, places)) = &mut self.spilled {
+            return places.pop_front().into_iter().flatten().map(|place| batches::decode(spill.read(place)?)).collect();
+        }
+        let mut loaded = Vec::new();
+        self.each_batch(|batch| {
+            if range == (0..Position::MAX) {
+                loaded.push(batch);
+                return Ok(());
+            }
+            let rows = wants_of(&batch).iter().zip(0..).filter(|(want, _)| range.contains(&{ want.link }));
+            loaded.push(batches::take(&batch, rows.map(|(_, row)| row))?.iter().map(batches::compact).collect::<Result<_>>()?);
+            Ok(())
         })?;
-        Ok(Self { spilled: Some((spill, places.into())), ..reader })
+        Ok(loaded)
     }
 
     fn sort(&mut self) {
-        let rows = self.batches.iter().zip(0..).flat_map(|(batch, number)| {
-            wants_of(batch).iter().zip(0..).map(move |(want, row)| (want.link, number, row))
-        });
-        let mut order: Vec<_> = rows.collect();
-        order.sort_unstable_by_key(|(link, ..)| *link);
+        let mut order = Vec::from(std::mem::take(&mut self.order));
+        order.reserve_exact(self.batches.iter().map(|batch| batch[0].len()).sum());
+        for (batch, number) in self.batches.iter().zip(0..) {
+            order.extend(wants_of(batch).iter().zip(0..).map(|(want, row)| (want.link, number, row)));
+        }
+        radsort::sort_by_key(&mut order, |(link, ..)| *link);
         self.order = order.into();
     }
 
@@ -141,10 +163,8 @@ impl Reader {
     pub fn next(&mut self, rows: usize) -> Result<(Vec<Want>, Vec<ArrayRef>)> {
         while self.order.is_empty() {
             self.batches.clear();
-            let next = self.spilled.as_mut().and_then(|(spill, ranges)| Some((&*spill, ranges.pop_front()?)));
-            let (spill, places) = next.ok_or_else(|| Error::internal("a pair's target cells were not staged"))?;
-            self.batches =
-                places.into_iter().map(|place| batches::decode(spill.read(place)?)).collect::<Result<_>>()?;
+            let range = self.ranges.pop_front().ok_or_else(|| Error::internal("a pair's target cells were not staged"))?;
+            self.batches = self.load(range)?;
             self.sort();
         }
         let rows = self.order.drain(..rows.min(self.order.len()));

@@ -18,7 +18,7 @@ use shardiff_common::task::{Outcome, Reread, SAMPLE_BYTES};
 use shardiff_common::{Error, Result, Side, Sides};
 
 /// Pairs compared at a time, so that a column of them stays in the cache.
-const BATCH: usize = 4096;
+const BATCH: usize = 8192;
 
 pub fn run(attempt: &Attempt, task: &Reread, staged: &[Piece]) -> Result<Outcome> {
     let keys = attempt.job.keys();

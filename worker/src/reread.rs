@@ -41,7 +41,7 @@ pub fn rows(
         while let Some(want) = wants.get(next)?.filter(|want| split_of(want.position) == number)
             && slice.len() < attempt.memory / 16 / size_of::<Want>()
         {
-            slice.push(want);
+            slice.push(*want);
             next += 1;
         }
         let at = splits.binary_search_by_key(&number, |assigned| assigned.number);

@@ -2,6 +2,7 @@
 
 use bytemuck::Pod;
 use shardiff_common::Result;
+use shardiff_common::staged::{Record, Want};
 use shardiff_storage::Spill;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,6 +11,21 @@ use std::ops::Range;
 /// Items read from disk at a time. With [`FAN_IN`] runs open, that is a few megabytes.
 const WINDOW: usize = 2048;
 const FAN_IN: usize = 64;
+
+pub trait Item: Pod + Ord {
+    fn sort(items: &mut [Self]) {
+        items.sort_unstable();
+    }
+}
+
+impl Item for Record {}
+
+impl Item for Want {
+    /// No two wants of a side share a position, and few of its bytes vary. It takes as much memory again.
+    fn sort(wants: &mut [Self]) {
+        radsort::sort_by_key(wants, |want| want.position);
+    }
+}
 
 /// Items in order, by their number. Reading near the last read is cheap.
 pub struct Sorted<T> {
@@ -21,9 +37,9 @@ pub struct Sorted<T> {
     disk: Option<(Spill, u64)>,
 }
 
-impl<T: Pod + Ord> Sorted<T> {
+impl<T: Item> Sorted<T> {
     pub fn in_memory(mut items: Vec<T>) -> Self {
-        items.sort_unstable();
+        T::sort(&mut items);
         Self { length: items.len(), window: items, window_start: 0, disk: None }
     }
 
@@ -37,21 +53,20 @@ impl<T: Pod + Ord> Sorted<T> {
     }
 
     /// None past the end.
-    #[inline]
-    pub fn get(&mut self, at: usize) -> Result<Option<T>> {
-        match self.window.get(at.wrapping_sub(self.window_start)) {
-            Some(item) => Ok(Some(*item)),
-            None => self.load(at),
+    #[inline(always)]
+    pub fn get(&mut self, at: usize) -> Result<Option<&T>> {
+        if at.wrapping_sub(self.window_start) >= self.window.len() && at < self.length {
+            self.load(at)?;
         }
+        Ok(self.window.get(at.wrapping_sub(self.window_start)))
     }
 
     #[cold]
-    fn load(&mut self, at: usize) -> Result<Option<T>> {
-        let (Some((spill, offset)), true) = (&self.disk, at < self.length) else { return Ok(None) };
+    fn load(&mut self, at: usize) -> Result<()> {
+        let Some((spill, offset)) = &self.disk else { return Ok(()) };
         self.window_start = at - at % WINDOW;
         self.window.resize(WINDOW.min(self.length - self.window_start), T::zeroed());
-        spill.fill(offset + (self.window_start * size_of::<T>()) as u64, bytemuck::cast_slice_mut(&mut self.window))?;
-        Ok(Some(self.window[at % WINDOW]))
+        spill.fill(offset + (self.window_start * size_of::<T>()) as u64, bytemuck::cast_slice_mut(&mut self.window))
     }
 }
 
@@ -62,7 +77,7 @@ pub struct Sorter<T> {
     runs: Vec<Sorted<T>>,
 }
 
-impl<T: Pod + Ord> Sorter<T> {
+impl<T: Item> Sorter<T> {
     /// For about `expected` bytes of items, holding `memory` at most.
     pub fn new(memory: usize, expected: u64) -> Self {
         let capacity = (memory / size_of::<T>()).max(1);
@@ -84,7 +99,7 @@ impl<T: Pod + Ord> Sorter<T> {
 
     fn spill(&mut self) -> Result<()> {
         let spill = self.spill.take().map_or_else(Spill::new, Ok)?;
-        self.pending.sort_unstable();
+        T::sort(&mut self.pending);
         self.runs.push(Sorted::on_disk(&spill, spill.append(bytemuck::cast_slice(&self.pending))?));
         self.pending.clear();
         self.spill = Some(spill);
@@ -106,15 +121,15 @@ impl<T: Pod + Ord> Sorter<T> {
     }
 }
 
-fn merge<T: Pod + Ord>(runs: &mut [Sorted<T>], spill: &Spill) -> Result<Sorted<T>> {
+fn merge<T: Item>(runs: &mut [Sorted<T>], spill: &Spill) -> Result<Sorted<T>> {
     let mut heads = BinaryHeap::new();
     for (run, items) in runs.iter_mut().enumerate() {
-        heads.extend(items.get(0)?.map(|item| Reverse((item, run, 0))));
+        heads.extend(items.get(0)?.map(|item| Reverse((*item, run, 0))));
     }
     let (mut written, mut merged) = (spill.append(&[])?, Vec::<T>::new());
     while let Some(Reverse((item, run, at))) = heads.pop() {
         merged.push(item);
-        heads.extend(runs[run].get(at + 1)?.map(|item| Reverse((item, run, at + 1))));
+        heads.extend(runs[run].get(at + 1)?.map(|item| Reverse((*item, run, at + 1))));
         if merged.len() == 16 * WINDOW || heads.is_empty() {
             written.end = spill.append(bytemuck::cast_slice(&merged))?.end;
             merged.clear();
@@ -128,6 +143,8 @@ fn merge<T: Pod + Ord>(runs: &mut [Sorted<T>], spill: &Spill) -> Result<Sorted<T
 mod tests {
     use super::*;
 
+    impl Item for u64 {}
+
     #[test]
     fn any_memory_gives_the_same_order() {
         let mut random = fastrand::Rng::with_seed(7);
@@ -140,9 +157,9 @@ mod tests {
         items.sort();
         for sorter in sorters {
             let mut sorted = sorter.finish().unwrap();
-            let read: Vec<_> = (0..).map_while(|at| sorted.get(at).unwrap()).collect();
+            let read: Vec<_> = (0..).map_while(|at| sorted.get(at).unwrap().copied()).collect();
             assert_eq!(read, items);
-            assert_eq!(sorted.get(3).unwrap(), Some(items[3]));
+            assert_eq!(sorted.get(3).unwrap(), Some(&items[3]));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Hashing a column at a time. Each loop here gives what [`Seed::value`] gives for the canonical form, without
 //! building it. Text against text is the exception: see [`super::spelling`].
 
-use super::{Seed, Tag, spelling, view};
+use super::{Seed, Tag, spelling, variant, view};
 use crate::rule::text::{self, As, Text};
 use crate::rule::{Rule, Shape};
 use crate::types::Type;
@@ -13,6 +13,32 @@ use arrow_array::types::*;
 use arrow_array::{Array, BinaryViewArray};
 use arrow_buffer::NullBuffer;
 
+/// Runs a loop compiled for the widest vectors that this processor has. It is the same integer arithmetic at every
+/// width, so the hashes are equal. Arm's vectors are always there, and need no choice.
+#[inline(always)]
+fn widely(work: impl FnOnce()) {
+    #[cfg(target_arch = "x86_64")]
+    {
+        #[target_feature(enable = "avx512f,avx512dq,avx512vl,bmi2")]
+        fn avx512(work: impl FnOnce()) {
+            work()
+        }
+        #[target_feature(enable = "avx2,bmi2")]
+        fn avx2(work: impl FnOnce()) {
+            work()
+        }
+        use std::arch::is_x86_feature_detected as has;
+        if has!("avx512f") && has!("avx512dq") && has!("avx512vl") && has!("bmi2") {
+            // SAFETY: the processor has each feature that the function was compiled for.
+            return unsafe { avx512(work) };
+        } else if has!("avx2") && has!("bmi2") {
+            // SAFETY: as above.
+            return unsafe { avx2(work) };
+        }
+    }
+    work()
+}
+
 /// Adds each cell's hash to its sum. NULL cells are hashed like the rest and then put right, so the loop has no branch.
 #[inline(always)]
 fn add<T: Copy>(
@@ -22,9 +48,10 @@ fn add<T: Copy>(
     sums: &mut [u64],
     mut hash: impl FnMut(T) -> u64,
 ) {
-    for (sum, &cell) in sums.iter_mut().zip(cells) {
-        *sum = sum.wrapping_add(hash(cell));
-    }
+    widely(
+        #[inline(always)]
+        || sums.iter_mut().zip(cells).for_each(|(sum, &cell)| *sum = sum.wrapping_add(hash(cell))),
+    );
     if let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) {
         for row in (!nulls.inner()).set_indices() {
             sums[row] = sums[row].wrapping_sub(hash(cells[row])).wrapping_add(seed.null());
@@ -113,6 +140,13 @@ impl Rule {
             (Type::Timestamp { unit, .. }, _) => each!(Int64Type, |count| seed.instant(timestamp_nanos(count, *unit))),
             (Type::WideTimestamp { .. }, _) => each!(Decimal128Type, |nanos| seed.instant(nanos)),
             (Type::Null, _) => sums.iter_mut().for_each(|sum| *sum = sum.wrapping_add(seed.null())),
+            (Type::Variant, _) => {
+                let [metadata, values] = [0, 1].map(|at| cells.as_struct().column(at).as_binary_view());
+                let mut names = variant::Names::default();
+                add_rows(seed, cells, sums, |row| {
+                    names.hash(seed, metadata.value(row), values.value(row)).map_or_else(|| by_value(row), Ok)
+                })?;
+            }
             (_, Shape::Leaf) => add_rows(seed, cells, sums, by_value)?,
             _ => self.add_nested(side, cells, seed, sums)?,
         }
@@ -160,18 +194,26 @@ impl Rule {
     }
 
     fn add_by_value(&self, side: Side, cells: &dyn Array, seed: &Seed, sums: &mut [u64]) -> Result<u64> {
-        let mut spellings = 0u64;
-        let spelled = self.texts[side].as_ref().is_some_and(|text| text.read_as == As::Spelled);
-        add_rows(seed, cells, sums, |row| {
-            let value = self.cell(side, cells, row)?;
-            if spelled && !matches!(value, Value::Null | Value::String(_) | Value::List(_) | Value::Object(_)) {
-                let stored = self.stored(side, cells, row)?;
-                let text = self.normalized_text(side, &stored).unwrap_or_default();
-                spellings = spellings.wrapping_add(seed.string(&text));
-            }
-            Ok(seed.value(&value))
-        })?;
+        let mut spellings = 0;
+        add_rows(seed, cells, sums, |row| self.hash_by_value(side, cells, row, seed, &mut spellings))?;
         Ok(spellings)
+    }
+
+    fn hash_by_value(
+        &self,
+        side: Side,
+        cells: &dyn Array,
+        row: usize,
+        seed: &Seed,
+        spellings: &mut u64,
+    ) -> Result<u64> {
+        let value = self.cell(side, cells, row)?;
+        let spelled = self.texts[side].as_ref().is_some_and(|text| text.read_as == As::Spelled);
+        if spelled && !matches!(value, Value::Null | Value::String(_) | Value::List(_) | Value::Object(_)) {
+            let stored = self.stored(side, cells, row)?;
+            *spellings = spellings.wrapping_add(seed.string(&self.normalized_text(side, &stored).unwrap_or_default()));
+        }
+        Ok(seed.value(&value))
     }
 
     fn add_texts(
@@ -186,7 +228,7 @@ impl Rule {
         let both_plain =
             self.texts.all(|text| text.as_ref().is_some_and(Text::is_plain)) && self.zones.all(Option::is_none);
         match text.read_as {
-            _ if !text.is_plain() => return self.add_by_value(side, cells, seed, sums),
+            _ if !text.is_plain() => return self.add_scalars(side, text, cells, seed, sums),
             As::Bytes if !text.empty_is_null => {
                 add_text(seed, cells, sums, |cell| Some(seed.short(cell)), |row| Ok(seed.long(cells.value(row))))?;
             }
@@ -218,9 +260,63 @@ impl Rule {
                 Some(Moment::Local(nanos) | Moment::Utc(nanos)) => Ok(seed.instant(nanos)),
                 None => by_value(row),
             })?,
-            _ => return self.add_by_value(side, cells, seed, sums),
+            _ => return self.add_scalars(side, text, cells, seed, sums),
         }
         Ok(0)
+    }
+
+    /// Text with more to it: JSON's quotes, a decimal comma, or JSON on the other side.
+    fn add_scalars(
+        &self,
+        side: Side,
+        text: &Text,
+        cells: &BinaryViewArray,
+        seed: &Seed,
+        sums: &mut [u64],
+    ) -> Result<u64> {
+        if text.may_be_document || matches!(text.read_as, As::Document | As::Nested) {
+            return self.add_by_value(side, cells, seed, sums);
+        }
+        let mut spellings = 0u64;
+        add_rows(seed, cells, sums, |row| {
+            let (raw, view) = (cells.value(row), cells.views()[row]);
+            let (bare, quoted) = match raw {
+                [b'"', inner @ .., b'"'] if text.json && !inner.contains(&b'\\') => (inner, true),
+                [] | [b'"' | b'{' | b'[' | b'n', ..] if text.json || raw.is_empty() => {
+                    return self.hash_by_value(side, cells, row, seed, &mut spellings);
+                }
+                _ => (raw, false),
+            };
+            let is_exact = matches!(text.read_as, As::Spelled | As::Exact) || text.json_on_both;
+            let hash = match view::plain_number(view).filter(|_| is_exact && text.point == b'.') {
+                Some((digits, 0)) => seed.integer(digits as i64),
+                Some((digits, places)) => seed.decimal(&Decimal::new(digits.into(), -(places as i32))),
+                None => match if text.json_on_both && !quoted {
+                    text::spelled(bare, b'.', false)
+                } else {
+                    text.scalar(bare)
+                } {
+                    None if text.json_on_both && !quoted => {
+                        return self.hash_by_value(side, cells, row, seed, &mut spellings);
+                    }
+                    None => return Ok(seed.string(bare)),
+                    Some(Value::Date(day)) => seed.instant(i128::from(day) * time::DAY),
+                    Some(read @ (Value::Number(_) | Value::Boolean(_))) if text.json_on_both && quoted => {
+                        seed.word(Tag::Quoted, seed.value(&read))
+                    }
+                    Some(read) => seed.value(&read),
+                },
+            };
+            if text.read_as == As::Spelled {
+                spellings = spellings.wrapping_add(if quoted || raw.len() > view::INLINE {
+                    seed.string(bare)
+                } else {
+                    seed.short(view)
+                });
+            }
+            Ok(hash)
+        })?;
+        Ok(spellings)
     }
 
     fn add_nested(&self, side: Side, cells: &dyn Array, seed: &Seed, sums: &mut [u64]) -> Result<()> {

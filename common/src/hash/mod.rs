@@ -5,6 +5,7 @@
 
 mod column;
 mod spelling;
+mod variant;
 mod view;
 
 use crate::value::{Decimal, Number, Value};

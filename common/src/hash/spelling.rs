@@ -68,7 +68,26 @@ pub fn hash(seed: &Seed, text: &[u8]) -> (u64, bool) {
     };
     match usual {
         Some(usual) => (seed.short(usual), text.len() > view::INLINE || usual != view::of(text)),
-        None => (seed.value(&value), true),
+        None => (seed.value(&value), !is_usual(text, &value)),
+    }
+}
+
+/// Whether text too long for a view is in its value's one plainest form, so that two such cells are equal only if
+/// their bytes are.
+fn is_usual(text: &[u8], value: &Value) -> bool {
+    let no_trailing_zero =
+        |fraction: Option<&[u8]>| fraction.is_none_or(|digits| matches!(digits.last(), Some(b'1'..=b'9')));
+    match value {
+        Value::Instant { utc: false, .. } => {
+            text.len() >= 19 && text[10] == b' ' && no_trailing_zero(text.get(20..)) && text.get(19) != Some(&b',')
+        }
+        Value::Number(Number::Exact(_)) => {
+            let digits = text.strip_prefix(b"-").unwrap_or(text);
+            let point = digits.iter().position(|byte| !byte.is_ascii_digit());
+            point.is_none_or(|at| at > 0 && digits[at] == b'.' && digits[at + 1..].iter().all(u8::is_ascii_digit))
+                && no_trailing_zero(point.map(|at| &digits[at..]))
+        }
+        _ => false,
     }
 }
 

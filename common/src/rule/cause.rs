@@ -1,11 +1,15 @@
 //! Why two unequal cells differ.
 
-use super::text::{As, lower, trim};
+use super::text::{As, Text, lower, trim};
 use super::{Rule, order};
 use crate::report::Cause;
+use crate::types::Type;
 use crate::value::{Decimal, Number, Value, time};
 use crate::{Error, Result, Side, Sides};
 use arrow_array::Array;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Float64Type, Int32Type, Int64Type};
+use arrow_buffer::NullBuffer;
 
 /// What became of a cell whose two hashes differ.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,7 +29,8 @@ pub struct Shift {
 }
 
 impl Rule {
-    /// Explains the cells of these rows, which hashed differently.
+    /// Explains the cells of these rows, which hashed differently. The commonest columns have loops of their own, which
+    /// give up on a cell as soon as it needs the general path.
     #[inline]
     pub fn changes(
         &self,
@@ -33,7 +38,40 @@ impl Rule {
         rows: &[u32],
         mut each: impl FnMut(usize, Change) -> Result<()>,
     ) -> Result<()> {
-        rows.iter().try_for_each(|&row| each(row as usize, self.change(cells, row as usize)?))
+        let nulls = NullBuffer::union(cells.source.nulls(), cells.target.nulls());
+        macro_rules! each_row {
+            ($quick:expr) => {
+                rows.iter().map(|&row| row as usize).try_for_each(|row| {
+                    let quick = if nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) { None } else { $quick(row) };
+                    each(row, if let Some(change) = quick { change } else { self.change(cells, row)? })
+                })
+            };
+        }
+        let tolerance = &self.spec.tolerance;
+        let allowed =
+            [&tolerance.absolute, &tolerance.relative].map(|amount| amount.as_ref().map_or(0.0, Decimal::to_f64));
+        let plain_bytes =
+            |text: &Option<Text>| text.as_ref().is_some_and(|text| text.is_plain() && !text.empty_is_null);
+        match (&self.spec.types.source, &self.spec.types.target) {
+            _ if !self.spec.steps.is_empty() => each_row!(|_| None),
+            (Type::Float { bits: 64 }, Type::Float { bits: 64 }) => {
+                let Sides { source, target } = cells.map(|cells| cells.as_primitive::<Float64Type>().values());
+                each_row!(|row: usize| evident(source[row], target[row], allowed))
+            }
+            (Type::Int { bits: 64, signed: true }, Type::Int { bits: 64, signed: true }) => {
+                let Sides { source, target } = cells.map(|cells| cells.as_primitive::<Int64Type>().values());
+                each_row!(|row: usize| evident(source[row] as f64, target[row] as f64, allowed))
+            }
+            (Type::Int { bits: 32, signed: true }, Type::Int { bits: 32, signed: true }) => {
+                let Sides { source, target } = cells.map(|cells| cells.as_primitive::<Int32Type>().values());
+                each_row!(|row: usize| evident(source[row].into(), target[row].into(), allowed))
+            }
+            _ if self.compares_strings() && self.texts.all(plain_bytes) => {
+                let Sides { source, target } = cells.map(|cells| cells.as_binary_view());
+                each_row!(|row| Some(Change::Changed(strings(source.value(row), target.value(row)), None)))
+            }
+            _ => each_row!(|_| None),
+        }
     }
 
     pub(super) fn change(&self, cells: Sides<&dyn Array>, row: usize) -> Result<Change> {
@@ -80,17 +118,28 @@ fn explain(source: &Value, target: &Value) -> (Cause, Option<Shift>) {
     }
 }
 
+#[inline]
 fn strings(source: &[u8], target: &[u8]) -> Cause {
-    let ascii = source.is_ascii() && target.is_ascii();
-    // Only bytes up to the space can be ASCII white space.
-    let tight = |text: &[u8]| ascii && text.first().zip(text.last()).is_some_and(|(a, z)| *a.min(z) > b' ');
-    if !(tight(source) && tight(target)) && trim(source) == trim(target) {
+    // Most changes put another visible ASCII letter where both strings go on, and no cause does that.
+    let visible = |byte: u8| byte.is_ascii_graphic();
+    if let Some((a, b)) = source.iter().zip(target).find(|(a, b)| a != b)
+        && visible(*a)
+        && visible(*b)
+        && !a.eq_ignore_ascii_case(b)
+    {
+        return Cause::Other;
+    }
+    string_pattern(source, target)
+}
+
+fn string_pattern(source: &[u8], target: &[u8]) -> Cause {
+    if trim(source) == trim(target) {
         Cause::Whitespace
-    } else if if ascii { source.eq_ignore_ascii_case(target) } else { lower(source) == lower(target) } {
+    } else if lower(source) == lower(target) {
         Cause::LetterCase
-    } else if target.len() < source.len() && source.starts_with(target) {
+    } else if source.starts_with(target) {
         Cause::Truncated
-    } else if !ascii && is_mojibake(source, target) {
+    } else if is_mojibake(source, target) {
         Cause::Mojibake
     } else {
         Cause::Other
@@ -106,6 +155,41 @@ fn is_mojibake(source: &[u8], target: &[u8]) -> bool {
             || (byte >= 0x80 && WINDOWS_1252.chars().nth(usize::from(byte - 0x80)) == Some(letter))
     };
     target.chars().count() == source.len() && source.iter().zip(target.chars()).all(misread)
+}
+
+/// What float arithmetic alone shows of two doubles: that they are well within `[absolute, relative]`, or well outside
+/// it and like no pattern.
+#[inline(always)]
+fn evident(from: f64, to: f64, allowed: [f64; 2]) -> Option<Change> {
+    let (gap, size) = ((to - from).abs(), from.abs().max(to.abs()));
+    // More than a double's distance from its shortest decimal, and than the error of these sums.
+    let (allowed, doubt) = (allowed[0] + allowed[1] * from.abs(), (size + allowed[0]) * 1e-14);
+    if !(gap > doubt && size < 1e9) {
+        return None;
+    } else if gap + doubt < allowed * (1.0 - 1e-14) {
+        return Some(Change::Tolerated);
+    }
+    // Rounding moves a number by less than a unit in the target's last place.
+    let last_place = |to: i64| {
+        [10, 100, 1_000, 10_000, 100_000, 1_000_000]
+            .into_iter()
+            .fold(1, |unit, step| if to % step == 0 { step } else { unit })
+    };
+    let not_rounded = match (Decimal::millionths(from), Decimal::millionths(to)) {
+        (Some(from), Some(to)) => (to - from).abs() >= 1_000_000 || (to - from).abs() >= last_place(to),
+        (_, to) => gap > to.map_or(1, last_place) as f64 * 1e-6 + doubt,
+    };
+    let by = distance(from, to);
+    let ratio = to / from;
+    let fits_none = to as f32 != from as f32 && ratio > 0.11 && ratio < 9.0 && not_rounded;
+    (fits_none && gap - doubt > allowed * (1.0 + 1e-14))
+        .then_some(Change::Changed(Cause::Other, Some(Shift { by, ratio, time: false })))
+}
+
+/// `to - from`, without float noise if both are short decimals.
+#[inline(always)]
+fn distance(from: f64, to: f64) -> f64 {
+    Decimal::millionths(from).zip(Decimal::millionths(to)).map_or(to - from, |(from, to)| (to - from) as f64 / 1e6)
 }
 
 fn numbers(source: &Number, target: &Number) -> (Cause, Option<Shift>) {
@@ -130,7 +214,15 @@ fn numbers(source: &Number, target: &Number) -> (Cause, Option<Shift>) {
     } else {
         Cause::Other
     };
-    (cause, Some(Shift { by: b.minus(&a).to_f64(), ratio: to / from, time: false }))
+    let doubles = matches!((source, target), (Number::Float { bits: 64, .. }, Number::Float { bits: 64, .. }));
+    (
+        cause,
+        Some(Shift {
+            by: if doubles { distance(from, to) } else { b.minus(&a).to_f64() },
+            ratio: to / from,
+            time: false,
+        }),
+    )
 }
 
 fn instants(source: i128, target: i128) -> Cause {

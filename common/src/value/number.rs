@@ -279,13 +279,19 @@ impl Decimal {
         Some(Self::new(if negative { -digits } else { digits }, exponent))
     }
 
+    /// A double's shortest decimal in millionths, if it has at most six decimals and fifteen digits.
+    #[inline(always)]
+    pub fn millionths(value: f64) -> Option<i64> {
+        // Two decimals of at most 15 digits never read as one double, so one that reads back is the shortest.
+        let guess = (value * 1e6 + 0.5f64.copysign(value)) as i64;
+        (value.abs() < 1e9 && guess as f64 / 1e6 == value).then_some(guess)
+    }
+
     /// The shortest decimal that reads back as this finite float of `bits` bits.
     #[inline]
     pub fn shortest(value: f64, bits: u8) -> Self {
-        // Two decimals of at most 15 digits never read as one double, so one that reads back is the shortest.
-        let guess = (value * 1e6 + 0.5f64.copysign(value)) as i64;
-        if bits == 64 && value.abs() < 1e9 && guess as f64 / 1e6 == value {
-            return Self::new(guess.into(), -6).reduced();
+        if let (64, Some(millionths)) = (bits, Self::millionths(value)) {
+            return Self::new(millionths.into(), -6).reduced();
         }
         let read = |text: &str| Self::parse(text.as_bytes(), b'.', false).unwrap_or(Self::new(0, 0)).reduced();
         match bits {
@@ -353,6 +359,7 @@ impl fmt::Display for Decimal {
         let text = self.digit_text();
         let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));
         match self.exponent() {
+            0.. if self.is_zero() => f.write_str("0"),
             zeros @ 0..=80 => write!(f, "{text}{}", "0".repeat(zeros as usize)),
             exponent if exponent < 0 && -exponent as usize <= digits.len() + 80 => {
                 let places = -exponent as usize;

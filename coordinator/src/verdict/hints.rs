@@ -186,8 +186,7 @@ fn pattern(pair: &Pair, shown: bool, column: &ColumnTally, cause: Cause, tally: 
                 };
                 let text = format!("{} are {} {way} in the target.{zone}", values(cells), amount(tidy(by, time), time));
                 // Noise above the tidy amount must pass too.
-                let allowed =
-                    if by.abs() <= tidy(by, time).abs() { tidy(by, time) } else { tidy(by * (1.0 + 1e-6), time) };
+                let allowed = if by == tidy(by, time) { by } else { tidy(by * (1.0 + 1e-6), time) };
                 return Some(hint(text, within(allowed, time)));
             }
             let (ratio, cells) =

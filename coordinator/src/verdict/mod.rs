@@ -43,15 +43,17 @@ pub fn report(plan: &Plan, findings: &Findings, complete: bool, likely_key: Opti
         duplicated: tally.sides.as_ref().map(|side| side.duplicated_keys),
         null: tally.sides.as_ref().map(|side| side.null_keys),
     };
+    let places = locations::Places::new(plan, tally);
+    let mut inputs = plan.sides.as_ref().map(|side| side.record.clone());
+    inputs.source.files.iter_mut().chain(&mut inputs.target.files).for_each(|file| file.path = places.show(&file.path));
     let provenance = Provenance {
         version: env!("CARGO_PKG_VERSION").into(),
         hash: shardiff_common::hash::ALGORITHM.into(),
         seed: format!("{:016x}", job.seed),
         columns: names,
-        inputs: plan.sides.as_ref().map(|side| side.record.clone()),
+        inputs,
         ..Provenance::default()
     };
-    let places = locations::Places::new(plan, tally);
     Ok(Report {
         format_version: FORMAT_VERSION,
         verdict,
