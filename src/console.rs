@@ -18,8 +18,11 @@ pub fn start_log(process: &Process, usual: tracing::Level) {
     let level = process.log_level.unwrap_or(if process.quiet { tracing::Level::WARN } else { usual });
     // Only our own events: a library's may quote a URL or a header.
     let log = tracing_subscriber::registry().with(Targets::new().with_target("shardiff", level));
-    let lines =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .with_ansi(false)
+        .log_internal_errors(false);
     JSON_LOG.store(process.log_format == LogFormat::Json, Ordering::Relaxed);
     match process.log_format {
         LogFormat::Text => log.with(lines).init(),

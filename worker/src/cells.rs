@@ -106,19 +106,26 @@ impl<'a> Reader<'a> {
     pub fn new(attempt: &'a Attempt, pieces: &'a [Piece], partners: &mut Sorted<Want>) -> Result<Self> {
         let bytes = staged::bytes(pieces) as usize + 2 * partners.len() * size_of::<(Position, u32, u32)>();
         let count = bytes.div_ceil(attempt.memory / 3).min(partners.len());
-        let cuts = (1..count).map(|nth| Ok(partners.get(nth * partners.len() / count)?.map_or(0, |want| want.position)));
+        let cuts =
+            (1..count).map(|nth| Ok(partners.get(nth * partners.len() / count)?.map_or(0, |want| want.position)));
         let cuts = cuts.collect::<Result<Vec<_>>>()?;
-        let ranges = [0].iter().chain(&cuts).zip(cuts.iter().chain(&[Position::MAX])).map(|(from, to)| *from..*to).collect();
+        let ranges =
+            [0].iter().chain(&cuts).zip(cuts.iter().chain(&[Position::MAX])).map(|(from, to)| *from..*to).collect();
         let mut reader = Self { attempt, pieces, ranges, spilled: None, batches: Vec::new(), order: VecDeque::new() };
         if count > REREADS {
             let (spill, mut places, mut encoded) = (Spill::new()?, vec![Vec::new(); count], Vec::new());
             reader.each_batch(|batch| {
-                by_part(&batch, count, |link| cuts.partition_point(|cut| *cut <= link), |range, rows| {
-                    encoded.clear();
-                    batches::encode(rows, &mut encoded)?;
-                    places[range].push(spill.append(&encoded)?);
-                    Ok(())
-                })
+                by_part(
+                    &batch,
+                    count,
+                    |link| cuts.partition_point(|cut| *cut <= link),
+                    |range, rows| {
+                        encoded.clear();
+                        batches::encode(rows, &mut encoded)?;
+                        places[range].push(spill.append(&encoded)?);
+                        Ok(())
+                    },
+                )
             })?;
             reader.spilled = Some((spill, places.into()));
         }
@@ -143,7 +150,9 @@ impl<'a> Reader<'a> {
                 return Ok(());
             }
             let rows = wants_of(&batch).iter().zip(0..).filter(|(want, _)| range.contains(&{ want.link }));
-            loaded.push(batches::take(&batch, rows.map(|(_, row)| row))?.iter().map(batches::compact).collect::<Result<_>>()?);
+            loaded.push(
+                batches::take(&batch, rows.map(|(_, row)| row))?.iter().map(batches::compact).collect::<Result<_>>()?,
+            );
             Ok(())
         })?;
         Ok(loaded)
@@ -163,7 +172,8 @@ impl<'a> Reader<'a> {
     pub fn next(&mut self, rows: usize) -> Result<(Vec<Want>, Vec<ArrayRef>)> {
         while self.order.is_empty() {
             self.batches.clear();
-            let range = self.ranges.pop_front().ok_or_else(|| Error::internal("a pair's target cells were not staged"))?;
+            let range =
+                self.ranges.pop_front().ok_or_else(|| Error::internal("a pair's target cells were not staged"))?;
             self.batches = self.load(range)?;
             self.sort();
         }

@@ -198,7 +198,8 @@ fn another_way_of_writing_keeps_equal_cells_equal_and_others_apart() {
         let itself =
             Column::new(Spec::plain(ty.clone(), ty.clone()), Sides { source: &values, target: &values }).equalities();
         for (a, b) in (0..14).flat_map(|a| (0..14).map(move |b| (a, b))) {
-            let plain = |value: &Value| value.inner().replace("-0.0", "0.0");
+            let unsigned = |text: String, end| text.replace(&format!("-0.0{end}"), &format!("0.0{end}"));
+            let plain = |value: &Value| ",]}".chars().fold(value.inner() + ",", unsigned);
             assert!(itself[a][b] || plain(&values[a]) != plain(&values[b]), "seed {seed}");
             assert!(
                 !itself[a][b]

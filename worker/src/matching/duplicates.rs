@@ -75,7 +75,8 @@ impl Near {
 }
 
 pub fn classify(records: Sides<Sorted<Record>>, ledger: &mut Ledger) -> Result<()> {
-    let (mut cursors, mut near) = (records.map(|records| Cursor { records, at: 0, key: END, hash: 0 }), Near::default());
+    let (mut cursors, mut near) =
+        (records.map(|records| Cursor { records, at: 0, key: END, hash: 0 }), Near::default());
     Side::BOTH.into_iter().try_for_each(|side| cursors[side].seek(0))?;
     loop {
         let side = if cursors.source.key <= cursors.target.key { Side::Source } else { Side::Target };
