@@ -14,19 +14,20 @@ use roaring::RoaringTreemap;
 use shardiff_common::report::{self, Note};
 use shardiff_common::types::Field;
 use shardiff_common::{Error, Result, Side};
-use shardiff_storage::{Access, Blob, Entry, is_local};
+use shardiff_storage::{Access, Blob, Entry, is_local, redact};
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 /// An open file with its footer. Opening one again is cheap while its footer is cached.
 pub struct File {
     pub(super) footer: Arc<Footer>,
+    name: String,
     stored: Stored,
 }
 
 enum Stored {
     Blob(Blob),
-    Memory(String, Bytes),
+    Memory(Bytes),
 }
 
 fn slice(bytes: &Bytes, range: Range<u64>) -> Result<Bytes> {
@@ -37,26 +38,24 @@ fn slice(bytes: &Bytes, range: Range<u64>) -> Result<Bytes> {
 impl File {
     pub fn open(access: &Access, entry: &Entry) -> Result<Self> {
         let blob = access.open(entry)?;
-        Ok(Self { footer: Footer::of(&blob)?, stored: Stored::Blob(blob) })
+        Ok(Self { footer: Footer::of(&blob)?, name: redact(&entry.location), stored: Stored::Blob(blob) })
     }
 
     /// A file that is embedded in another, or was read whole. Errors call it `name`.
     pub fn in_memory(name: &str, bytes: Bytes) -> Result<Self> {
         let footer = Footer::read(name, bytes.len() as u64, |range| slice(&bytes, range))?;
-        Ok(Self { footer: Arc::new(footer), stored: Stored::Memory(name.to_owned(), bytes) })
+        Ok(Self { footer: Arc::new(footer), name: name.to_owned(), stored: Stored::Memory(bytes) })
     }
 
+    /// As errors name it: without credentials.
     pub fn name(&self) -> &str {
-        match &self.stored {
-            Stored::Blob(blob) => &blob.entry().location,
-            Stored::Memory(name, _) => name,
-        }
+        &self.name
     }
 
     pub fn size(&self) -> u64 {
         match &self.stored {
             Stored::Blob(blob) => blob.entry().size,
-            Stored::Memory(_, bytes) => bytes.len() as u64,
+            Stored::Memory(bytes) => bytes.len() as u64,
         }
     }
 
@@ -179,7 +178,7 @@ impl File {
                 // A page that is kept must not keep the whole of the store's answer that it came in.
                 Box::new(move |range| ahead.read(range).map(|bytes| Bytes::copy_from_slice(&bytes)))
             }
-            Stored::Memory(_, bytes) => {
+            Stored::Memory(bytes) => {
                 let bytes = bytes.clone();
                 Box::new(move |range| slice(&bytes, range))
             }

@@ -9,7 +9,7 @@ use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::page_index::index_reader::decode_offset_index;
 use parquet::file::page_index::offset_index::PageLocation;
 use shardiff_common::{Class, Error, Result, limits};
-use shardiff_storage::{Blob, Entry};
+use shardiff_storage::{Blob, Entry, redact};
 use std::cell::RefCell;
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
@@ -99,7 +99,7 @@ impl Footer {
         if let Some((_, footer)) = cache().footers.get(&entry.location).filter(|(known, _)| known == entry) {
             return Ok(footer.clone());
         }
-        let footer = Self::read(&entry.location, entry.size, |range| blob.read(range));
+        let footer = Self::read(&redact(&entry.location), entry.size, |range| blob.read(range));
         let footer = Arc::new(footer.map_err(|error| crate::files::explain(blob, error))?);
         cache().insert(entry, &footer);
         Ok(footer)

@@ -49,8 +49,7 @@ pub struct Files {
 
 #[derive(Serialize, Deserialize)]
 struct Detail {
-    size: u64,
-    etag: Option<String>,
+    entry: Entry,
     partition: Vec<(String, Option<String>)>,
     piece: Piece,
 }
@@ -92,9 +91,10 @@ impl Files {
 
         let (mut columns, mut all_notes) = (Vec::new(), Vec::<Note>::new());
         for (at, (part, (outline, undercounts))) in parts.iter().zip(&found).enumerate() {
-            let (shared, name) = (&mut schemas[outline.schema], &part.entry.location);
+            let shared = &mut schemas[outline.schema];
             (shared.size, shared.rows) = (shared.size + part.entry.size as f64, shared.rows + outline.rows as f64);
             if shared.part == usize::MAX || *undercounts {
+                let name = &redact(&part.entry.location);
                 shared.part = shared.part.min(at);
                 unite(&mut columns, shared.schema.fields()).map_err(|error| error.at(name))?;
                 for note in notes(name, &shared.schema, *undercounts, opening.side) {
@@ -135,7 +135,7 @@ impl Files {
             for column in need.columns.iter().map(|&at| &table[at]) {
                 binder
                     .column(column, &column.absent)
-                    .map_err(|error| error.at(&self.parts[shared.part].entry.location))?;
+                    .map_err(|error| error.at(redact(&self.parts[shared.part].entry.location)))?;
             }
             let sizes = binder.leaves.iter().map(|&leaf| shared.sizes[leaf]);
             let (stored, decoded) = sizes.fold((0.0, 0.0), |sum, size| (sum.0 + size.0, sum.1 + size.1));
@@ -167,7 +167,7 @@ impl Table for Files {
             let Outline { schema, rows } = self.outlines[&part.entry.location];
             let stored = &self.schemas[schema].schema;
             let constants = folder::constants(&part.partition, &table, need.columns, stored);
-            let constants = constants.map_err(|error| error.at(&part.entry.location))?;
+            let constants = constants.map_err(|error| error.at(redact(&part.entry.location)))?;
             let by_folder =
                 |column| constants.iter().find(|(at, _)| *at == column).map(|(_, value)| constant_bounds(value));
             if rows == 0
@@ -192,10 +192,9 @@ impl Table for Files {
         let spec = Spec { format: FORMAT.into(), detail: encode(&self.description.columns)? };
         let mut layout = Layout { spec, splits: Vec::new(), rows: Some(total), pruned: 0 };
         for (part, cut) in self.parts.iter().zip(cuts) {
-            let (path, location): (Arc<str>, Arc<str>) = (part.entry.location.as_str().into(), part.location().into());
+            let (path, location): (Arc<str>, Arc<str>) = (redact(&part.entry.location).into(), part.location().into());
             for piece in cut.pieces {
-                let Entry { size, etag, .. } = part.entry.clone();
-                let detail = Detail { size, etag, partition: part.partition.clone(), piece };
+                let detail = Detail { entry: part.entry.clone(), partition: part.partition.clone(), piece };
                 layout.splits.push(detail.piece.split(path.clone(), location.clone(), encode(&detail)?));
             }
             layout.pruned += cut.pruned;
@@ -243,8 +242,8 @@ impl SplitReader {
 
 impl Reader for SplitReader {
     fn read(&self, split: &Split, request: &Request, sink: &mut dyn Sink) -> Result<Summary> {
-        let Detail { size, etag, partition, piece } = decode(&split.detail)?;
-        let file = File::open(&self.access, &Entry { location: split.path.to_string(), size, etag })?;
+        let Detail { entry, partition, piece } = decode(&split.detail)?;
+        let file = File::open(&self.access, &entry)?;
         let constants = folder::constants(&partition, &self.table, request.columns, &file.footer.schema);
         let constants = constants.map_err(|error| file.blame(error))?;
         file.read(&piece, Columns { table: &self.table, constants: &constants }, None, request, sink)
