@@ -163,6 +163,9 @@ impl Session {
             let _ = notices.send(Notice::Abort(Error::cancelled()));
             stop.source.cancel();
             stop.target.cancel();
+            if let Exchange::Shared { access, .. } = &staged {
+                access.cancel();
+            }
             // The run ends itself unless it is stuck, as on a pipe that nobody writes to.
             std::thread::sleep(Duration::from_secs(if matches!(staged, Exchange::Own(_)) { 1 } else { 20 }));
             session.end(if suspend { Ok(Status::Suspended) } else { Err(Error::cancelled()) }).exit()

@@ -343,7 +343,10 @@ impl Pipeline {
         let mut paths: Vec<_> =
             side.groups.splits(id.index).map(|number| &*side.splits[number as usize].path).collect();
         paths.dedup();
-        format!("reading {}", crate::plan::some_of(&paths))
+        match paths[..] {
+            [first, _, _, _, _, _, .., last] => format!("reading the {} files from {first} to {last}", paths.len()),
+            _ => format!("reading {}", paths.join(", ")),
+        }
     }
 
     /// A second query would only slow the first.

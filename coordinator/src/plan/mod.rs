@@ -4,7 +4,7 @@ mod columns;
 mod dates;
 mod peek;
 mod schema;
-mod sizing;
+pub(crate) mod sizing;
 
 pub use schema::some_of;
 pub use sizing::Groups;
@@ -175,7 +175,11 @@ impl<'a> Tables<'a> {
         let tables = Sides::new(|side| job::Table {
             format: layouts[side].spec.format.clone(),
             detail: layouts[side].spec.detail.clone(),
-            storage: self.access[side].settings().options,
+            // A database's options are its driver's, and may name the driver's path.
+            storage: match shardiff_formats::database::is_url(&options.inputs[side].location) {
+                true => Vec::new(),
+                false => self.access[side].settings().options,
+            },
             splits: layouts[side].splits.len() as u32,
         });
         let mut splits =
