@@ -69,7 +69,8 @@ impl Fleet {
         self.links.remove(&id);
     }
 
-    /// Tells every worker that the run is over, and waits a little for each to stop.
+    /// Tells every worker that the run is over, and waits a little for each to stop. Another call tells those that
+    /// have joined since.
     pub fn dismiss(&mut self) {
         self.links.values_mut().for_each(|link| link(Order::End));
         let deadline = Instant::now() + PARTING;
@@ -78,10 +79,11 @@ impl Fleet {
             match self.next(until.saturating_duration_since(Instant::now())) {
                 Ok(Some(Event::Joined(id))) => self.send(id, Order::End),
                 Ok(Some(Event::Lost(id) | Event::Said(id, Message::Leave))) => self.disconnect(id),
-                Ok(None) => return,
-                _ if Instant::now() > deadline => return,
+                Ok(None) => break,
+                _ if Instant::now() > deadline => break,
                 _ => {}
             }
         }
+        self.links.clear();
     }
 }

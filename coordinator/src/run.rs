@@ -63,9 +63,13 @@ impl Run<'_> {
         let published = report.and_then(publish);
         if let Exchange::Shared { access, folder } = self.exchange {
             fleet.dismiss();
-            if let Err(error) = access.remove_all(folder) {
-                tracing::warn!(error = error.message, "the staged data was not removed");
+            if self.resumable && !journal.is_some_and(|journal| journal.has_begun()) {
+                // This coordinator has staged nothing, and another may be at work there.
+                tracing::info!(folder, "the run was not taken over, so whatever it had staged stays");
+            } else if let Err(error) = access.remove_all(folder) {
+                tracing::warn!(folder, error = error.message, "the staged data was not removed");
             }
+            fleet.dismiss();
         } else if self.options.inputs.any(|input| shardiff_formats::database::is_url(&input.location)) {
             // A server may go on with a query whose client has gone, so the tasks get time to cancel theirs.
             fleet.dismiss();
@@ -101,11 +105,8 @@ impl Run<'_> {
                     tracing::info!(outcomes = kept.len(), "resuming");
                     accepted = kept;
                 }
-                epoch = journal.begin(
-                    Header::new(&plan, self.options, found_columns.clone())?,
-                    accepted.clone(),
-                    fleet.sender(),
-                )?;
+                let header = Header::new(&plan, self.options, found_columns.clone())?;
+                epoch = journal.begin(&header, &accepted, fleet.sender())?;
             }
             let mut pipeline = Pipeline::new(Arc::new(plan))?;
             accepted.into_iter().try_for_each(|(id, outcome)| pipeline.accept(id, outcome))?;
@@ -149,7 +150,7 @@ impl Run<'_> {
             // What is waiting comes before the tick, or a pause of ours would look like the workers' silence.
             let event = fleet.next(next_tick.saturating_sub(started.elapsed()))?.unwrap_or(Event::Tick);
             let ticked = matches!(event, Event::Tick);
-            scheduler.handle(started.elapsed(), event)?;
+            let handled = scheduler.handle(started.elapsed(), event);
             if std::mem::replace(&mut stage, scheduler.pipeline.stage_name()) != stage || ticked {
                 next_tick = started.elapsed() + TICK;
                 self.exchange.release(|lane| scheduler.pipeline.is_spent(lane));
@@ -160,10 +161,13 @@ impl Run<'_> {
                     Action::Send(worker, order) => fleet.send(worker, order),
                     Action::Disconnect(worker) => fleet.disconnect(worker),
                     Action::Record(id, outcome) => {
-                        journal.into_iter().zip([outcome]).for_each(|(journal, outcome)| journal.record(id, *outcome))
+                        if let Some(journal) = journal {
+                            journal.record(id, *outcome);
+                        }
                     }
                 }
             }
+            handled?;
             if let Some(end) = &scheduler.pipeline.end {
                 return Ok(end.clone());
             }

@@ -13,7 +13,7 @@ use std::time::Duration;
 pub type WorkerId = u64;
 
 /// Attempts that may fail for a passing reason, each after the storage layer's own retries.
-const FAILURES: u32 = 4;
+const FAILURES: usize = 4;
 /// Workers that a task may take down with it. From the second, it runs alone, so that the blame is its own.
 const DEATHS: u32 = 4;
 /// An attempt is a straggler when it has taken this many times its stage's median.
@@ -66,7 +66,8 @@ struct Attempt {
 #[derive(Default)]
 struct History {
     attempts: Vec<AttemptId>,
-    failures: u32,
+    /// The worker of each failed attempt.
+    failures: Vec<WorkerId>,
     deaths: u32,
 }
 
@@ -77,6 +78,8 @@ pub struct Scheduler {
     workers: BTreeMap<WorkerId, Worker>,
     /// Workers that have pulled, least busy first.
     hungry: BTreeSet<(usize, WorkerId)>,
+    /// Workers whose first pull is on its way.
+    arriving: BTreeSet<WorkerId>,
     queue: VecDeque<TaskId>,
     /// Tasks that wait out a back-off.
     delayed: BTreeSet<(Duration, TaskId)>,
@@ -85,6 +88,7 @@ pub struct Scheduler {
     took: BTreeMap<Stage, Vec<Duration>>,
     next_attempt: AttemptId,
     alone_since: Duration,
+    last_event: Duration,
     /// Attempts that were lost, raced or failed.
     pub dropped: u64,
     actions: Vec<Action>,
@@ -93,7 +97,7 @@ pub struct Scheduler {
 impl Scheduler {
     /// `epoch` is higher for each coordinator of a run, which keeps their attempts apart.
     pub fn new(pipeline: Pipeline, policy: Option<Policy>, record: bool, epoch: u32, now: Duration) -> Self {
-        let (workers, hungry, queue, delayed, attempts, tasks, took, actions) = Default::default();
+        let (workers, hungry, arriving, queue, delayed, attempts, tasks, took, actions) = Default::default();
         let next_attempt = u64::from(epoch) << 32;
         Self {
             pipeline,
@@ -101,6 +105,7 @@ impl Scheduler {
             record,
             workers,
             hungry,
+            arriving,
             queue,
             delayed,
             attempts,
@@ -108,6 +113,7 @@ impl Scheduler {
             took,
             next_attempt,
             alone_since: now,
+            last_event: now,
             dropped: 0,
             actions,
         }
@@ -117,11 +123,16 @@ impl Scheduler {
     pub fn restart(&mut self, pipeline: Pipeline, now: Duration) {
         self.attempts.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.cancel(id));
         (self.queue, self.delayed, self.tasks, self.took) = Default::default();
-        (self.pipeline, self.alone_since) = (pipeline, now);
-        for (id, worker) in &mut self.workers {
-            worker.heard = now;
-            self.actions.push(Action::Send(*id, Order::Job(self.pipeline.plan().job.clone())));
-        }
+        self.pipeline = pipeline;
+        self.renew(now);
+        let job = &self.pipeline.plan().job;
+        self.actions.extend(self.workers.keys().map(|id| Action::Send(*id, Order::Job(job.clone()))));
+    }
+
+    /// After a time in which the coordinator did not listen, nobody's silence counts.
+    fn renew(&mut self, now: Duration) {
+        self.alone_since = now;
+        self.workers.values_mut().for_each(|worker| worker.heard = now);
     }
 
     pub fn workers(&self) -> usize {
@@ -134,8 +145,13 @@ impl Scheduler {
 
     /// An error ends the run.
     pub fn handle(&mut self, now: Duration, event: Event) -> Result<()> {
+        let paused = now - std::mem::replace(&mut self.last_event, now);
+        if self.policy.is_some_and(|policy| paused > policy.lease / 2) {
+            self.renew(now);
+        }
         match event {
             Event::Joined(id) => {
+                self.arriving.insert(id);
                 self.workers.insert(id, Worker { heard: now, pulls: 0, attempts: BTreeSet::new(), isolated: false });
                 self.actions.push(Action::Send(id, Order::Job(self.pipeline.plan().job.clone())));
             }
@@ -152,7 +168,10 @@ impl Scheduler {
         self.update(from, |worker| worker.heard = now);
         match message {
             Message::Heartbeat => {}
-            Message::Pull => self.update(from, |worker| worker.pulls += 1),
+            Message::Pull => {
+                self.arriving.remove(&from);
+                self.update(from, |worker| worker.pulls += 1);
+            }
             Message::Leave => self.lose(now, from, false)?,
             Message::Done(id, _) | Message::Failed(id, _)
                 if self.attempts.get(&id).is_none_or(|known| known.worker != from) =>
@@ -175,8 +194,8 @@ impl Scheduler {
             Message::Failed(id, error) => {
                 let Some(Attempt { task, .. }) = self.close(id) else { return Ok(()) };
                 let history = self.tasks.entry(task).or_default();
-                history.failures += 1;
-                if error.class != Class::Transient || history.failures >= FAILURES {
+                history.failures.push(from);
+                if error.class != Class::Transient || history.failures.len() >= FAILURES {
                     return Err(error);
                 }
                 tracing::warn!(
@@ -187,7 +206,7 @@ impl Scheduler {
                 );
                 self.dropped += 1;
                 if history.attempts.is_empty() {
-                    self.delayed.insert((now + Duration::from_millis(250 << history.failures), task));
+                    self.delayed.insert((now + Duration::from_millis(250 << history.failures.len()), task));
                 }
             }
         }
@@ -195,6 +214,7 @@ impl Scheduler {
     }
 
     fn lose(&mut self, now: Duration, id: WorkerId, died: bool) -> Result<()> {
+        self.arriving.remove(&id);
         self.update(id, |worker| worker.pulls = 0);
         let Some(worker) = self.workers.remove(&id) else { return Ok(()) };
         tracing::info!(worker = id, died, tasks = worker.attempts.len(), "lost a worker");
@@ -202,7 +222,7 @@ impl Scheduler {
         self.alone_since = now;
         for attempt in worker.attempts {
             let Some(Attempt { task, .. }) = self.close(attempt) else { continue };
-            tracing::info!(worker = id, attempt, stage = ?task.stage, "lost an attempt");
+            tracing::info!(worker = id, attempt, stage = ?task.stage, side = %task.side, index = task.index, "lost an attempt");
             self.dropped += 1;
             let history = self.tasks.entry(task).or_default();
             history.deaths += u32::from(died);
@@ -260,12 +280,19 @@ impl Scheduler {
     }
 
     fn assign(&mut self, now: Duration) {
-        while let (Some(&task), Some(&(busy, worker))) = (self.queue.front(), self.hungry.first()) {
-            let isolate = self.tasks.get(&task).is_some_and(|history| history.deaths >= 2);
+        while let (Some(&task), Some(least_busy)) = (self.queue.front(), self.hungry.first()) {
+            let history = self.tasks.get(&task);
+            let isolate = history.is_some_and(|history| history.deaths >= 2);
+            // A worker that is cut off from storage is always idle, and would use up all of a task's tries.
+            let untried = |(_, id): &&(usize, WorkerId)| history.is_none_or(|history| !history.failures.contains(id));
+            let &(busy, worker) = self.hungry.iter().find(untried).unwrap_or(least_busy);
             if !self.pipeline.is_open(task) {
                 self.queue.pop_front();
             } else if isolate && busy > 0 {
                 // Handing out nothing more lets some worker run dry.
+                break;
+            } else if !self.arriving.is_empty() && busy * self.workers.len() >= self.queue.len() + self.attempts.len() {
+                // It has its share. Otherwise the first few workers to pull would take the whole scan.
                 break;
             } else {
                 self.queue.pop_front();

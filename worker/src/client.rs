@@ -66,7 +66,7 @@ impl Client<'_> {
                 tracing::info!(worker = session.welcome.worker, "joined the run");
                 match self.work(session).await {
                     Err(error) if !*self.leaving.borrow() => {
-                        tracing::warn!(error = error.message, "lost the coordinator")
+                        tracing::warn!(error = error.message, "lost the coordinator");
                     }
                     ended => return ended,
                 }
@@ -80,9 +80,14 @@ impl Client<'_> {
         }
     }
 
+    /// The coordinator's address, for an error.
+    fn address(&self) -> String {
+        shardiff_storage::redact(self.coordinator)
+    }
+
     fn endpoint(&self) -> Result<Endpoint> {
         let invalid = || {
-            Error::input(format!("--coordinator {} is not an address", shardiff_storage::redact(self.coordinator)))
+            Error::input(format!("--coordinator {} is not an address", self.address()))
                 .hint("write it as http://HOST:PORT, or https://HOST:PORT for TLS")
         };
         let endpoint = Endpoint::from_shared(self.coordinator.to_owned()).map_err(|_| invalid())?;
@@ -107,19 +112,23 @@ impl Client<'_> {
                     Err(_) => Status::unavailable("it does not answer"),
                 };
             let refused = |hint| {
-                Err(Error::input(format!("{} refused this worker: {}", self.coordinator, status.message())).hint(hint))
+                Err(Error::input(format!("{} refused this worker: {}", self.address(), status.message())).hint(hint))
             };
             match status.code() {
                 Code::Unauthenticated => return refused("set SHARDIFF_TOKEN to the coordinator's".to_owned()),
                 Code::FailedPrecondition => {
                     return refused(format!("this worker is version {BUILD}: run one build everywhere"));
                 }
+                _ if status.message().contains("invalid peer certificate") => {
+                    return Err(Error::input(format!("{}: {}", self.address(), status.message()))
+                        .hint("name its issuer with --tls-ca, and dial a name that the certificate holds"));
+                }
                 _ if began.elapsed() < self.connect_timeout => sleep(DIAL_EVERY).await,
                 _ => {
                     let (seconds, why) = (self.connect_timeout.as_secs_f64(), cause(&status));
                     return Err(Error::transient(format!(
                         "no coordinator at {} for {seconds} s: {why}",
-                        self.coordinator
+                        self.address()
                     ))
                     .hint("check the address, or raise --connect-timeout"));
                 }
@@ -158,12 +167,18 @@ impl Client<'_> {
                     Some(message) = messages.recv() => match message {
                         Message::Done(attempt, outcome) => {
                             (self.observe)(&outcome.tally);
-                            puts.spawn(put(session.channel.clone(), self.token.clone(), session.welcome.worker, attempt, *outcome));
+                            let (channel, worker) = (session.channel.clone(), session.welcome.worker);
+                            let put = put(channel, self.token.clone(), worker, attempt, *outcome);
+                            puts.spawn(async move { (attempt, put.await) });
                         }
                         message => drop(send(message)?),
                     },
-                    // A result that did not arrive would be waited for for ever. Ending the session gives its task away.
-                    Some(Ok(Err(error))) = puts.join_next() => return Err(error),
+                    // A result that did not arrive would be waited for for ever.
+                    Some(put) = puts.join_next() => match put {
+                        Ok((_, Ok(()))) => {}
+                        Ok((attempt, Err(error))) => drop(send(Message::Failed(attempt, error))?),
+                        Err(_) => return Err(Error::internal("sending a result failed")),
+                    },
                     _ = heartbeat.tick() => drop(send(Message::Heartbeat)?),
                     () = self.told_to_leave() => return Err(Error::cancelled()),
                 }
@@ -177,6 +192,10 @@ impl Client<'_> {
             while messages.recv().await.is_some_and(|message| message != Message::Leave) {}
         })
         .await;
+        if ended.is_err() && !*self.leaving.borrow() {
+            // Without `Leave` its tasks take the blame, so one that always breaks the session cannot do so for ever.
+            return ended;
+        }
         send(Message::Leave)?;
         // The coordinator closes the stream once it has read that. Its last word may be that the run is over.
         let mut over = false;
