@@ -13,6 +13,8 @@ pub mod plan;
 mod run;
 mod scheduler;
 mod server;
+#[cfg(test)]
+mod simulation;
 mod verdict;
 
 pub use fleet::{Fleet, Notice};

@@ -1,0 +1,323 @@
+//! Virtual time, workers and a network round the real scheduler.
+//!
+//! A session's stream keeps its order, as gRPC's does. Results travel apart from it, as Flight's do, so they overtake
+//! it and each other, arrive twice, and reach a coordinator that has been restarted.
+
+use super::tables::Tables;
+use super::work::Work;
+use crate::pipeline::{Accepted, End, Pipeline};
+use crate::scheduler::{Action, Event, Policy, Scheduler, WorkerId};
+use fastrand::Rng;
+use shardiff_common::job::Job;
+use shardiff_common::task::{AttemptId, Message, Order, Outcome, Task};
+use shardiff_common::{Error, Result};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+const SECOND: u64 = 1000;
+pub const POLICY: Policy = Policy {
+    lease: Duration::from_secs(10),
+    worker_timeout: Duration::from_secs(600),
+    race_after: Duration::from_secs(5),
+};
+/// A run that has not ended by then never will.
+const FOR_EVER: u64 = 20_000 * SECOND;
+/// So long that a run which waits for it counts as hung.
+const STUCK: u64 = 2 * FOR_EVER;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    /// The worker dies, and its stream closes.
+    Crash,
+    /// The worker dies, and nobody is told.
+    Vanish,
+    /// The worker stops for a while, which may be longer than its lease.
+    Freeze,
+    Leave,
+    /// The next attempt fails for a passing reason.
+    Transient,
+    /// The next attempt takes ten times as long.
+    Straggle,
+    /// The next attempt never ends, though its worker lives.
+    Stick,
+    /// The coordinator dies. The next finds a prefix of the journal.
+    Restart,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Weather {
+    /// Each worker's slots.
+    pub workers: Vec<usize>,
+    /// Milliseconds, at most: until a worker first dials, for a message, and for a task.
+    pub arrival: u64,
+    pub latency: u64,
+    pub task_time: u64,
+    /// Some results are sent twice, and some are very late.
+    pub flaky: bool,
+    /// With their times.
+    pub faults: Vec<(u64, Fault)>,
+    /// Scanning this file kills a worker.
+    pub poison: Option<Arc<str>>,
+    pub journal: bool,
+}
+
+enum Happening {
+    Dial(usize),
+    Tick,
+    Fault(Fault),
+    Hear(Event),
+    At(WorkerId, Step),
+}
+
+enum Step {
+    Obey(Order),
+    Closed,
+    Beat,
+    Finish(AttemptId),
+    Die,
+    Wake,
+}
+
+#[derive(Default)]
+struct Session {
+    slots: usize,
+    job: Option<Arc<Job>>,
+    /// None if it is going to fail.
+    running: BTreeMap<AttemptId, Option<Outcome>>,
+    frozen_until: u64,
+    put_off: Vec<Step>,
+}
+
+pub struct World {
+    pub scheduler: Scheduler,
+    pub work: Work,
+    /// Milliseconds.
+    pub now: u64,
+    /// The faults that took effect.
+    pub fired: Vec<Fault>,
+    /// Outcomes that a restarted coordinator took from the journal.
+    pub replayed: usize,
+    tables: Tables,
+    weather: Weather,
+    random: Rng,
+    future: BTreeMap<(u64, u64), Happening>,
+    /// Numbers sessions, and orders happenings of one instant.
+    count: u64,
+    sessions: BTreeMap<WorkerId, Session>,
+    /// When the last thing sent each way on each stream arrives.
+    streams: BTreeMap<(WorkerId, bool), u64>,
+    /// Faults that wait for the next attempt.
+    due: Vec<Fault>,
+    journal: Accepted,
+    /// Outcomes that came with the journal's header, and so cannot be lost.
+    safe: usize,
+    epoch: u32,
+}
+
+impl World {
+    pub fn new(tables: &Tables, work: Work, weather: Weather, random: Rng) -> Result<Self> {
+        let pipeline = Pipeline::new(tables.plan(false))?;
+        let scheduler = Scheduler::new(pipeline, Some(POLICY), weather.journal, 0, Duration::ZERO);
+        let (fired, future, sessions, streams, due, journal) = Default::default();
+        Ok(Self {
+            scheduler,
+            work,
+            now: 0,
+            fired,
+            replayed: 0,
+            tables: tables.clone(),
+            weather,
+            random,
+            future,
+            count: 0,
+            sessions,
+            streams,
+            due,
+            journal,
+            safe: 0,
+            epoch: 0,
+        })
+    }
+
+    /// Runs to the end, and panics if there is none.
+    pub fn run(&mut self) -> Result<End> {
+        let Weather { workers, faults, .. } = self.weather.clone();
+        workers.into_iter().for_each(|slots| self.dial(slots, self.weather.arrival));
+        faults.into_iter().for_each(|(time, fault)| self.at(time, Happening::Fault(fault)));
+        self.at(0, Happening::Tick);
+        loop {
+            let ((now, _), happening) = self.future.pop_first().expect("ticks never stop");
+            self.now = now;
+            assert!(now < FOR_EVER, "the run does not end");
+            match happening {
+                Happening::Tick => {
+                    self.at(now + SECOND, Happening::Tick);
+                    self.hear(Event::Tick)?;
+                }
+                Happening::Dial(slots) => {
+                    let id = self.count;
+                    self.sessions.insert(id, Session { slots, ..Session::default() });
+                    self.at(now, Happening::At(id, Step::Beat));
+                    self.hear(Event::Joined(id))?;
+                }
+                Happening::Hear(event) => self.hear(event)?,
+                Happening::At(id, step) => self.step(id, step),
+                Happening::Fault(fault) => self.strike(fault)?,
+            }
+            match self.scheduler.pipeline.end.clone() {
+                Some(End::Replan(_)) => {
+                    (self.journal, self.safe) = Default::default();
+                    self.scheduler.restart(Pipeline::new(self.tables.plan(true))?, Duration::from_millis(now));
+                }
+                Some(end) => return Ok(end),
+                None => {}
+            }
+        }
+    }
+
+    fn at(&mut self, time: u64, happening: Happening) {
+        self.count += 1;
+        self.future.insert((time, self.count), happening);
+    }
+
+    fn dial(&mut self, slots: usize, within: u64) {
+        let time = self.now + self.random.u64(..=within);
+        self.at(time, Happening::Dial(slots));
+    }
+
+    fn stream(&mut self, id: WorkerId, happening: Happening) {
+        let last = self.streams.entry((id, matches!(happening, Happening::Hear(_)))).or_default();
+        let time = (self.now + self.random.u64(..=self.weather.latency)).max(*last);
+        *last = time;
+        self.at(time, happening);
+    }
+
+    fn say(&mut self, id: WorkerId, message: Message) {
+        self.stream(id, Happening::Hear(Event::Said(id, message)));
+    }
+
+    fn hear(&mut self, event: Event) -> Result<()> {
+        self.scheduler.handle(Duration::from_millis(self.now), event)?;
+        for action in self.scheduler.actions() {
+            match action {
+                Action::Send(id, order) => self.stream(id, Happening::At(id, Step::Obey(order))),
+                Action::Disconnect(id) => self.stream(id, Happening::At(id, Step::Closed)),
+                Action::Record(task, outcome) => {
+                    assert!(self.journal.iter().all(|(other, _)| *other != task), "{task:?} was accepted twice");
+                    self.journal.push((task, *outcome));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, id: WorkerId, step: Step) {
+        let Some(session) = self.sessions.get_mut(&id) else { return };
+        if self.now < session.frozen_until {
+            return session.put_off.push(step);
+        }
+        if !session.put_off.is_empty() {
+            let steps = std::mem::take(&mut session.put_off);
+            return steps.into_iter().chain([step]).for_each(|step| self.step(id, step));
+        }
+        match step {
+            Step::Beat => {
+                self.say(id, Message::Heartbeat);
+                self.at(self.now + 2 * SECOND, Happening::At(id, Step::Beat));
+            }
+            Step::Obey(Order::Job(job)) => {
+                let pulls = if session.job.replace(job).is_none() { session.slots } else { 0 };
+                (0..pulls).for_each(|_| self.say(id, Message::Pull));
+            }
+            Step::Obey(Order::Run(attempt, task)) => self.begin(id, attempt, &task),
+            Step::Obey(Order::Cancel(attempt)) => {
+                if session.running.remove(&attempt).is_some() {
+                    self.say(id, Message::Pull);
+                }
+            }
+            Step::Obey(Order::End) => unreachable!("only the fleet dismisses workers"),
+            Step::Finish(attempt) => {
+                match session.running.remove(&attempt) {
+                    Some(Some(outcome)) => self.put(id, attempt, outcome),
+                    Some(None) => self.say(id, Message::Failed(attempt, Error::transient("the server keeps failing"))),
+                    None => return,
+                }
+                self.say(id, Message::Pull);
+            }
+            Step::Wake => {}
+            Step::Closed | Step::Die => self.end(id, Some(Event::Lost(id))),
+        }
+    }
+
+    fn begin(&mut self, id: WorkerId, attempt: AttemptId, task: &Task) {
+        let session = self.sessions.get_mut(&id).expect("it has just obeyed");
+        assert!(session.running.len() < session.slots, "a task came that was not pulled");
+        let outcome = self.work.run(session.job.as_ref().expect("the job comes first"), attempt, task);
+        let fault = self.due.pop().inspect(|fault| self.fired.push(*fault));
+        session.running.insert(attempt, (fault != Some(Fault::Transient)).then_some(outcome));
+        let usual = self.random.u64(self.weather.task_time / 4..=self.weather.task_time);
+        let poisoned = |poison: &Arc<str>| match task {
+            Task::Scan { splits, .. } => splits.iter().any(|assigned| assigned.split.path == *poison),
+            _ => false,
+        };
+        let (time, step) = match fault {
+            _ if self.weather.poison.as_ref().is_some_and(poisoned) => (usual, Step::Die),
+            Some(Fault::Straggle) => (usual * 10, Step::Finish(attempt)),
+            Some(Fault::Stick) => (STUCK, Step::Finish(attempt)),
+            _ => (usual, Step::Finish(attempt)),
+        };
+        self.at(self.now + time, Happening::At(id, step));
+    }
+
+    fn put(&mut self, id: WorkerId, attempt: AttemptId, outcome: Outcome) {
+        let twice = (self.weather.flaky && self.random.u8(..5) == 0).then(|| outcome.clone());
+        for outcome in twice.into_iter().chain([outcome]) {
+            let late = self.weather.flaky && self.random.u8(..10) == 0;
+            let time = self.now + self.random.u64(..=if late { 20 * SECOND } else { self.weather.latency });
+            self.at(time, Happening::Hear(Event::Said(id, Message::Done(attempt, Box::new(outcome)))));
+        }
+    }
+
+    /// Ends a session. The worker, or one in its place, dials again.
+    fn end(&mut self, id: WorkerId, last_word: Option<Event>) {
+        let Some(session) = self.sessions.remove(&id) else { return };
+        last_word.into_iter().for_each(|event| self.stream(id, Happening::Hear(event)));
+        self.dial(session.slots, 3 * SECOND);
+    }
+
+    fn strike(&mut self, fault: Fault) -> Result<()> {
+        match (fault, self.random.choice(self.sessions.keys().copied())) {
+            (Fault::Transient | Fault::Straggle | Fault::Stick, _) => {
+                self.due.push(fault);
+                return Ok(());
+            }
+            (Fault::Restart, _) => self.restart()?,
+            (_, None) => return Ok(()),
+            (Fault::Crash, Some(id)) => self.end(id, Some(Event::Lost(id))),
+            (Fault::Vanish, Some(id)) => self.end(id, None),
+            (Fault::Leave, Some(id)) => self.end(id, Some(Event::Said(id, Message::Leave))),
+            (Fault::Freeze, Some(id)) => {
+                let until = self.now + self.random.u64(..25 * SECOND);
+                self.sessions.entry(id).and_modify(|session| session.frozen_until = until.max(session.frozen_until));
+                self.at(until, Happening::At(id, Step::Wake));
+            }
+        }
+        self.fired.push(fault);
+        Ok(())
+    }
+
+    fn restart(&mut self) -> Result<()> {
+        self.safe = self.random.usize(self.safe.max(self.journal.len().saturating_sub(6))..=self.journal.len());
+        self.journal.truncate(self.safe);
+        self.replayed += self.safe;
+        let mut pipeline = Pipeline::new(self.scheduler.pipeline.plan().clone())?;
+        self.journal.iter().try_for_each(|(id, outcome)| pipeline.accept(*id, outcome.clone()))?;
+        self.epoch += 1;
+        self.scheduler = Scheduler::new(pipeline, Some(POLICY), true, self.epoch, Duration::from_millis(self.now));
+        for id in self.sessions.keys().copied().collect::<Vec<_>>() {
+            self.stream(id, Happening::At(id, Step::Closed));
+        }
+        Ok(())
+    }
+}
