@@ -4,6 +4,7 @@
 
 pub mod database;
 pub mod files;
+mod lakehouse;
 pub mod parquet;
 mod reader;
 mod table;
@@ -19,7 +20,13 @@ use std::sync::Arc;
 
 /// Finds a table's format, files and columns.
 pub fn open(opening: Opening) -> Result<Box<dyn Table>> {
-    if database::is_url(&opening.input.location) { database::open(opening) } else { files::open(opening) }
+    if database::is_url(&opening.input.location) {
+        database::open(opening)
+    } else if lakehouse::is_in_catalog(opening.input) {
+        lakehouse::open_in_catalog(opening)
+    } else {
+        files::open(opening)
+    }
 }
 
 /// The reader for a [`Layout`]'s splits, in any process. `typed` is what the user gave this process, secrets
@@ -27,6 +34,7 @@ pub fn open(opening: Opening) -> Result<Box<dyn Table>> {
 pub fn reader(spec: &Spec, side: Side, access: &Access, typed: Option<&Input>) -> Result<Arc<dyn Reader>> {
     match spec.format.as_str() {
         parquet::FORMAT => parquet::reader(spec, access),
+        lakehouse::FORMAT => lakehouse::reader(spec, access),
         text::FORMAT => text::reader(spec, access),
         database::FORMAT => database::reader(spec, side, access, typed),
         other => Err(Error::internal(format!("no reader for the format `{other}`"))),

@@ -11,7 +11,7 @@ pub(crate) use content::unsupported;
 pub use content::{Content, explain};
 pub use part::{Part, add_partition_columns, each_part};
 
-use crate::{Opening, Table, parquet, text};
+use crate::{Opening, Table, lakehouse, parquet, text};
 use shardiff_common::input::Format;
 use shardiff_common::{Error, Result};
 use shardiff_storage::{Entry, Listing, redact};
@@ -19,16 +19,11 @@ use shardiff_storage::{Entry, Listing, redact};
 pub fn open(opening: Opening) -> Result<Box<dyn Table>> {
     let listing = opening.access.resolve(&opening.input.location)?;
     if let Some(format) = folder::table_format(&listing, opening.input.format)? {
-        return open_lakehouse(opening, format, listing);
+        return lakehouse::open(opening, format, listing);
     }
     refuse_options(&opening)?;
     let parts = parts(&opening, listing)?;
     if is_parquet(&opening, &parts)? { parquet::open(opening, parts) } else { text::open(opening, parts) }
-}
-
-/// `format` is Delta, Iceberg or Hudi. The listing is as it was resolved, hidden files included.
-fn open_lakehouse(opening: Opening, format: Format, _listing: Listing) -> Result<Box<dyn Table>> {
-    Err(Error::input(format!("{}: {format:?} tables are not supported", redact(&opening.input.location))))
 }
 
 /// Options for text are not refused here: one given for both sides may be meant for the other.

@@ -6,6 +6,7 @@ use shardiff_common::types::{Field, Origin, Type};
 use shardiff_common::value::Value;
 use shardiff_common::{Class, Error, Result};
 use shardiff_storage::Entry;
+use std::borrow::Borrow;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Object stores answer slowly but take many requests at once.
@@ -19,6 +20,12 @@ pub struct Part {
     pub relative: String,
     /// From its `name=value` folders, decoded. None is NULL.
     pub partition: Vec<(String, Option<String>)>,
+}
+
+impl Borrow<Entry> for Part {
+    fn borrow(&self) -> &Entry {
+        &self.entry
+    }
 }
 
 impl Part {
@@ -51,8 +58,12 @@ pub fn add_partition_columns(columns: &mut Vec<Field>, parts: &[Part]) {
 }
 
 /// Looks at every part, several at once. The results, and the error if there are several, are in the parts' order.
-pub fn each_part<T: Send>(parts: &[Part], threads: usize, look: impl Fn(&Part) -> Result<T> + Sync) -> Result<Vec<T>> {
-    let local = parts.first().is_none_or(|part| shardiff_storage::is_local(&part.entry.location));
+pub fn each_part<P: Borrow<Entry> + Sync, T: Send>(
+    parts: &[P],
+    threads: usize,
+    look: impl Fn(&P) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let local = parts.first().is_none_or(|part| shardiff_storage::is_local(&part.borrow().location));
     let next = AtomicUsize::new(0);
     let work = || {
         let mut found = Vec::new();
@@ -60,7 +71,7 @@ pub fn each_part<T: Send>(parts: &[Part], threads: usize, look: impl Fn(&Part) -
             let at = next.fetch_add(1, Ordering::Relaxed);
             let Some(part) = parts.get(at) else { return found };
             let seen = Error::catch(Class::BadInput, || Ok(look(part)));
-            let seen = seen.unwrap_or_else(|error| Err(error.at(shardiff_storage::redact(&part.entry.location))));
+            let seen = seen.unwrap_or_else(|error| Err(error.at(shardiff_storage::redact(&part.borrow().location))));
             if seen.is_err() {
                 next.store(parts.len(), Ordering::Relaxed);
             }

@@ -21,7 +21,7 @@ pub struct Column {
 }
 
 /// Which stored column or struct field is meant.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Find {
     Name(String),
     /// The same name, or else the only one that differs from it in letter case alone.

@@ -17,7 +17,7 @@ const JOINED_BYTES: u64 = 4 << 20;
 /// A piece is not made smaller than this for the sake of having more.
 const LEAST_ROWS: u64 = 1 << 16;
 /// A row group is divided to keep a piece within these, whatever that costs.
-pub(super) const MOST_ROWS: u64 = 1 << 22;
+pub const MOST_ROWS: u64 = 1 << 22;
 const MOST_BYTES: u64 = 256 << 20;
 /// Each cut reads a page, and perhaps a dictionary, twice. Other cuts may add this share to a scan.
 const WASTE: f64 = 0.03;

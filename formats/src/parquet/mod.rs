@@ -35,7 +35,7 @@ mod variant;
 mod window;
 
 pub use column::{Column, Columns, Find};
-pub use cut::{Cut, Piece};
+pub use cut::{Cut, MOST_ROWS, Piece};
 pub use file::File;
 pub use prune::constant_bounds;
 
