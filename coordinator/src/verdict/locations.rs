@@ -30,6 +30,8 @@ impl<'a> Places<'a> {
     pub fn show(&self, location: &str) -> String {
         let is_masked =
             |name: &str| self.plan.masked.iter().any(|masked| names::position(&decode(name), &[masked]).is_some());
+        // Iceberg names a partition that is derived from a column `COLUMN_day`, `COLUMN_trunc` and so on.
+        let is_masked = |name: &str| is_masked(name) || name.match_indices('_').any(|(at, _)| is_masked(&name[..at]));
         let folders = location.split('/').map(|folder| match folder.split_once('=') {
             Some((name, _)) if self.plan.job.samples == 0 || is_masked(name) => format!("{name}={MASK}"),
             _ => folder.to_owned(),
