@@ -69,8 +69,12 @@ impl Store {
     }
 
     /// A file that the metadata names, and whose size it may give. Without a listing that size is trusted, and a
-    /// missing file shows when it is read.
+    /// missing file shows when it is read. The location keeps its spelling, by which deletes find their file.
     pub fn entry(&self, location: &str, size: Option<u64>) -> Result<Entry> {
+        self.find(location, size).map(|entry| Entry { location: location.to_owned(), ..entry })
+    }
+
+    fn find(&self, location: &str, size: Option<u64>) -> Result<Entry> {
         let path = below(&self.root, location);
         if let Some(entry) = path.and_then(|path| self.get(path)) {
             return Ok(entry.clone());
@@ -79,7 +83,7 @@ impl Store {
         match size.filter(|_| !is_local(location) && (path.is_none() || self.listed.is_none())) {
             Some(size) => Ok(Entry { location: location.to_owned(), size, etag: None }),
             // A listing is not one moment's: it may have a commit, and lack a file that was written just before.
-            None => self.access.head(&absolute(location)?)?.ok_or_else(|| {
+            None => self.access.head(location)?.ok_or_else(|| {
                 Error::input(format!("{location} is missing, though the table's metadata names it"))
                     .hint("restore it; if this is an old version of the table, it has expired")
             }),

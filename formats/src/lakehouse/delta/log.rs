@@ -47,7 +47,10 @@ pub struct Descriptor<'a> {
 impl Log {
     pub fn open(store: &Store, version: Option<u64>) -> Result<Self> {
         let folder = store.location("_delta_log");
-        let (objects, path) = store.access.object_store(&store.root)?;
+        // An object's path cannot hold `..`.
+        let real = is_local(&store.root).then(|| std::fs::canonicalize(&store.root).ok()).flatten();
+        let (objects, path) =
+            store.access.object_store(real.as_ref().and_then(|it| it.to_str()).unwrap_or(&store.root))?;
         // The kernel goes by the URL's path, and sorts a listing itself where the scheme or the host calls for it.
         let origin = store.root.splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
         let url = Url::parse(&if is_local(&store.root) { "file:///".to_owned() } else { origin + "/" });
