@@ -191,6 +191,10 @@ fn promote(cells: &ArrayRef, from: &Type, to: &Type) -> Option<ArrayRef> {
             let factor = 10i128.checked_pow((b - a) as u32)?;
             by::<Decimal128Type, Decimal128Type>(cells, to, |digits| digits.checked_mul(factor))
         }
+        // Hudi lets a column of integers become one of strings.
+        (Type::Int { .. }, Type::String) => {
+            arrow_cast::cast(&arrow_cast::cast(cells, &arrow_schema::DataType::Utf8View).ok()?, &to.arrow()).ok()
+        }
         (Type::Float { bits: 32 }, Type::Float { bits: 64 }) => {
             by::<Float32Type, Float64Type>(cells, to, |number| Some(number.into()))
         }

@@ -17,6 +17,7 @@ use apache_avro::reader::datum::GenericDatumReader;
 use bytes::Bytes;
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
+use shardiff_common::types::{Type, Unit};
 use shardiff_common::value::{self, Decimal, Value};
 use shardiff_common::{Error, Result};
 use shardiff_storage::{Access, Blob, Entry};
@@ -226,7 +227,6 @@ static DELETE: LazyLock<Result<apache_avro::Schema>> = LazyLock::new(|| {
 
 /// None where the delete gives none, which Hudi also writes as the int 0.
 fn ordering_value(delete: &Avro) -> Result<Option<Value<'static>>> {
-    use shardiff_common::types::{Type, Unit};
     /// The wrapper of decimals fixes it.
     const SCALE: i32 = 15;
     let Avro::Record(fields) = delete else { return Ok(None) };
@@ -372,6 +372,10 @@ fn array(records: &[Avro], fields: &schema::Fields, columns: Columns, at: usize)
                 Avro::Record(cells) => avro::value(&cells[field].1, &written.ty),
                 _ => Err(torn()),
             });
+            // A column of integers may have become one of strings.
+            let spelled = matches!((&written.ty, &column.ty), (Type::Int { .. }, Type::String));
+            let spell = |cell: Value| cell.show().map_or(Value::Null, |text| Value::String(text.into_bytes().into()));
+            let cells = cells.map(|cell| cell.map(|cell| if spelled { spell(cell) } else { cell }));
             value::build(&column.ty, &cells.collect::<Result<Vec<_>>>()?)
         }),
     };
