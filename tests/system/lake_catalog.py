@@ -1,0 +1,98 @@
+"""The reading half of an Iceberg REST catalog, after its OpenAPI specification, on loopback."""
+
+import contextlib
+import json
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+TOKEN, CLIENT, SECRET, WAREHOUSE = "t0ken-of-the-catalog", "client", "s3cret&of:the-client", "main"
+PAGE = 2
+Answer = tuple[int, Any]
+
+
+def failure(status: int, kind: str, message: str) -> Answer:
+    return status, {"error": {"message": message, "type": kind, "code": status}}
+
+
+@dataclass
+class Catalog:
+    tables: Mapping[str, Any]
+    """Each one's metadata, by its name with dots."""
+    url: str = ""
+    failures: int = 0
+    """So many requests get 503."""
+    config: dict[str, str] = field(default_factory=dict)
+    pages: int = 0
+
+    def sign_in(self, form: Mapping[str, str]) -> Answer:
+        if [form.get(key) for key in ("grant_type", "client_id", "client_secret")] != [
+            "client_credentials",
+            CLIENT,
+            SECRET,
+        ]:
+            return 401, {"error": "invalid_client", "error_description": f"no client has {form}"}
+        return 200, {"access_token": TOKEN, "token_type": "bearer", "expires_in": 3600}
+
+    def get(self, path: list[str], query: Mapping[str, str], authorization: str) -> Answer:
+        if self.failures:
+            self.failures -= 1
+            return failure(503, "SlowDownException", "later")
+        if authorization != f"Bearer {TOKEN}":
+            return failure(401, "NotAuthorizedException", f"{authorization} is not valid")
+        match path:
+            case ["api", "v1", "config"] if query.get("warehouse") == WAREHOUSE:
+                return 200, {"defaults": {"prefix": "unused"}, "overrides": {"prefix": f"houses/{WAREHOUSE}"}}
+            case ["api", "v1", "houses", "main", "namespaces", levels, "tables", *name] if "." not in levels:
+                return self.in_namespace(levels.split("\x1f"), name, query)
+        return failure(400, "BadRequestException", "malformed request")
+
+    def in_namespace(self, levels: list[str], name: list[str], query: Mapping[str, str]) -> Answer:
+        if name:
+            metadata = self.tables.get(".".join(levels + name))
+            if metadata is None:
+                return failure(404, "NoSuchTableException", "no such table")
+            return 200, {"metadata": metadata, "config": self.config}
+        names = sorted(full.rpartition(".")[2] for full in self.tables if full.split(".")[:-1] == levels)
+        start = int(query.get("pageToken") or 0)
+        end = start + PAGE if "pageToken" in query else len(names)
+        self.pages += 1
+        page = [{"namespace": levels, "name": name} for name in names[start:end]]
+        return 200, {"identifiers": page, "next-page-token": str(end) if end < len(names) else None}
+
+
+@contextlib.contextmanager
+def run_catalog(tables: Mapping[str, Any]) -> Iterator[Catalog]:
+    catalog = Catalog(tables)
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self, status: int, content: Any) -> None:
+            body = json.dumps(content).encode()
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def do_GET(self) -> None:
+            url = urlsplit(self.path)
+            path, query = url.path.strip("/").split("/"), dict(parse_qsl(url.query, keep_blank_values=True))
+            self.answer(*catalog.get([*map(unquote, path)], query, self.headers.get("Authorization", "")))
+
+        def do_POST(self) -> None:
+            form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
+            self.answer(*(catalog.sign_in(form) if self.path == "/api/v1/oauth/tokens" else (404, {})))
+
+        def log_message(self, *_: Any) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        catalog.url = f"http://127.0.0.1:{server.server_port}/api"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield catalog
+        finally:
+            server.shutdown()
