@@ -41,6 +41,8 @@ pub struct Text {
     pub empty_is_null: bool,
     pub point: u8,
     pub leading_zeros: bool,
+    /// The user said that the column holds booleans, so `t` and `1`, as databases export them, are true.
+    pub short_booleans: bool,
     pub date_order: Option<DateOrder>,
     /// It was not stored as a string, so `round` and `nan-as-null` may take it for a number.
     pub untyped: bool,
@@ -117,6 +119,7 @@ impl Text {
             point: spec.readings[side].decimal.filter(|_| !is_json(own)).unwrap_or(b'.'),
             leading_zeros: declared == Some(&Declared::Number)
                 || (*own == Type::Text(Origin::Folder) && read_as != As::Spelled),
+            short_booleans: declared == Some(&Declared::Boolean),
             date_order: spec.readings[side].date_order,
             untyped: plain && matches!((own, other), (Type::Text(_), Type::Text(_))),
             read_as,
@@ -143,7 +146,7 @@ impl Text {
                 special => Value::Number(special),
             }),
             As::Boolean => boolean(text).map(Value::Boolean).or(match text {
-                // How PostgreSQL and MySQL export a boolean.
+                _ if !self.short_booleans => None,
                 b"t" | b"1" => Some(Value::Boolean(true)),
                 b"f" | b"0" => Some(Value::Boolean(false)),
                 _ => None,
