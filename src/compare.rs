@@ -36,7 +36,11 @@ pub fn schema(args: args::Schema) -> Status {
         };
         let (ending, access) = (session.clone(), access(&options));
         signals::watch(move |_| ending.end(Err(Error::cancelled())).exit());
-        let tables = Tables::open(&options, &access, &Sides::default(), session.pipes(&options)?)?;
+        let (mut found, pipes) = (Sides::default(), session.pipes(&options)?);
+        let mut tables = Tables::open(&options, &access, &found, pipes)?;
+        if tables.find_later_columns(&mut found)? {
+            tables = Tables::open(&options, &access, &found, pipes)?;
+        }
         session.outputs.schema(&tables.schema_report(args.physical)?)
     })
 }

@@ -90,6 +90,9 @@ impl Run<'_> {
         let mut scheduler: Option<Scheduler> = None;
         loop {
             let mut tables = Tables::open(self.options, self.access, &found_columns, self.pipes)?;
+            if tables.would_end_unscanned() && tables.find_later_columns(&mut found_columns)? {
+                continue;
+            }
             let seed = earlier.as_ref().map_or_else(getrandom::u64, |(header, _)| Ok(header.seed));
             let seed = seed.map_err(|error| Error::internal(format!("cannot draw a seed: {error}")))?;
             let mut plan = tables.plan(Setting { seed, staging: self.staging() })?;

@@ -82,6 +82,11 @@ pub trait Table: Send {
     /// May be called more than once. A column of a type that cannot be read is an error here, if it is needed.
     fn layout(&mut self, need: &Need) -> Result<Layout>;
 
+    /// Whether its rows may have columns that the description lacks. See [`crate::Summary::new_columns`].
+    fn is_open_ended(&self) -> bool {
+        false
+    }
+
     /// For `schema --physical`.
     fn footers(&self) -> Result<Vec<Footer>> {
         Ok(Vec::new())

@@ -79,6 +79,26 @@ fn fail_fast_fetches_only_its_samples() {
 }
 
 #[test]
+fn a_json_field_that_first_comes_late_is_known_to_every_option() {
+    let sandbox = Sandbox::new();
+    let early = (0..30_000).fold(String::new(), |text, n| text + &format!("{{\"id\":{n},\"pad\":\"{n:040}\"}}\n"));
+    sandbox.write("late.jsonl", format!("{early}{{\"id\":-1,\"v\":1}}\n"));
+    sandbox.write("changed.jsonl", format!("{early}{{\"id\":-1,\"v\":2}}\n"));
+    sandbox.write("first.jsonl", format!("{{\"id\":-1,\"v\":1}}\n{early}"));
+    for (args, verdict) in [
+        ("changed.jsonl", "different"),
+        ("changed.jsonl --ignore v", "same"),
+        ("changed.jsonl --tolerance v=1", "same"),
+        ("changed.jsonl --where v=1", "different"),
+        ("first.jsonl --fail-fast", "same"),
+    ] {
+        assert_eq!(sandbox.diff(&format!("late.jsonl {args} -k id")).report()["verdict"], verdict, "{args}");
+    }
+    assert_eq!(sandbox.run(&["schema", "late.jsonl", "first.jsonl"]).status, Some(0));
+    assert!(sandbox.diff("late.jsonl first.jsonl -k id --ignore w").error().contains("`w`"));
+}
+
+#[test]
 fn an_option_that_cannot_apply_is_refused() {
     let sandbox = sandbox();
     for (args, says) in [

@@ -121,6 +121,27 @@ impl<'a> Tables<'a> {
         Ok(Self { options, access, tables })
     }
 
+    /// Reads JSON tables to their ends for the names of their fields. Returns whether that added any to `found`, in
+    /// which case the tables must be opened again.
+    pub fn find_later_columns(&mut self, found: &mut Sides<Vec<String>>) -> Result<bool> {
+        let later = Sides::try_new(|side| peek::later_columns(self, side))?;
+        let any = later.any(|names| !names.is_empty());
+        found.source.extend(later.source);
+        found.target.extend(later.target);
+        Ok(any)
+    }
+
+    /// Whether these columns would end the run before the scan, which is what usually finds the later ones.
+    pub fn would_end_unscanned(&self) -> bool {
+        let comparison = &self.options.comparison;
+        let different = self.columns().and_then(|columns| {
+            columns.require_something_to_compare()?;
+            columns.filter()?;
+            Ok(schema::check(&columns, comparison.schema, &mut Vec::new()).different)
+        });
+        different.ok().is_none_or(|different| different && comparison.fail_fast)
+    }
+
     fn columns(&self) -> Result<Columns<'_>> {
         Columns::pair(self.options, self.tables.as_ref().map(|table| table.description()))
     }

@@ -1,7 +1,8 @@
-//! Looking at a table's first rows in the coordinator, where a decision needs a few of them.
+//! Looking at a table's rows in the coordinator, where a decision needs them.
 
 use super::{Plan, Tables};
 use arrow_array::ArrayRef;
+use indexmap::IndexSet;
 use shardiff_common::hash::Seed;
 use shardiff_common::job::Job;
 use shardiff_common::rule::{Rule, Spec};
@@ -9,7 +10,7 @@ use shardiff_common::split::{Seam, Split, Start};
 use shardiff_common::types::{Kind, Type};
 use shardiff_common::value::Value;
 use shardiff_common::{Result, Side};
-use shardiff_formats::{Places, Request, Sink, Spec as ReaderSpec};
+use shardiff_formats::{Need, Places, Request, Sink, Spec as ReaderSpec};
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
@@ -20,26 +21,27 @@ const SPLITS: usize = 64;
 struct Peek<F> {
     look: F,
     rows: usize,
-    enough: bool,
+    /// None until a window's first cells.
+    enough: Option<bool>,
 }
 
 impl<F: FnMut(usize, usize, &ArrayRef) -> Result<bool>> Sink for Peek<F> {
     fn begin(&mut self, places: Places) -> Result<()> {
         self.rows += places.len();
-        self.enough = true;
+        self.enough = None;
         Ok(())
     }
 
     fn cells(&mut self, _offset: usize, first: usize, arrays: &[ArrayRef]) -> Result<()> {
         for (column, cells) in (first..).zip(arrays) {
-            self.enough &= (self.look)(self.rows, column, cells)?;
+            *self.enough.get_or_insert(true) &= (self.look)(self.rows, column, cells)?;
         }
         Ok(())
     }
 
     fn end(&mut self) -> Result<ControlFlow<()>> {
-        self.enough &= self.rows > 0;
-        Ok(if self.enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        self.enough.take_if(|_| self.rows == 0);
+        Ok(if self.enough == Some(true) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 }
 
@@ -54,19 +56,44 @@ pub fn first_rows(
     look: impl FnMut(usize, usize, &ArrayRef) -> Result<bool>,
 ) -> Result<()> {
     let spec = ReaderSpec { format: job.tables[side].format.clone(), detail: job.tables[side].detail.clone() };
-    let reader = shardiff_formats::reader(&spec, side, &tables.access[side], Some(&tables.options.inputs[side]))?;
+    let peek = Peek { look, rows: 0, enough: None };
+    read(tables, &spec, side, &splits[..splits.len().min(SPLITS)], columns, peek).map(drop)
+}
+
+/// The columns that only a side's later rows have, in the table's order.
+pub fn later_columns(tables: &mut Tables, side: Side) -> Result<Vec<String>> {
+    if !tables.tables[side].is_open_ended() {
+        return Ok(Vec::new());
+    }
+    let columns = &[0][..tables.tables[side].description().columns.len().min(1)];
+    let layout = tables.tables[side].layout(&Need { columns, filter: None, splits: 1, split_bytes: u64::MAX })?;
+    let peek = Peek { look: |_, _, _: &ArrayRef| Ok(false), rows: 0, enough: None };
+    Ok(Vec::from_iter(read(tables, &layout.spec, side, &layout.splits, columns, peek)?))
+}
+
+/// Reads splits in order until `peek` has enough. Returns the columns that they had and the description lacks.
+fn read(
+    tables: &Tables,
+    spec: &ReaderSpec,
+    side: Side,
+    splits: &[Split],
+    columns: &[usize],
+    mut peek: Peek<impl FnMut(usize, usize, &ArrayRef) -> Result<bool>>,
+) -> Result<IndexSet<String>> {
+    let reader = shardiff_formats::reader(spec, side, &tables.access[side], Some(&tables.options.inputs[side]))?;
     let largest = tables.options.memory / 2;
     let request = Request { columns, together: 0, places: None, window_bytes: None, memory: MEMORY, largest };
-    let (mut peek, mut seam) = (Peek { look, rows: 0, enough: false }, Seam::default());
-    for split in splits.iter().take(SPLITS) {
+    let (mut seam, mut new_columns) = (Seam::default(), IndexSet::new());
+    for split in splits {
         let start = if split.start == Start::Known { Start::Known } else { Start::Proved(seam) };
         let summary = reader.read(&Split { start, ..split.clone() }, &request, &mut peek)?;
-        if peek.enough {
+        new_columns.extend(summary.new_columns);
+        if peek.enough == Some(true) {
             break;
         }
         seam = seam.after(start, summary.extent.unwrap_or_default());
     }
-    Ok(())
+    Ok(new_columns)
 }
 
 /// The likeliest key among the compared columns whose first values are distinct and not NULL on both sides.
@@ -84,6 +111,9 @@ pub fn distinct_column(tables: &Tables, plan: &Plan) -> Result<Option<String>> {
     candidates.truncate(CANDIDATES);
     let seed = Seed::new(plan.job.seed, 0);
     for side in Side::BOTH.into_iter().filter(|&side| !plan.sides[side].live) {
+        if candidates.is_empty() {
+            break;
+        }
         let rules = candidates
             .iter()
             .map(|pair| Rule::new(Spec { key: true, ..pair.spec.clone() }))

@@ -146,6 +146,10 @@ impl Table for TextTable {
         &self.description
     }
 
+    fn is_open_ended(&self) -> bool {
+        self.files.iter().any(|file| matches!(file.head.kind, Kind::Json(_)))
+    }
+
     fn layout(&mut self, need: &Need) -> Result<Layout> {
         let passing = |file: &&File| need.filter.is_none_or(|filter| self.may_pass(file, filter));
         let files: Vec<_> = self.files.iter().filter(passing).collect();
