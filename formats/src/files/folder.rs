@@ -8,7 +8,7 @@ use shardiff_storage::{Entry, Listing};
 
 const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
 
-fn relative<'a>(root: &str, location: &'a str) -> &'a str {
+pub fn relative<'a>(root: &str, location: &'a str) -> &'a str {
     let below = location.strip_prefix(root.trim_end_matches('/')).filter(|rest| rest.starts_with('/'));
     below.unwrap_or(location).trim_start_matches('/')
 }
@@ -68,7 +68,7 @@ pub fn table_format(listing: &Listing, given: Option<Format>) -> Result<Option<F
 }
 
 /// The table format that a file shows, and the table's folder with its final slash.
-fn mark(path: &str) -> Option<(&str, Format)> {
+pub fn mark(path: &str) -> Option<(&str, Format)> {
     let mut at = 0;
     for folder in path.split_inclusive('/') {
         let format = match folder {

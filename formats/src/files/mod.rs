@@ -1,6 +1,7 @@
 //! A table that is a file, a folder or a glob: which files belong to it, and in what format.
 
 mod content;
+mod doubt;
 mod folder;
 mod part;
 mod pipe;
@@ -19,11 +20,17 @@ use shardiff_storage::{Entry, Listing, redact};
 pub fn open(opening: Opening) -> Result<Box<dyn Table>> {
     let listing = opening.access.resolve(&opening.input.location)?;
     if let Some(format) = folder::table_format(&listing, opening.input.format)? {
-        return lakehouse::open(opening, format, listing);
+        let note = doubt::other_format(&opening, &listing, format);
+        return Ok(doubt::noted(lakehouse::open(opening, format, listing)?, note));
     }
     refuse_options(&opening)?;
+    let surroundings = doubt::Surroundings::of(&opening, &listing);
     let parts = parts(&opening, listing)?;
-    if is_parquet(&opening, &parts)? { parquet::open(opening, parts) } else { text::open(opening, parts) }
+    if !is_parquet(&opening, &parts)? {
+        return text::open(opening, parts);
+    }
+    let note = surroundings.and_then(|surroundings| surroundings.table(&opening, parts.first()?));
+    Ok(doubt::noted(parquet::open(opening, parts)?, note))
 }
 
 /// Options for text are not refused here: one given for both sides may be meant for the other.
