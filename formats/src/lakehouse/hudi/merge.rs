@@ -188,6 +188,10 @@ impl Merge {
 
     /// Whether `later` takes the place of `earlier`.
     fn wins(&self, later: &Version, earlier: &Version, earlier_is_base: bool) -> Result<bool> {
+        // A delete without an ordering value is not weakened by one that has one, and could lose to the base file.
+        if later.place.is_none() && earlier.place.is_none() && earlier.order.is_empty() && !earlier_is_base {
+            return Ok(false);
+        }
         let by_order = match self.mode {
             Mode::CommitTime => false,
             Mode::EventTime => true,

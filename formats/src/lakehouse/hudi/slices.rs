@@ -4,10 +4,10 @@
 //! that is missing, and one that a failed task left behind.
 
 use super::log::LogFile;
-use super::timeline::Timeline;
+use super::timeline::{Commits, Timeline};
 use crate::lakehouse::store::Store;
 use crate::lakehouse::{damaged, unsupported};
-use shardiff_common::Result;
+use shardiff_common::{Error, Result};
 use shardiff_storage::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -51,6 +51,13 @@ impl<'a> Name<'a> {
         let is_sound = !instant.is_empty() && instant.bytes().all(|byte| byte.is_ascii_digit()) && !token.contains('.');
         is_sound.then_some(Self { folder, group, instant, log, token, path })
     }
+
+    /// Whether it looks like the table's own, wherever it lies: a writer's token, and no hidden folder.
+    fn is_data(&self) -> bool {
+        let is_hidden = |folder: &str| folder.starts_with(['.', '_']) && !folder.contains('=');
+        let is_token = self.token.split('-').map(|part| part.parse::<u64>().is_ok()).eq([true; 3]);
+        is_token && !self.folder.split('/').any(is_hidden)
+    }
 }
 
 /// What the active commits say of a file.
@@ -74,7 +81,7 @@ pub fn latest(store: &Store, timeline: &Timeline) -> Result<Vec<Slice>> {
         }
     }
     let mut groups = BTreeMap::<_, Vec<Name>>::new();
-    for name in names(store, &promises)? {
+    for name in names(store, &timeline.commits, &promises)? {
         let counts = match name.log {
             None if timeline.commits.is_active(name.instant) => promises.contains_key(name.path),
             // Each of its blocks says which write it belongs to.
@@ -117,12 +124,25 @@ fn is_earlier_log(name: &Name, base: Option<&Name>) -> bool {
 }
 
 /// The files in the table's partitions, and those that its commits name.
-fn names<'a>(store: &'a Store, promises: &HashMap<&'a str, Promise>) -> Result<BTreeSet<Name<'a>>> {
+fn names<'a>(store: &'a Store, commits: &Commits, promises: &HashMap<&'a str, Promise>) -> Result<BTreeSet<Name<'a>>> {
     let listed = || store.files().map(|(path, _)| path).filter(|path| !path.starts_with(".hoodie/"));
     let folders = listed().map(|path| path.rsplit_once('/').unwrap_or(("", path)));
     let partitions = folders.filter(|(_, name)| name.starts_with(".hoodie_partition_metadata"));
     let partitions: HashSet<_> = partitions.map(|(folder, _)| folder).collect();
-    let mut names: BTreeSet<_> = listed().filter_map(Name::new).filter(|it| partitions.contains(it.folder)).collect();
+    let (mut names, strays): (BTreeSet<_>, _) =
+        listed().filter_map(Name::new).partition(|name| partitions.contains(name.folder));
+    // Tools that copy a table may skip hidden files, and what is left must not pass for a table with fewer rows.
+    let incomplete = |what: String| Error::input(what).hint("copy the table again, with its hidden files");
+    if let Some(name) =
+        names.iter().chain(&strays).find(|name| commits.is_empty() && name.is_data() && name.log.is_none())
+    {
+        return Err(incomplete(format!("{} has no commit in its timeline, though it holds {}", store.root, name.path)));
+    }
+    let is_archived = |name: &Name| commits.count(name.instant) && !commits.is_active(name.instant);
+    if let Some(name) = strays.iter().find(|name| name.is_data() && is_archived(name)) {
+        let file = store.location(name.path);
+        return Err(incomplete(format!("{file} is in a folder that has no .hoodie_partition_metadata")));
+    }
     for path in promises.keys().filter(|path| !path.ends_with(".cdc")) {
         names.insert(Name::new(path).ok_or_else(|| unsupported("this kind of Hudi file").at(store.location(path)))?);
     }

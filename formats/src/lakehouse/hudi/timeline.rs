@@ -33,6 +33,11 @@ impl Commits {
         self.is_active(instant) || (instant < self.start.as_str() && !self.pending.contains(instant))
     }
 
+    /// Whether no write was ever begun, as far as the timeline shows.
+    pub fn is_empty(&self) -> bool {
+        self.completed.is_empty() && self.pending.is_empty()
+    }
+
     /// Whether it completed, and its commit is still there to be read.
     pub fn is_active(&self, instant: &str) -> bool {
         self.completed.contains(instant)
@@ -121,7 +126,8 @@ impl Timeline {
         let times = || writes.iter().map(|instant| instant.time);
         let mut start = times().filter(|time| !is_saved(time)).min().or(times().min()).unwrap_or_default();
         if let Some(version) = version {
-            if !times().any(|time| time == version) || (!is_saved(version) && is_cleaned(store, &all, version)?) {
+            let is_kept = is_saved(version) || times().max() == Some(version);
+            if !times().any(|time| time == version) || (!is_kept && is_cleaned(store, &all, version)?) {
                 return Err(Error::input(format!(
                     "{} has no instant `{version}`: it has expired, or never was",
                     store.root
