@@ -4,13 +4,14 @@ use super::declared::Declared;
 use super::literal::Literal;
 use super::vector::Vector;
 use super::{blame, damaged, decode, hudi, iceberg};
-use crate::parquet::{Column, Columns, File, Piece};
+use crate::parquet::{Column, Columns, File, Find, Piece};
 use crate::{Reader, Request, Sink, Summary};
 use serde::{Deserialize, Serialize};
 use shardiff_common::split::Split;
 use shardiff_common::value::Value;
 use shardiff_common::{Error, Result};
 use shardiff_storage::{Access, Entry};
+use std::borrow::Cow;
 
 /// What holds for the whole table.
 #[derive(Serialize, Deserialize)]
@@ -60,6 +61,20 @@ pub fn values(constants: &[(usize, Literal)]) -> Vec<(usize, Value<'_>)> {
     constants.iter().map(|(column, literal)| (*column, literal.value())).collect()
 }
 
+/// The columns as a file with these partition values is read. Such a value comes before Iceberg's name mapping, so
+/// only a field id finds a stored column in its place.
+pub fn in_partition<'a>(table: &'a [Column], constants: &[(usize, Value)]) -> Cow<'a, [Column]> {
+    let mut table = Cow::Borrowed(table);
+    for &(at, _) in constants {
+        if let Find::Id(id, names) = &table[at].find
+            && !names.is_empty()
+        {
+            table.to_mut()[at].find = Find::Id(*id, Vec::new());
+        }
+    }
+    table
+}
+
 /// Opens a data or delete file, and holds it to what the metadata says of it.
 pub fn open_data(access: &Access, entry: &Entry, rows: Option<u64>, needs_ids: bool) -> Result<File> {
     let file = File::open(access, entry)?;
@@ -91,7 +106,8 @@ impl Reader for SplitReader {
     fn read(&self, split: &Split, request: &Request, sink: &mut dyn Sink) -> Result<Summary> {
         let Detail { size, etag, rows, constants, deletes, piece } = decode(&split.detail)?;
         let (access, entry) = (&self.access, Entry { location: split.path.to_string(), size, etag });
-        let columns = Columns { table: &self.table, constants: &values(&constants) };
+        let constants = values(&constants);
+        let columns = Columns { table: &in_partition(&self.table, &constants), constants: &constants };
         let open = || open_data(access, &entry, rows, self.plan.needs_ids);
         if let (Deletes::Log(logs), Rules::Hudi(merge)) = (&deletes, &self.plan.rules) {
             let base = logs.has_base.then(open).transpose()?;

@@ -2,8 +2,8 @@
 
 use super::declared::{self, Schema};
 use super::literal::Literal;
-use super::reader::{Deletes, Detail, Plan, Rules, open_data, values};
-use super::{FORMAT, encode};
+use super::reader::{Deletes, Detail, Plan, Rules, in_partition, open_data, values};
+use super::{FORMAT, damaged, encode};
 use crate::files::each_part;
 use crate::parquet::{Column, Columns, Cut, File, MOST_ROWS, Piece, constant_bounds};
 use crate::{Description, Layout, Need, Opening, Spec, Table};
@@ -84,6 +84,10 @@ pub fn open(opening: Opening, snapshot: Snapshot) -> Result<Box<dyn Table>> {
         return Err(Error::input(format!("{location} has more than {} columns, which is the limit", limits::COLUMNS)));
     }
     files.sort_by(|a, b| a.relative.cmp(&b.relative));
+    // Engines disagree on whether its rows then count twice, and on which of its deletes apply.
+    if let Some(pair) = files.windows(2).find(|pair| pair[0].entry.location == pair[1].entry.location) {
+        return Err(damaged(format_args!("it lists {} twice", pair[0].relative)).at(&location));
+    }
     let warning = |(_, error): &(_, Error)| format!("{location}: {error}; its type is shown as null");
     notes.extend(unreadable.first().map(|first| Note::warning("unreadable_type", opening.side, warning(first))));
     // One file speaks for the writer's habits, such as Spark's legacy calendar.
@@ -157,7 +161,11 @@ impl Table for Lake {
                 return Ok(Cut { pieces: Vec::new(), pruned: file.rows.unwrap_or(0) });
             }
             let splits = (need.splits as f64 * file.entry.size as f64 / total).round() as usize;
-            self.cut(file, Columns { table: &table, constants: &constants }, &Need { splits, ..*need })
+            self.cut(
+                file,
+                Columns { table: &in_partition(&table, &constants), constants: &constants },
+                &Need { splits, ..*need },
+            )
         })?;
         let spec = Spec { format: FORMAT.into(), detail: encode(&self.plan)? };
         let (mut layout, mut rows) = (Layout { spec, ..Layout::default() }, 0u64);

@@ -8,7 +8,7 @@ use super::paths::Paths;
 use crate::Request;
 use crate::lakehouse::batches::{digest, each_batch};
 use crate::lakehouse::declared::{Declared, int};
-use crate::lakehouse::reader::open_data;
+use crate::lakehouse::reader::{in_partition, open_data};
 use crate::lakehouse::vector::Vector;
 use crate::lakehouse::{blame, damaged};
 use crate::parquet::{Column, Columns, File, Find, Piece};
@@ -258,9 +258,11 @@ impl Sieve<'_> {
         keys.sort_unstable();
         // A column that the file leaves to its partition may be a part of the key.
         let constants = columns.constants.iter().filter_map(|(at, value)| {
-            Some((key.iter().position(|column| column.find == columns.table[*at].find)?, value.clone()))
+            let Find::Id(id, _) = columns.table[*at].find else { return None };
+            Some((key.iter().position(|column| matches!(column.find, Find::Id(own, _) if own == id))?, value.clone()))
         });
-        let columns = Columns { table: key, constants: &constants.collect::<Vec<_>>() };
+        let constants: Vec<_> = constants.collect();
+        let columns = Columns { table: &in_partition(key, &constants), constants: &constants };
         let read = |request: &Request, sink: &mut dyn crate::Sink| file.read(piece, columns, None, request, sink);
         each_batch(key.len(), request, read, |places, cells| {
             for (row, place) in places.iter().enumerate() {

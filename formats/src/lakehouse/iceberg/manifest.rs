@@ -202,8 +202,7 @@ impl Manifests {
         let mut shown = Vec::new();
         for (field, (_, stored)) in fields.iter().zip(values).filter(|(field, _)| field.transform != "void") {
             let bare = bare(stored).ok_or_else(|| lacks("partition"))?;
-            let is_source = |column: &Declared| matches!(column.find, Find::Id(id, _) if Some(id) == field.source_id);
-            let text = match self.columns.iter().position(is_source).filter(|_| field.transform == "identity") {
+            let text = match self.columns.iter().position(|column| field.gives(column)) {
                 Some(at) => {
                     let Declared { name, ty, .. } = &self.columns[at];
                     let value = Literal::typed(ty, avro::value(stored, ty)?).map_err(|_| lacks("partition"))?;
@@ -222,13 +221,26 @@ impl Manifests {
 
     /// The data files in which, by their statistics, no row passes.
     pub fn ruled_out(&self, filter: &dyn Prune) -> Result<HashSet<String>> {
-        let found = self.each(|_, _, _, file| {
-            if file.long("content").unwrap_or(0) != 0 || filter.may_pass(&|at| bounds(file, &self.columns[at])) {
+        let found = self.each(|_, spec, _, file| {
+            // A partition's value may stand in for the stored column that the statistics describe.
+            let known =
+                |at: usize| match self.specs.get(&spec).into_iter().flatten().any(|it| it.gives(&self.columns[at])) {
+                    true => Bounds::default(),
+                    false => bounds(file, &self.columns[at]),
+                };
+            if file.long("content").unwrap_or(0) != 0 || filter.may_pass(&known) {
                 return Ok(None);
             }
             self.location(file).map(Some)
         })?;
         Ok(found.into_iter().collect())
+    }
+}
+
+impl PartitionField {
+    /// Whether its value is the column's.
+    fn gives(&self, column: &Declared) -> bool {
+        self.transform == "identity" && matches!(column.find, Find::Id(id, _) if Some(id) == self.source_id)
     }
 }
 

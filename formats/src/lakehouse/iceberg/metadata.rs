@@ -69,9 +69,9 @@ struct Reference {
 }
 
 impl Version {
-    /// The live data files, as its writer counted them.
-    pub fn data_files(&self) -> Option<u64> {
-        self.summary.as_ref()?.get("total-data-files")?.as_str()?.parse().ok()
+    /// The live `data` or `delete` files, as its writer counted them.
+    pub fn files(&self, kind: &str) -> Option<usize> {
+        self.summary.as_ref()?.get(&format!("total-{kind}-files"))?.as_str()?.parse().ok()
     }
 }
 

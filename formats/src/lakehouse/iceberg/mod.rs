@@ -20,10 +20,10 @@ use super::{blame, damaged};
 use crate::Opening;
 use deletes::{DeleteFile, Kind};
 use manifest::{Content, Listed, Manifests};
-use metadata::Metadata;
+use metadata::{Metadata, Version};
 use paths::Paths;
-use shardiff_common::Result;
 use shardiff_common::report::Note;
+use shardiff_common::{Result, Side};
 use shardiff_storage::{Entry, absolute, redact};
 use std::collections::HashMap;
 
@@ -66,6 +66,7 @@ fn snapshot(opening: &Opening, metadata: &Metadata, store: Store, paths: Paths) 
     let mut files = Vec::new();
     let mut pairing = Pairing::default();
     let (data, deletes) = manifests.files()?.into_iter().partition::<Vec<_>, _>(|file| file.content == Content::Data);
+    let notes = version.map(|version| check_summary(version, data.len(), deletes.len(), opening.side)).transpose()?;
     for file in deletes {
         let name = file.entry.location.clone();
         pairing.add(file, &mut shared, &schemas, schema_id).map_err(blame(&name))?;
@@ -76,15 +77,6 @@ fn snapshot(opening: &Opening, metadata: &Metadata, store: Store, paths: Paths) 
         let Listed { entry, rows, partition, constants, .. } = file;
         files.push(DataFile { entry, relative, partition, rows: Some(rows), constants, deletes });
     }
-    let counted = version.and_then(metadata::Version::data_files).filter(|counted| *counted != files.len() as u64);
-    if counted.is_some() && files.is_empty() {
-        return Err(damaged("the snapshot's summary counts data files, and its manifests list none"));
-    }
-    let note = counted.map(|counted| {
-        let text =
-            format!("the snapshot's summary counts {counted} data files, and its manifests list {}", files.len());
-        Note::warning("snapshot_summary", opening.side, text)
-    });
     Ok(Snapshot {
         format: "iceberg",
         id: version.map(|version| version.snapshot_id.to_string()),
@@ -92,8 +84,22 @@ fn snapshot(opening: &Opening, metadata: &Metadata, store: Store, paths: Paths) 
         rules: Rules::Iceberg(shared),
         files,
         ruled_out: Some(Box::new(move |filter| manifests.ruled_out(filter))),
-        notes: note.into_iter().collect(),
+        notes: notes.unwrap_or_default(),
     })
+}
+
+/// A manifest list that is cut between two blocks still decodes, and only the summary shows it. Writers have
+/// miscounted, though, so a difference is only warned of while any data is left.
+fn check_summary(version: &Version, data: usize, deletes: usize, side: Side) -> Result<Vec<Note>> {
+    if data == 0 && version.files("data").is_some_and(|counted| counted > 0) {
+        return Err(damaged("the snapshot's summary counts data files, and its manifests list none"));
+    }
+    let warning = |(kind, listed): (&str, usize)| {
+        let counted = version.files(kind).filter(|counted| *counted != listed)?;
+        let text = format!("the snapshot's summary counts {counted} {kind} files, and its manifests list {listed}");
+        Some(Note::warning("snapshot_summary", side, text))
+    };
+    Ok([("data", data), ("delete", deletes)].into_iter().filter_map(warning).collect())
 }
 
 /// Finds the deletes that may apply to a data file.
