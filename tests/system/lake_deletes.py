@@ -135,7 +135,9 @@ class IcebergDeletes:
         with listing.open("wb") as out:
             fastavro.writer(out, list_schema, [like | added, *manifests], metadata=list_header)
         snapshot = {"snapshot-id": number, "sequence-number": number, "manifest-list": f"file://{listing}"}
-        self.metadata["snapshots"].append(self.metadata["snapshots"][-1] | snapshot)
+        parent = self.metadata["snapshots"][-1]
+        total = {"total-delete-files": str(int(parent["summary"]["total-delete-files"]) + len(files))}
+        self.metadata["snapshots"].append(parent | snapshot | {"summary": parent["summary"] | total})
         self.metadata |= {"current-snapshot-id": number, "last-sequence-number": number, "refs": {}}
         self.path = self.path.with_name(f"{int(self.path.name[:5]) + 1:05}-{uuid.uuid4()}.metadata.json")
         self.path.write_text(json.dumps(self.metadata))

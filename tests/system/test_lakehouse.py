@@ -6,13 +6,14 @@ import json
 import shutil
 from decimal import Decimal
 
+import fastavro
 import lake_catalog
 import lake_hudi
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable, write_deltalake
-from lake_deletes import IcebergDeletes, delta_adds, delta_commit, delta_delete, local, with_ids
+from lake_deletes import IcebergDeletes, delta_adds, delta_commit, delta_delete, local, read_avro, with_ids
 from lake_hudi import Hudi, deletes, rollback, updates
 from pyiceberg.catalog.sql import SqlCatalog
 from pyiceberg.table import StaticTable
@@ -46,6 +47,10 @@ def orders(ids):
 
 def plain(ids):
     return pa.table({"id": pa.array(ids, pa.int64()), "city": [CITIES[n % 2] for n in ids]})
+
+
+def warnings(done):
+    return [note["code"] for note in done["notes"] if note["level"] == "warning"]
 
 
 @pytest.fixture
@@ -169,6 +174,109 @@ def test_two_versions_show_what_changed_and_where(diff, tmp_path):
     assert {place["path"] for place in done["locations"]} == {"city=a%2Fb%3Dc 50%25"}
 
 
+@pytest.mark.parametrize("kind", ["delta", "iceberg"])
+def test_a_commit_during_the_run_changes_nothing(kind, minio, proxy, diff, tmp_path):
+    root, env = f"s3://{minio.bucket()}", minio.env()
+    table = new_iceberg(tmp_path, plain([0]).schema, root, env) if kind == "iceberg" else None
+    path, options = f"{root}/shop/orders", {"storage_options": env | {"AWS_ALLOW_HTTP": "true"}}
+    written = []
+
+    def overwrite(rows):
+        if table:
+            table.overwrite(rows) if written else table.append(rows)
+        else:
+            write_deltalake(path, rows, mode="overwrite", **options)
+        written.append(str(table.current_snapshot().snapshot_id if table else len(written)))
+
+    def rule(request):
+        if ".parquet" in request.target and len(written) == 1:
+            overwrite(plain([-1]))
+
+    overwrite(plain(range(10)))
+    pq.write_table(plain(range(10)), tmp_path / "rows.parquet")
+    front = proxy(minio.port)
+    front.rule = rule
+    done = diff(path, "rows.parquet", "--where", "id >= 0", env=minio.env(url=front.url))
+    assert (done.status, done["rows"]["match"], len(written)) == (0, 10, 2)
+    assert done["provenance"]["inputs"]["source"]["snapshot"] == written[0]
+
+
+@pytest.mark.parametrize("kind", ["delta", "iceberg"])
+def test_partition_values_of_each_type(kind, holds, tmp_path):
+    moment = dt.datetime(1969, 12, 31, 23, 59, 59, 999_999)
+    values = {
+        "flag": pa.array([True, None]),
+        "small": pa.array([-7, None], pa.int32()),
+        "price": pa.array([Decimal("10.50"), None], pa.decimal128(9, 2)),
+        "ratio": pa.array([0.1, None]),
+        "day": pa.array([moment.date(), None]),
+        "local": pa.array([moment, None]),
+        "utc": pa.array([moment, None], pa.timestamp("us", "UTC")),
+    }
+    if kind == "iceberg":
+        values |= {"time": [moment.time(), None], "bytes": [b"\0\xff", None]}
+    rows = pa.table({"id": [1, 2], **values})
+    if kind == "iceberg":
+        table = new_iceberg(tmp_path, rows.schema)
+        with table.update_spec() as spec:
+            for name in values:
+                spec.add_identity(name)
+        table.append(rows)
+    else:
+        write_deltalake(tmp_path / "shop/orders", rows, partition_by=list(values))
+    holds("shop/orders", rows, "-k", "id")
+    holds("shop/orders", rows.slice(0, 1), "-k", "id", "--where", " AND ".join(f'"{it}" IS NOT NULL' for it in values))
+
+
+def test_a_table_s_files_are_not_taken_for_the_table_unawares(place, diff, tmp_path):
+    root, env = place
+    options = {"storage_options": env | {"AWS_ALLOW_HTTP": "true"} if env else None}
+    write_deltalake(f"{root}/delta", plain(range(4)), partition_by=["city"], **options)
+    iceberg = new_iceberg(tmp_path, plain([0]).schema, root if env else None, env)
+    iceberg.append(plain(range(4)))
+    hudi = Hudi(tmp_path / "hudi", 8)
+    hudi.commit("10", hudi.base("10", [row(1, 1)]))
+    (tmp_path / "loose/data/a=1").mkdir(parents=True)
+    pq.write_table(plain([0]), tmp_path / "loose/data/a=1/rows.parquet")
+    within = {
+        "Delta": [f"{root}/delta/*/*.parquet", f"{root}/delta/city=Oslo", f"{root}/d*/**/*.parquet"],
+        "Iceberg": [f"{iceberg.location()}/data", f"{iceberg.location()}/data/*.parquet"],
+        "Hudi": ["hudi/city=a", "hudi/*/*.parquet"],
+    }
+    for kind, paths in within.items():
+        for path in paths:
+            done = diff(path, path, env=env)
+            assert warnings(done) == ["loose_files"] * 2, path
+            assert f"{kind} table" in done.stderr
+    assert warnings(diff("loose/data/a=1", "loose/**/*.parquet", "--ignore", "a")) == []
+
+
+def test_a_folder_of_two_formats(holds, tmp_path):
+    new_iceberg(tmp_path, plain([0]).schema).append(plain([1]))
+    write_deltalake(tmp_path / "shop/orders", plain([2]))
+    assert warnings(holds("shop/orders", plain([2]))) == ["several_formats"]
+    assert warnings(holds("shop/orders", plain([2]), "--source-format", "delta")) == []
+    assert warnings(holds("shop/orders", plain([1]), "--source-format", "iceberg")) == []
+
+
+def test_delta_type_widening(holds, tmp_path):
+    path, day = tmp_path / "t", dt.datetime(2026, 1, 2)
+    ints = pa.array([-7], pa.int32())
+    narrow = {"id": ints, "a": ints, "b": ints, "c": pa.array([0.1], pa.float32()), "d": [day.date()]}
+    write_deltalake(path, pa.table(narrow | {"e": [Decimal("1.5")]}))
+    actions = map(json.loads, (path / f"_delta_log/{0:020}.json").read_text().splitlines())
+    metadata = next(action["metaData"] for action in actions if "metaData" in action)
+    schema = json.loads(metadata["schemaString"])
+    wider = ["long", "double", "decimal(12,2)", "double", "timestamp_ntz", "decimal(30,4)"]
+    for field, ty in zip(schema["fields"], wider, strict=True):
+        field |= {"type": ty, "metadata": {"delta.typeChanges": [{"fromType": field["type"], "toType": ty}]}}
+    features = dict.fromkeys(["readerFeatures", "writerFeatures"], ("typeWidening", "timestampNtz"))
+    protocol = {"minReaderVersion": 3, "minWriterVersion": 7} | features
+    delta_commit(path, [{"protocol": protocol}, {"metaData": metadata | {"schemaString": json.dumps(schema)}}])
+    rows = [{"id": -7, "a": -7, "b": -7, "c": narrow["c"][0].as_py(), "d": day, "e": 1.5}]
+    holds(path, rows, "--where", "id < 0 AND a < 0 AND b < 0 AND d = '2026-01-02 00:00:00' AND e = 1.5")
+
+
 @pytest.mark.parametrize("inline", [False, True])
 def test_delta_deletion_vectors(inline, holds, refuses, tmp_path):
     path, gone = tmp_path / "t", [0, 5, 6, 7, 69_999]
@@ -202,6 +310,10 @@ def test_delta_refusals(refuses, tmp_path):
     refuses("longer", name, "11 rows")
     (copy("lost") / name).unlink()
     refuses("lost", name, "missing")
+    # A vector is added, and the file as it was is not removed.
+    delta_delete(copy("twice"), delta_adds(path)[0], [1])
+    delta_commit(tmp_path / "twice", [{"add": delta_adds(path)[0]}])
+    refuses("twice", f"{name} twice")
     for feature in ("timeMachine", "catalogManaged"):
         features = {"readerFeatures": [feature], "writerFeatures": [feature, "inCommitTimestamp"]}
         delta_commit(copy(feature), [{"protocol": {"minReaderVersion": 3, "minWriterVersion": 7} | features}])
@@ -243,6 +355,15 @@ def test_iceberg_position_deletes_then_a_vector_in_a_moved_table(by_city, holds,
     holds(by_city.table.rename(tmp_path / "moved"), without(2, 6, 38))
 
 
+def test_iceberg_manifest_list_that_lost_its_deletes(by_city, holds):
+    by_city.commit([by_city.positions([(file_with(by_city, 0), [0])])])
+    assert warnings(holds(by_city.table, without(0))) == []
+    schema, manifests, header = by_city.manifests()
+    with local(by_city.metadata["snapshots"][-1]["manifest-list"]).open("wb") as out:
+        fastavro.writer(out, schema, [it for it in manifests if it["content"] == 0], metadata=header)
+    assert warnings(holds(by_city.table, without())) == ["snapshot_summary"]
+
+
 def test_iceberg_equality_deletes_keep_to_their_partition_and_to_earlier_rows(by_city, holds):
     by_city.commit([by_city.equality({("id", 1): [2, 3, 22]}, {"city": "Oslo"})], sequence=2)
     holds(by_city.table, without(2))
@@ -262,6 +383,17 @@ def test_iceberg_equality_deletes_by_a_nested_field_that_was_dropped(holds, tmp_
     keys = with_ids({("address", address.field_id): pa.array([{"zip": 2}, None], pa.struct([inner]))})
     table.commit([table.file(keys, {}, content=2, equality_ids=[number])])
     holds(table.table, orders([0, 1, 3, 4, 5]).drop_columns("address"))
+
+
+def test_iceberg_equality_deletes_by_two_fields_of_one_struct(holds, tmp_path):
+    written = new_iceberg(tmp_path, SCHEMA)
+    written.append(orders(range(4)))
+    address = written.schema().find_field("address")
+    keys = pa.table({"address": [{"zip": 1, "street": "s1"}, {"zip": 2, "street": "s3"}]})
+    keys = keys.cast(pa.schema([written.schema().as_arrow().field("address")]))
+    table, numbers = IcebergDeletes(tmp_path / "shop/orders"), [it.field_id for it in address.field_type.fields]
+    table.commit([table.file(keys, {}, content=2, equality_ids=numbers)])
+    holds(table.table, orders([0, 2, 3]))
 
 
 def test_iceberg_defaults_keep_every_digit_and_an_unknown_type_can_be_ignored(by_city, holds, refuses):
@@ -304,6 +436,22 @@ def test_iceberg_name_mapping_and_its_absence(holds, refuses, tmp_path):
     holds(table.location(), plain(range(5)).rename_columns(["id", "town"]))
     table.transaction().remove_properties("schema.name-mapping.default").commit_transaction()
     refuses(table.location(), "outside.parquet", "no field ids")
+
+
+def test_iceberg_partition_value_comes_before_the_name_mapping(holds, tmp_path):
+    written = new_iceberg(tmp_path, plain([0]).schema)
+    written.update_spec().add_identity("city").commit()
+    pq.write_table(plain([0, 2]), tmp_path / "outside.parquet")
+    written.add_files([f"file://{tmp_path}/outside.parquet"])
+    table = IcebergDeletes(tmp_path / "shop/orders")
+    manifest = table.manifests()[1][0]["manifest_path"]
+    schema, entries, header = read_avro(manifest)
+    entries[0]["data_file"]["partition"]["city"] = "Rome"
+    with local(manifest).open("wb") as out:
+        fastavro.writer(out, schema, entries, metadata=header)
+    holds(table.table, [{"id": n, "city": "Rome"} for n in (0, 2)], "--where", "city = 'Rome' AND id >= 0")
+    table.commit([table.equality({("id", 1): [2], ("city", 2): ["Rome"]}, {"city": "Rome"})])
+    holds(table.table, [{"id": 0, "city": "Rome"}])
 
 
 def test_iceberg_current_metadata(by_city, holds, tmp_path):
@@ -413,7 +561,27 @@ def test_hudi_merge_modes(version, properties, expected, holds, tmp_path):
     holds(table.root, [row(key, 5) for key in range(1, 7)], "--source-version", "10")
 
 
-def test_hudi_counts_only_completed_writes(holds, tmp_path):
+def test_hudi_late_delete_does_not_undo_an_unconditional_one(holds, tmp_path):
+    table = Hudi(tmp_path / "t", 9)
+    table.commit("10", table.base("10", [row(1, 5), row(2, 5)]))
+    table.commit("20", table.log("20", deletes("20", {1: None})))
+    table.commit("30", table.log("30", deletes("30", {1: 3, 2: 3})))
+    holds(table.root, [row(2, 5)])
+
+
+def test_hudi_copy_that_lacks_hidden_files(holds, refuses, tmp_path):
+    table = Hudi(tmp_path / "t", 8, {"table.create.schema": json.dumps(lake_hudi.optional(lake_hudi.COLUMNS))})
+    archived = table.base("05", [row(0, 1)], "old")
+    commit = table.commit("10", table.base("10", [row(1, 1)]))
+    shutil.copytree(archived.parent, table.root / "_backup", ignore=shutil.ignore_patterns(".*"))
+    holds(table.root, [row(0, 1), row(1, 1)])
+    archived.with_name(".hoodie_partition_metadata").unlink()
+    refuses(table.root, archived.name, ".hoodie_partition_metadata")
+    commit.unlink()
+    refuses(table.root, "no commit in its timeline")
+
+
+def test_hudi_counts_only_completed_writes(holds, minio, tmp_path):
     table = Hudi(tmp_path / "t", 6)
     table.base("05", [row(0, 1, "archived")], "old")
     table.base("10", [row(8, 1, "of a failed task")], token="9-9-9")
@@ -428,6 +596,8 @@ def test_hudi_counts_only_completed_writes(holds, tmp_path):
     table.log("10", deletes("50", {1: None}))
     rows = [row(2, 2) | {"note": "n"}, row(0, 1, "archived"), row(1, 1), row(4, 1, "no base")]
     holds(table.root, rows, "-k", "id")
+    bucket = minio.bucket({str(it.relative_to(tmp_path)): it for it in table.root.rglob("*") if it.is_file()})
+    holds(f"s3://{bucket}/t", rows, "-k", "id", env=minio.env())
 
 
 @pytest.mark.parametrize("archived", [False, True])
@@ -493,7 +663,7 @@ def test_hudi_refusals(properties, blocks, words, refuses, tmp_path):
     refuses(table.root, words)
 
 
-def test_hudi_missing_files_are_not_passed_over(refuses, tmp_path):
+def test_hudi_missing_files_are_not_passed_over(holds, refuses, tmp_path):
     table = Hudi(tmp_path / "t", 8)
     table.commit("10", table.base("10", [row(1, 1)]))
     table.commit("20", base := table.base("20", [row(1, 2)]))
@@ -501,6 +671,7 @@ def test_hudi_missing_files_are_not_passed_over(refuses, tmp_path):
     refuses(table.root, "`15`", options=["--version", 15])
     (table.timeline / "40.clean.requested").touch()
     refuses(table.root, "`10`", "expired", options=["--version", 10])
+    holds(table.root, [row(1, 3)], "--source-version", 30)
     log.write_bytes(b"")
     refuses(table.root, log.name, "0 bytes")
     log.unlink()
