@@ -5,6 +5,7 @@ import datetime
 import io
 import json
 import random
+import re
 import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -152,6 +153,101 @@ def test_gcs_requests_carry_the_token_and_the_etag(diff, target):
     with web(answer) as url:
         env = {"SHARDIFF_SOURCE_BEARER_TOKEN": "hush", "SHARDIFF_SOURCE_ENDPOINT": url}
         assert diff("gs://bucket/t.parquet", *target, env=env)["rows"] == COUNTS
+
+
+@pytest.mark.parametrize("fault", [None, Fault.LOSE_ANSWER])
+def test_the_gcs_client_lists_stages_and_uploads(minio, large, diff, proxy, fault, tmp_path):
+    """MinIO speaks the same XML, but takes no bearer token: so the bucket is open to all."""
+    bucket, front = minio.bucket({"t/large.parquet": tmp_path / "large.parquet"}), proxy(minio.port)
+    resources = [f"arn:aws:s3:::{bucket}", f"arn:aws:s3:::{bucket}/*"]
+    statement = {"Effect": "Allow", "Principal": "*", "Action": "s3:*", "Resource": resources}
+    minio.client().put_bucket_policy(
+        Bucket=bucket, Policy=json.dumps({"Version": "2012-10-17", "Statement": [statement]})
+    )
+    front.rule = once_each(fault)
+    env = {"GOOGLE_BEARER_TOKEN": "unused", "GOOGLE_SKIP_SIGNATURE": "true", "GOOGLE_BASE_URL": front.url}
+    options = ["--key=id", f"--staging=gs://{bucket}/staging", f"--manifest=gs://{bucket}/m.parquet"]
+    assert diff(f"gs://{bucket}/t", "empty.parquet", *options, env=env)["rows"]["missing"] == 2_000
+    assert any(request.method == "POST" and "uploadId" in request.target for request in front.requests)
+    assert minio.keys(bucket) == ["m.parquet", "t/large.parquet"]
+    assert noise_in(minio.read(bucket, "m.parquet")) == large
+
+
+def test_gcs_serves_no_ranges_of_an_object_that_it_decompresses(diff, target):
+    def answer(request):
+        if "list-type" in request.path:
+            return 200, {}, page([])
+        return 200, {"Last-Modified": "Thu, 01 Jan 2026 00:00:00 GMT", "ETag": '"1"'}, TARGET
+
+    with web(answer) as url:
+        env = {"SHARDIFF_SOURCE_BEARER_TOKEN": "hush", "SHARDIFF_SOURCE_ENDPOINT": url}
+        fails(diff("gs://bucket/t.csv", *target, env=env), "bad_input", "gs://bucket/t.csv", "Content-Encoding")
+
+
+def page(keys, more=""):
+    fields = "<Size>5</Size><LastModified>2026-01-01T00:00:00Z</LastModified><ETag>1</ETag>"
+    contents = "".join(f"<Contents><Key>{key}</Key>{fields}</Contents>" for key in keys)
+    return f"<ListBucketResult><IsTruncated>{'true' if more else 'false'}</IsTruncated>{more}{contents}</ListBucketResult>".encode()
+
+
+def mock_account(url):
+    keys = {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "hush", "GOOGLE_BEARER_TOKEN": "hush"}
+    return keys | {"AWS_ENDPOINT_URL": url, "GOOGLE_BASE_URL": url}
+
+
+@pytest.mark.parametrize("scheme", ["s3", "gs"])
+@pytest.mark.parametrize(
+    ("second", "kind", "text"),
+    [
+        (page(["t/b.csv"]), None, None),
+        (page(["t/b.csv"], "<NextMarker>t/b.csv</NextMarker>"), "bad_input", "ListObjectsV2"),
+        (b"<Error><Code>InternalError</Code></Error>", "transient", "InternalError"),
+        (b"<html><body>Sign in</body></html>", "bad_input", "endpoint"),
+        (b"", "transient", "empty"),
+    ],
+    ids=["whole", "no token", "error", "html", "empty"],
+)
+def test_a_listing_that_breaks_off_gives_no_verdict(diff, tmp_path, scheme, second, kind, text):
+    """The first page alone would make the tables the same."""
+
+    def answer(request):
+        if "list-type" in request.path:
+            first = page(["t/a.csv"], "<NextContinuationToken>on</NextContinuationToken>")
+            return 200, {}, second if "continuation-token=on" in request.path else first
+        status, headers, body = ranged(request, b"id\n1\n")
+        return status, headers | {"Last-Modified": "Thu, 01 Jan 2026 00:00:00 GMT"}, body
+
+    (tmp_path / "a.csv").write_text("id\n1\n")
+    with web(answer) as url:
+        run = diff(f"{scheme}://bucket/t/", "a.csv", "--option=retry_timeout=100ms", env=mock_account(url))
+    if kind:
+        fails(run, kind, f"{scheme}://bucket/t", text)
+    else:
+        assert (run.status, run["rows"]["missing"]) == (1, 1)
+
+
+def test_removing_goes_by_the_thousand_and_tries_a_throttled_key_again(diff, target):
+    left, batches = {f"s/left-{number}" for number in range(2_500)}, []
+    throttled = {"s/left-7"}
+
+    def answer(request):
+        body = request.rfile.read(int(request.headers.get("Content-Length", 0)))
+        if "list-type" in request.path:
+            return 200, {}, page(sorted(left))
+        if request.command != "POST":
+            return 403, {}, b""
+        keys = set(re.findall("<Key>(.*?)</Key>", body.decode()))
+        batches.append(len(keys))
+        failed = keys & throttled
+        throttled.difference_update(failed)
+        left.difference_update(keys - failed)
+        results = [f"<Deleted><Key>{key}</Key></Deleted>" for key in keys - failed]
+        results += [f"<Error><Key>{key}</Key><Code>SlowDown</Code><Message>m</Message></Error>" for key in failed]
+        return 200, {}, f"<DeleteResult>{''.join(results)}</DeleteResult>".encode()
+
+    with web(answer) as url:
+        fails(diff("target.csv", *target, "--staging=s3://bucket/s", env=mock_account(url)), "bad_input", "denied")
+    assert (left, throttled, max(batches)) == (set(), set(), 1_000)
 
 
 def test_profiles_with_keys_and_with_a_process(minio, other_minio, bucket, diff, tmp_path):

@@ -2,6 +2,7 @@
 
 use super::bucket::Bucket;
 use super::fault::chain;
+use super::pages::CheckedPages;
 use super::profile::{COMMAND, Process};
 use super::retry::{FIRST_PAUSE, LONGEST_PAUSE};
 use super::settings::{Cloud, Config};
@@ -105,7 +106,7 @@ macro_rules! configured {
                 builder = builder.with_config(key, value);
             }
         }
-        builder.with_client_options($options).with_retry($retry)
+        builder.with_http_connector(CheckedPages).with_client_options($options).with_retry($retry)
     }};
 }
 

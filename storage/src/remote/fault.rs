@@ -32,11 +32,11 @@ pub fn store_fault(location: &str, error: &object_store::Error) -> Error {
     if let Some((status, code)) = answer(error) {
         return refusal(location, status, code.as_deref());
     }
-    if let Some(transport) = chain(error).find_map(|cause| cause.downcast_ref::<HttpError>()) {
-        return transport_fault(location, transport);
-    }
     if let Some(ours) = chain(error).find_map(|cause| cause.downcast_ref::<Error>()) {
         return ours.clone().at(location);
+    }
+    if let Some(transport) = chain(error).find_map(|cause| cause.downcast_ref::<HttpError>()) {
+        return transport_fault(location, transport);
     }
     let text = error.to_string();
     match error {
@@ -48,21 +48,45 @@ pub fn store_fault(location: &str, error: &object_store::Error) -> Error {
         _ if text.contains("redirect without LOCATION") => refusal(location, 301, None),
         // S3 may fail an upload after it has answered 200.
         _ if text.contains("returned error response") => refusal(location, 500, word_after(&text, "<Code>")),
+        // A request to remove many objects succeeds, and tells how it went with each.
+        _ if let Some(code) = word_after(&text, "(code: ") => refusal_in(code).at(location),
+        _ if text.contains("non-partial response") || text.contains("Content-Length Header missing") => {
+            Error::input(format!("{location}: the server gives no byte ranges of it"))
+                .hint("if it is stored with Content-Encoding: gzip, clear that setting; else check the endpoint")
+        }
         _ => match chain(error).find_map(|cause| cause.downcast_ref::<std::io::Error>()) {
             Some(cause) => Error::input(format!("{location}: {}", cause.kind())),
             None if text.contains("token file") => Error::input(format!("{location}: the token file cannot be read")),
-            None => Error::input(format!("{location}: the server's answer is not that of an object store"))
-                .hint("check the endpoint"),
+            None => not_a_store().at(location),
         },
     }
 }
 
+pub fn not_a_store() -> Error {
+    Error::input("the server's answer is not that of an object store").hint("check the endpoint")
+}
+
 pub fn refusal(location: &str, status: u16, code: Option<&str>) -> Error {
     let answer = code.map_or(format!("HTTP {status}"), |code| format!("HTTP {status} {code}"));
-    let input = |fault: &str, hint: &str| Error::input(format!("{location}: {fault} ({answer})")).hint(hint);
+    explain(status, code, &answer).at(location)
+}
+
+/// A refusal inside an answer that succeeded. Azure gives a status there, and S3 only a code.
+pub fn refusal_in(code: &str) -> Error {
+    let code = word_after(code, "").unwrap_or("no code");
+    let status = match code {
+        "AccessDenied" => 403,
+        "InternalError" | "ServiceUnavailable" | "SlowDown" | "OperationAborted" => 503,
+        _ => code.parse().unwrap_or(400),
+    };
+    explain(status, Some(code), code)
+}
+
+fn explain(status: u16, code: Option<&str>, answer: &str) -> Error {
+    let input = |fault: &str, hint: &str| Error::input(format!("{fault} ({answer})")).hint(hint);
     match (status, code) {
         (408 | 429 | 500 | 502.., _) | (_, Some("RequestTimeout" | "ConditionalRequestConflict")) => {
-            Error::transient(format!("{location}: the server keeps failing ({answer})")).hint(TRY_LATER)
+            Error::transient(format!("the server keeps failing ({answer})")).hint(TRY_LATER)
         }
         (301, _) | (_, Some("AuthorizationHeaderMalformed" | "IllegalLocationConstraintException")) => {
             input("the bucket is in another region", "name it with --option region=REGION")

@@ -4,6 +4,7 @@ mod bucket;
 mod connect;
 mod fault;
 mod list;
+mod pages;
 mod profile;
 mod retry;
 mod settings;

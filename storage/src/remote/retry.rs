@@ -9,6 +9,8 @@ use tokio::sync::watch;
 
 pub const FIRST_PAUSE: Duration = Duration::from_millis(50);
 pub const LONGEST_PAUSE: Duration = Duration::from_secs(4);
+/// How long a write that is under way may still take once it is cancelled.
+const GRACE: Duration = Duration::from_secs(2);
 
 /// Runs `request` until it gives anything but a transient error, for `patience` after its first failure.
 ///
@@ -58,6 +60,25 @@ impl Cancel {
                 biased;
                 _ = flag.wait_for(|set| *set) => Err(Error::cancelled()),
                 done = future => done,
+            }
+        })
+    }
+
+    /// For a request that makes an object appear. A server that has the request carries it out although we hang up,
+    /// perhaps after the run's folder has been removed. So its answer is awaited a little longer.
+    pub fn wait_out<T>(&self, location: &str, future: impl Future<Output = Result<T>>) -> Result<T> {
+        self.check()?;
+        let mut flag = self.0.subscribe();
+        let given_up = async {
+            drop(flag.wait_for(|set| *set).await);
+            tokio::time::sleep(GRACE).await;
+            tracing::warn!(location, "a cancelled write has no answer, and may still appear");
+        };
+        io::wait(async {
+            tokio::select! {
+                biased;
+                done = future => done,
+                () = given_up => Err(Error::cancelled()),
             }
         })
     }

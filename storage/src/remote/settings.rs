@@ -59,7 +59,7 @@ impl Cloud {
         match (self, key.strip_prefix(self.prefix()).unwrap_or(&key)) {
             (_, own @ ("ca_bundle" | "retry_timeout"))
             | (Self::S3, own @ "profile")
-            | (Self::Web, own @ ("authorization" | "url_query")) => Some(own.to_owned()),
+            | (Self::Web, own @ ("authorization" | "url_query" | "needs_query")) => Some(own.to_owned()),
             (Self::Azure, "connection_string" | "storage_connection_string") => Some("connection_string".to_owned()),
             (Self::Azure, "storage_account") => self.name("account_name"),
             (Self::Azure, "storage_key") => self.name("account_key"),

@@ -154,6 +154,20 @@ fn cancelling_ends_a_wait_but_not_the_cleaning_up() {
 }
 
 #[test]
+fn cancelling_waits_for_a_write_that_is_under_way_and_begins_no_other() {
+    let access = access();
+    let cancel = access.remote().cancel;
+    let write = async {
+        access.cancel();
+        tokio::task::yield_now().await;
+        Ok("answered")
+    };
+    assert_eq!(cancel.wait_out("s3://b/f", write), Ok("answered"));
+    assert_eq!(access.put("s3://b/f", vec!["x".into()]).unwrap_err().class, Class::Cancelled);
+    assert_eq!(access.fork().head("s3://b/f").unwrap(), None);
+}
+
+#[test]
 fn settings_for_workers_hold_no_secret() {
     let options = [("region", "r"), ("access_key_id", "a"), ("sas_token", "t"), ("endpoint", "https://me:pw@host")];
     let access = Access::new(Role::Staging, &options.map(|(key, value)| (key.to_owned(), value.to_owned())));

@@ -1,6 +1,7 @@
 //! Writing an object: in one request if it is small, else in parts, of which only a few are under way at once.
 
 use super::bucket::Object;
+use super::fault::answer;
 use super::retry::{Cancel, spawn};
 use crate::io;
 use bytes::Bytes;
@@ -124,7 +125,10 @@ impl Upload {
             let options = PutOptions::from(attributes(path.extension()));
             return self
                 .cancel
-                .wait(object.request(|| bucket.store.put_opts(path, last.clone(), options.clone())))
+                .wait_out(
+                    &object.location(),
+                    object.request(|| bucket.store.put_opts(path, last.clone(), options.clone())),
+                )
                 .map(drop);
         };
         self.send(last, SLICES)?;
@@ -132,11 +136,13 @@ impl Upload {
         let complete = || async {
             match bucket.parts.complete_multipart(path, &id, self.sent.clone()).await {
                 Err(StoreError::NotFound { .. }) => Ok(false),
+                // The client for GCS does not sort this request's errors.
+                Err(error) if matches!(answer(&error), Some((404, _))) => Ok(false),
                 done => done.map(|_| true),
             }
         };
         // An upload is also gone if it was completed and the answer was lost.
-        if !self.cancel.wait(object.request(complete))?
+        if !self.cancel.wait_out(&object.location(), object.request(complete))?
             && self.cancel.wait(object.head())?.is_none_or(|found| found.size != self.length)
         {
             return Err(Error::transient(format!("{}: the upload was removed before its end", object.location())));

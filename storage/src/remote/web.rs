@@ -70,6 +70,10 @@ impl Resource {
         if url.query().is_none() {
             url.set_query(config.get("url_query").map(|query| query.trim_start_matches('?')));
         }
+        if url.query().is_none() && config.is_set("needs_query") {
+            return Err(Error::input("the URL has a query, which may be a secret and so is not sent to workers")
+                .hint(format!("set {} on each worker", variable(config.role, "url_query"))));
+        }
         let options = client_options(&config, Some(&url.origin().ascii_serialization()))?;
         Ok(Self {
             location: public(location).to_owned(),
