@@ -4,7 +4,8 @@ use crate::compare::{self, Session, Shell};
 use crate::machine::Resources;
 use crate::metrics::Metrics;
 use crate::{Status, args, console, signals};
-use shardiff_common::{Error, Result};
+use shardiff_common::input::{Input, Role};
+use shardiff_common::{Error, Result, Side};
 use shardiff_coordinator::{Fleet, Listener, Policy};
 use shardiff_proto::Token;
 use shardiff_worker::{Client, DIAL_EVERY};
@@ -13,6 +14,35 @@ use std::time::Instant;
 
 /// Memory that a worker's thread can put to use: larger tasks write fewer, larger objects.
 const PER_THREAD: usize = 2 << 30;
+/// Files and connections that a process asks to be allowed. Some systems refuse the first.
+const OPEN_FILES: [libc::rlim_t; 2] = [65_536, 10_240];
+
+/// A coordinator has a connection for each worker. Past the usual 1,024, its server would spin and accept no more.
+fn allow_many_connections() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the first call fills in one rlimit, and the second reads one.
+    unsafe {
+        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
+        for wanted in OPEN_FILES.map(|wanted| wanted.min(limit.rlim_max)) {
+            if wanted <= limit.rlim_cur
+                || libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: wanted, ..limit }) == 0
+            {
+                break;
+            }
+        }
+    }
+}
+
+/// Workers are not sent a web URL's query, and without it the URL may name another file. So they are told of it.
+fn mark_query(side: Side, input: &mut Input) {
+    let location = input.location.to_ascii_lowercase();
+    let is_query = |(key, value): &(String, String)| key.eq_ignore_ascii_case("url_query") && !value.is_empty();
+    let has_query = location.split_once('?').is_some_and(|(_, query)| !query.is_empty())
+        || input.options.iter().chain(&Role::Side(side).environment()).any(is_query);
+    if has_query && ["http://", "https://"].iter().any(|scheme| location.starts_with(scheme)) {
+        input.options.push(("needs_query".into(), "true".into()));
+    }
+}
 
 fn read(path: &Path) -> Result<Vec<u8>> {
     std::fs::read(path).map_err(|error| Error::input(format!("{}: {error}", path.display())))
@@ -21,7 +51,9 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 pub fn coordinator(args: args::Coordinator) -> Status {
     console::start_log(&args.diff.process, tracing::Level::INFO);
     Session::for_diff(&args.diff, |session| {
-        let options = compare::options(&args.diff, Resources::new(&args.diff.process, 0), true)?;
+        allow_many_connections();
+        let mut options = compare::options(&args.diff, Resources::new(&args.diff.process, 0), true)?;
+        Side::BOTH.into_iter().for_each(|side| mark_query(side, &mut options.inputs[side]));
         let staging = args.diff.staging.as_ref().ok_or_else(|| {
             Error::input("a coordinator needs --staging").hint("name a bucket or a folder that every worker can reach")
         })?;

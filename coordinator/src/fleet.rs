@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-/// How long workers get to stop writing, before staging is removed under them.
-const PARTING: Duration = Duration::from_secs(3);
+/// How long workers get to stop writing, before staging is removed under them. They give their tasks 3 s.
+const PARTING: Duration = Duration::from_secs(5);
 
 /// Takes orders to one worker without blocking. Dropping it disconnects the worker.
 pub type Link = Box<dyn FnMut(Order) + Send>;

@@ -13,7 +13,7 @@ use shardiff_common::job::Job;
 use shardiff_common::report::Note;
 use shardiff_common::task::Outcome;
 use shardiff_common::{Class, Error, Result, Side, Sides};
-use shardiff_storage::{Access, Entry, join};
+use shardiff_storage::{Access, Entry, is_secret, join};
 use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 use std::thread::JoinHandle;
@@ -30,8 +30,9 @@ pub struct Header {
     live: Sides<Option<SidePlan>>,
 }
 
-/// What one object holds, before its checksum.
-type Object = (Option<Header>, Accepted);
+/// What one object holds, before its checksum. It begins with its plan's seed: a coordinator that was frozen until its
+/// run was over may write one object into a later run of the same name.
+type Object = (u64, Option<Header>, Accepted);
 
 /// Objects that are read at once.
 const READ_TOGETHER: usize = 64;
@@ -42,7 +43,10 @@ impl Header {
         let sides = Sides::new(|side| {
             let (SidePlan { splits, groups, live, record, .. }, input) = (&plan.sides[side], &options.inputs[side]);
             let cut = (!live).then_some((splits, groups, &record.snapshot, &tables[side].detail));
-            (cut, &record.location, &record.files, &input.table, &input.query)
+            // A database's plan is new each time, so what decides its rows has to be taken from the options.
+            let settings: Vec<_> = input.options.iter().filter(|(key, _)| !is_secret(key)).collect();
+            let reading = live.then_some((settings, &input.nulls, &input.types, &input.timezones));
+            (cut, reading, &record.location, &record.files, &input.table, &input.query)
         });
         let asked = (shardiff_common::BUILD, format!("{:?}", options.comparison), options.buckets);
         let fingerprint = xxhash_rust::xxh3::xxh3_128(&encode(&(asked, pairing, columns, filter, sides))?);
@@ -110,8 +114,10 @@ impl Journal {
             let ranges: Vec<_> = entries.iter().map(|(_, entry)| (entry.clone(), 0..entry.size)).collect();
             for (&(number, _), bytes) in entries.iter().zip(access.read_many(&ranges)?) {
                 match (decode(&bytes), &mut earlier) {
-                    (Some((Some(header), accepted)), _) => (earlier, unbroken) = (Some((header, accepted)), true),
-                    (Some((None, accepted)), Some((_, before))) if unbroken && number == next => {
+                    (Some((_, Some(header), accepted)), _) => (earlier, unbroken) = (Some((header, accepted)), true),
+                    (Some((seed, None, accepted)), Some((header, before)))
+                        if unbroken && number == next && seed == header.seed =>
+                    {
                         before.extend(accepted)
                     }
                     _ => unbroken = false,
@@ -130,20 +136,20 @@ impl Journal {
     /// Takes the run over, and returns a number that no other coordinator of it has. A failed write aborts the run.
     pub fn begin(&mut self, header: &Header, accepted: &Accepted, abort: Sender<Notice>) -> Result<u32> {
         self.flush()?;
-        let (access, folder, epoch) = (self.access.clone(), self.folder.clone(), self.next);
-        write(&access, &folder, epoch, Some(header), accepted)?;
+        let (access, folder, epoch, seed) = (self.access.clone(), self.folder.clone(), self.next, header.seed);
+        write(&access, &folder, epoch, seed, Some(header), accepted)?;
         self.begun = true;
         let (sender, entries) = channel();
         let writer = std::thread::spawn(move || {
             let mut next = epoch + 1;
             while let Ok(first) = entries.recv() {
                 let accepted = [first].into_iter().chain(entries.try_iter()).collect();
-                write(&access, &folder, next, None, &accepted)
+                write(&access, &folder, next, seed, None, &accepted)
                     .inspect_err(|error| drop(abort.send(Notice::Abort(error.clone()))))?;
                 next += 1;
             }
             // One more write proves that no other coordinator has begun since the last.
-            write(&access, &folder, next, None, &Vec::new()).map(|()| next + 1)
+            write(&access, &folder, next, seed, None, &Vec::new()).map(|()| next + 1)
         });
         self.writer = Some((sender, writer));
         Ok(epoch)
@@ -172,8 +178,15 @@ fn decode(bytes: &[u8]) -> Option<Object> {
     (xxhash_rust::xxh3::xxh3_64(body).to_le_bytes() == *sum).then(|| postcard::from_bytes(body).ok())?
 }
 
-fn write(access: &Access, folder: &str, number: u32, header: Option<&Header>, accepted: &Accepted) -> Result<()> {
-    let mut bytes = encode(&(header, accepted))?;
+fn write(
+    access: &Access,
+    folder: &str,
+    number: u32,
+    seed: u64,
+    header: Option<&Header>,
+    accepted: &Accepted,
+) -> Result<()> {
+    let mut bytes = encode(&(seed, header, accepted))?;
     bytes.extend(xxhash_rust::xxh3::xxh3_64(&bytes).to_le_bytes());
     if !access.put_new(&join(folder, &format!("{number:08}")), vec![bytes.into()])? {
         return Err(Error::new(Class::Cancelled, REPLACED));
@@ -197,16 +210,18 @@ mod tests {
     }
 
     #[test]
-    fn outcomes_count_up_to_the_first_damaged_or_absent_object() {
+    fn outcomes_count_up_to_the_first_damaged_absent_or_foreign_object() {
         let (folder, access) = (tempfile::tempdir().unwrap(), Access::new(Role::Staging, &[]));
         let (run, journal) = (folder.path().to_str().unwrap(), folder.path().join("journal"));
         for number in 0..100 {
             let header = (number == 0).then(header);
-            write(&access, journal.to_str().unwrap(), number, header.as_ref(), &vec![scan(number)]).unwrap();
+            write(&access, journal.to_str().unwrap(), number, 2, header.as_ref(), &vec![scan(number)]).unwrap();
         }
         let kept = || Journal::open(&access, run).unwrap().1.map(|(_, accepted)| accepted);
         assert_eq!(kept(), Some((0..100).map(scan).collect()));
         std::fs::remove_file(journal.join("00000070")).unwrap();
+        assert_eq!(kept(), Some((0..70).map(scan).collect()));
+        write(&access, journal.to_str().unwrap(), 70, 9, None, &vec![scan(70)]).unwrap();
         assert_eq!(kept(), Some((0..70).map(scan).collect()));
         let mut bytes = std::fs::read(journal.join("00000005")).unwrap();
         bytes[4] ^= 1;

@@ -68,6 +68,7 @@ struct History {
     attempts: Vec<AttemptId>,
     /// The worker of each failed attempt.
     failures: Vec<WorkerId>,
+    last_failure: Duration,
     deaths: u32,
 }
 
@@ -83,6 +84,8 @@ pub struct Scheduler {
     queue: VecDeque<TaskId>,
     /// Tasks that wait out a back-off.
     delayed: BTreeSet<(Duration, TaskId)>,
+    /// Tasks that have failed on every worker that has room, and wait for one of the others.
+    set_aside: Vec<TaskId>,
     attempts: BTreeMap<AttemptId, Attempt>,
     tasks: BTreeMap<TaskId, History>,
     took: BTreeMap<Stage, Vec<Duration>>,
@@ -97,7 +100,7 @@ pub struct Scheduler {
 impl Scheduler {
     /// `epoch` is higher for each coordinator of a run, which keeps their attempts apart.
     pub fn new(pipeline: Pipeline, policy: Option<Policy>, record: bool, epoch: u32, now: Duration) -> Self {
-        let (workers, hungry, arriving, queue, delayed, attempts, tasks, took, actions) = Default::default();
+        let (workers, hungry, arriving, queue, delayed, set_aside, attempts, tasks, took, actions) = Default::default();
         let next_attempt = u64::from(epoch) << 32;
         Self {
             pipeline,
@@ -108,6 +111,7 @@ impl Scheduler {
             arriving,
             queue,
             delayed,
+            set_aside,
             attempts,
             tasks,
             took,
@@ -122,7 +126,7 @@ impl Scheduler {
     /// Goes on with another plan, and the same workers.
     pub fn restart(&mut self, pipeline: Pipeline, now: Duration) {
         self.attempts.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.cancel(id));
-        (self.queue, self.delayed, self.tasks, self.took) = Default::default();
+        (self.queue, self.delayed, self.set_aside, self.tasks, self.took) = Default::default();
         self.pipeline = pipeline;
         self.renew(now);
         let job = &self.pipeline.plan().job;
@@ -195,7 +199,9 @@ impl Scheduler {
                 let Some(Attempt { task, .. }) = self.close(id) else { return Ok(()) };
                 let history = self.tasks.entry(task).or_default();
                 history.failures.push(from);
-                if error.class != Class::Transient || history.failures.len() >= FAILURES {
+                history.last_failure = now;
+                let used_up = history.failures.len() >= FAILURES && history.attempts.is_empty();
+                if error.class != Class::Transient || used_up {
                     return Err(error);
                 }
                 tracing::warn!(
@@ -272,22 +278,41 @@ impl Scheduler {
             |task| self.tasks.get(&task).is_some_and(|history| history.attempts.len() == 1 && history.deaths < 2);
         let slow = self.attempts.values().filter(|slow| now - slow.began > patience && alone(slow.task));
         for slow in slow.filter(|slow| self.pipeline.may_race(slow.task)).copied().collect::<Vec<_>>() {
-            if let Some(&(_, worker)) = self.hungry.iter().find(|(_, worker)| *worker != slow.worker) {
+            let mut others = self.hungry.iter().map(|(_, id)| *id).filter(|id| *id != slow.worker);
+            let untried = others.clone().find(|id| !self.has_failed_on(slow.task, *id));
+            // If the attempt is stuck, a worker on which a rival has failed may be the only way on.
+            let rested = now - self.tasks[&slow.task].last_failure > patience;
+            if let Some(worker) = untried.or_else(|| others.next().filter(|_| rested)) {
                 tracing::info!(slow = slow.worker, worker, "racing a straggler");
                 self.lease(now, slow.task, worker, false);
             }
         }
     }
 
+    fn has_failed_on(&self, task: TaskId, worker: WorkerId) -> bool {
+        self.tasks.get(&task).is_some_and(|history| history.failures.contains(&worker))
+    }
+
+    /// Whether a worker on which the task has not failed may yet get room. One whose slots are all stuck never does.
+    fn has_better_hope(&self, now: Duration, task: TaskId) -> bool {
+        let Some((policy, history)) = self.policy.zip(self.tasks.get(&task)) else { return false };
+        now - history.last_failure < policy.worker_timeout
+            && self.workers.keys().any(|id| !history.failures.contains(id))
+    }
+
     fn assign(&mut self, now: Duration) {
+        while let Some(task) = self.set_aside.pop() {
+            self.queue.push_front(task);
+        }
         while let (Some(&task), Some(least_busy)) = (self.queue.front(), self.hungry.first()) {
-            let history = self.tasks.get(&task);
-            let isolate = history.is_some_and(|history| history.deaths >= 2);
+            let isolate = self.tasks.get(&task).is_some_and(|history| history.deaths >= 2);
             // A worker that is cut off from storage is always idle, and would use up all of a task's tries.
-            let untried = |(_, id): &&(usize, WorkerId)| history.is_none_or(|history| !history.failures.contains(id));
-            let &(busy, worker) = self.hungry.iter().find(untried).unwrap_or(least_busy);
+            let untried = self.hungry.iter().find(|(_, id)| !self.has_failed_on(task, *id));
+            let &(busy, worker) = untried.unwrap_or(least_busy);
             if !self.pipeline.is_open(task) {
                 self.queue.pop_front();
+            } else if untried.is_none() && self.has_better_hope(now, task) {
+                self.set_aside.extend(self.queue.pop_front());
             } else if isolate && busy > 0 {
                 // Handing out nothing more lets some worker run dry.
                 break;

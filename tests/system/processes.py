@@ -1,6 +1,9 @@
 """A coordinator and workers as real processes, and a way to stop one at a chosen point of a run."""
 
 import json
+import os
+import signal
+import socket
 import subprocess
 import threading
 import time
@@ -23,6 +26,14 @@ def until(condition: Callable[[], T]) -> T:
     return found
 
 
+def reserve_port() -> socket.socket:
+    """While it is open the system gives its port to nobody, but a server that asks for that port can listen there."""
+    reserved = socket.socket()
+    reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reserved.bind(("127.0.0.1", 0))
+    return reserved
+
+
 class Process(subprocess.Popen[bytes]):
     """Its log is JSON, and reading the log checks that every line is."""
 
@@ -41,6 +52,11 @@ class Process(subprocess.Popen[bytes]):
     def await_event(self, message: str, count: int = 1) -> None:
         until(lambda: len(self.events(message)) >= count or self.poll() is not None)
         assert len(self.events(message)) >= count, self.log.read_text()
+
+    def freeze(self) -> None:
+        """Returns when all of its threads have stopped, which the signal alone does not promise."""
+        self.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     @property
     def stage(self) -> str | None:

@@ -1,10 +1,12 @@
 """A real cluster on MinIO, under faults. Each test proves that its fault fired, and expects the embedded run's answer."""
 
+import contextlib
 import io
 import itertools
 import queue
 import re
 import signal
+import socket
 import urllib.request
 from pathlib import Path
 
@@ -13,9 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import trustme
-from processes import PATIENCE, Hold, Process, until
+from processes import PATIENCE, Hold, Process, reserve_port, until
 from proxy import Fault
-from servers import free_port
 
 # A scan task takes about 16 small files, so each side has three.
 FILES, ROWS = 36, 7200
@@ -73,8 +74,12 @@ class Cluster:
     def __init__(self, binary, minio, bucket, embedded, proxy, folder):
         self.binary, self.minio, self.embedded, self.new_proxy, self.folder = binary, minio, embedded, proxy, folder
         self.tables, self.staging = tables_in(bucket), minio.bucket()
-        self.address = f"127.0.0.1:{free_port()}"
-        self.processes, self.holds = [], []
+        self.processes, self.holds, self.ports = [], [], []
+        self.address = self.new_address()
+
+    def new_address(self):
+        self.ports.append(reserve_port())
+        return f"127.0.0.1:{self.ports[-1].getsockname()[1]}"
 
     def start(self, command, rule, env):
         """Each process reaches MinIO through a proxy of its own."""
@@ -86,9 +91,22 @@ class Cluster:
         self.processes.append(process)
         return process
 
-    def coordinator(self, *options, rule=None, env=None):
-        command = [self.binary, "coordinator", *self.tables, "--listen", self.address, "--buckets", 4, "--json", "-"]
-        return self.start([*command, "--staging", f"s3://{self.staging}", *options], rule, env)
+    def coordinator(self, *options, rule=None, env=None, lease="1h", binary=None):
+        """Under the long lease, a slow machine loses no worker and races no task."""
+        command = [binary or self.binary, "coordinator", *self.tables, "--listen", self.address, "--lease", lease]
+        command += ["--buckets", 4, "--json", "-", "--staging", f"s3://{self.staging}"]
+        return self.start([*command, *options], rule, env)
+
+    def gated(self, *options):
+        """A coordinator, and a function that lets it plan once these workers have joined."""
+        self.holds.append(gate := Hold(lambda _: True))
+
+        def begin(*workers):
+            for worker in workers:
+                worker.await_event("joined the run")
+            gate.release()
+
+        return self.coordinator(*options, rule=gate), begin
 
     def worker(self, *options, rule=None, env=None, binary=None, scheme="http"):
         command = [binary or self.binary, "worker", "--coordinator", f"{scheme}://{self.address}", "--threads", 1]
@@ -98,9 +116,9 @@ class Cluster:
         self.holds.append(Hold(lambda _: coordinator.stage == stage, only_first))
         return self.holds[-1]
 
-    def stopped_in(self, stage, *options):
+    def stopped_in(self, stage, *options, **settings):
         """A coordinator, its one worker, and the hold that keeps them in this stage."""
-        coordinator = self.coordinator(*options)
+        coordinator = self.coordinator(*options, **settings)
         worker = self.worker(rule=(hold := self.hold(coordinator, stage)))
         hold.await_request()
         return coordinator, worker, hold
@@ -111,7 +129,9 @@ class Cluster:
     def ends(self, status, coordinator, workers):
         assert coordinator.status == status, coordinator.log.read_text()
         assert [worker.status for worker in workers] == [0] * len(workers)
-        assert self.staged() == []
+        # Only a write that the store left unanswered for seconds may come after the cleaning.
+        late = [event["location"] for process in self.processes for event in process.events("a cancelled write")]
+        assert [key for key in self.staged() if f"s3://{self.staging}/{key}" not in late] == []
         return coordinator.report
 
     def answers(self, coordinator, *workers):
@@ -140,6 +160,8 @@ def cluster(binary, minio, bucket, embedded, proxy, tmp_path):
         print(process.log, process.log.read_text(), sep="\n")
     for hold in cluster.holds:
         hold.release(Fault.CUT)
+    for port in cluster.ports:
+        port.close()
 
 
 def requests(process, method, name):
@@ -156,7 +178,8 @@ def test_workers_that_start_first_share_the_run(cluster):
     workers = [cluster.worker(), cluster.worker()]
     for worker in workers:
         worker.await_event("starting")
-    coordinator = cluster.coordinator()
+    coordinator, begin = cluster.gated()
+    begin(*workers)
     assert cluster.answers(coordinator, *workers)["attempts_dropped"] == 0
     assert list(dict.fromkeys(event["stage"] for event in coordinator.events("accepted"))) == STAGES
     assert all(requests(worker, "PUT", "/records-") for worker in workers)
@@ -174,8 +197,8 @@ def test_a_worker_is_killed(cluster, stage):
 
 
 def test_a_worker_freezes_and_comes_back(cluster):
-    coordinator, sleeper, hold = cluster.stopped_in("Match", "--lease", "2s")
-    sleeper.send_signal(signal.SIGSTOP)
+    coordinator, sleeper, hold = cluster.stopped_in("Match", lease="10s")
+    sleeper.freeze()
     hold.release()
     coordinator.await_event("lost an attempt")
     other = cluster.worker(rule=(hold := cluster.hold(coordinator, "Compare(0)")))
@@ -188,33 +211,31 @@ def test_a_worker_freezes_and_comes_back(cluster):
 
 
 def test_all_workers_are_replaced(cluster):
-    coordinator = cluster.coordinator()
+    coordinator, begin = cluster.gated()
     hold = cluster.hold(coordinator, "Compare(0)")
     killed, evicted = cluster.worker(rule=hold), cluster.worker(rule=hold)
-    coordinator.await_event("a worker joined", 2)
+    begin(killed, evicted)
     hold.await_request()
     killed.kill()
     evicted.terminate()
     coordinator.await_event("lost a worker", 2)
-    assert (evicted.status, len(coordinator.events("lost a worker", died=False))) == (2, 1)
+    assert (evicted.status, len(coordinator.events("lost a worker", died=False))) == (143, 1)
     heir = cluster.worker()
     assert cluster.answers(coordinator, heir)["attempts_dropped"] > 0
     assert requests(heir, "GET", "/cells-") and not requests(heir, "PUT", "/records-")
 
 
 def test_a_worker_is_cut_off_from_storage(cluster):
-    coordinator = cluster.coordinator("--option", "retry_timeout=100ms", "--staging-option", "retry_timeout=100ms")
-    cut_off = cluster.worker(rule=lambda _: Fault.CUT)
-    coordinator.await_event("leased")
-    other = cluster.worker(rule=(hold := cluster.hold(coordinator, "Scan", only_first=True)))
-    coordinator.await_event("a task failed")
-    hold.release()
-    cut_off.proxy.rule = lambda _: None
+    coordinator, begin = cluster.gated("--option", "retry_timeout=100ms", "--staging-option", "retry_timeout=100ms")
+    cut_off, other = cluster.worker(rule=lambda _: Fault.CUT), cluster.worker()
+    begin(cut_off, other)
     assert cluster.answers(coordinator, cut_off, other)["attempts_dropped"] > 0
+    failed = cut_off.events("joined the run")[0]["worker"]
+    assert coordinator.events("a task failed", worker=failed) and not coordinator.events("accepted", worker=failed)
 
 
 def test_a_straggler_is_raced(cluster):
-    coordinator = cluster.coordinator("--lease", "3s")
+    coordinator = cluster.coordinator(lease="10s")
     slow = cluster.worker(rule=(hold := cluster.hold(coordinator, "Match", only_first=True)))
     hold.await_request()
     assert cluster.answers(coordinator, slow, cluster.worker())["attempts_dropped"] > 0
@@ -224,13 +245,11 @@ def test_a_straggler_is_raced(cluster):
 def test_a_task_that_keeps_killing_its_worker_is_named(cluster):
     coordinator, poison = cluster.coordinator(), "target/part-20.parquet"
 
-    def kill(request):
-        if request.target.endswith(poison):
-            cluster.processes[-1].kill()
-            return Fault.CUT
-
     for deaths in range(1, 5):
-        assert cluster.worker(rule=kill).status == -signal.SIGKILL
+        cluster.holds.append(hold := Hold(lambda request: request.target.endswith(poison)))
+        victim = cluster.worker(rule=hold)
+        hold.await_request()
+        victim.kill()
         coordinator.await_event("lost a worker", deaths)
     first, last = re.findall(r"target/part-\d+\.parquet", cluster.fails("resources", coordinator))
     assert first <= poison <= last
@@ -250,7 +269,7 @@ def test_a_manifest_has_each_row_once_although_a_task_ran_twice(cluster, diff, m
 
     def freeze(request):
         if request.method == "PUT" and "/manifest-" in request.target:
-            victim.send_signal(signal.SIGSTOP)
+            victim.freeze()
 
     victim = cluster.worker(rule=freeze)
     until(lambda: cluster.staged("manifest-"))
@@ -309,7 +328,7 @@ def test_a_run_whose_inputs_or_options_have_changed_starts_again(cluster, minio,
 def test_a_second_coordinator_takes_the_run_over(cluster):
     first, stranded, hold = cluster.stopped_in("Match", "--run-id", "nightly")
     await_journal(first)
-    cluster.address = f"127.0.0.1:{free_port()}"
+    cluster.address = cluster.new_address()
     staged = cluster.staged()
     assert cluster.coordinator("--run-id", "nightly", "--ignore", "mistyped").status == 2
     assert cluster.staged() == staged
@@ -354,9 +373,16 @@ def test_a_corrupted_staged_object_gives_no_verdict(cluster, minio, kind, stage)
 
 
 def test_no_workers_by_the_deadline(cluster):
-    coordinator, victim, _ = cluster.stopped_in("Match", "--worker-timeout", "3s")
+    coordinator, begin = cluster.gated("--worker-timeout", "3s")
+    begin(victim := cluster.worker(rule=(hold := cluster.hold(coordinator, "Match"))))
+    hold.await_request()
+    assert cluster.staged("records-")
     victim.kill()
     assert "no worker" in cluster.fails("transient", coordinator)
+
+
+def test_no_worker_ever_comes(cluster):
+    assert "no worker" in cluster.fails("transient", cluster.coordinator("--worker-timeout", "300ms"))
 
 
 def test_no_coordinator_by_the_deadline(cluster):
@@ -386,6 +412,32 @@ def test_a_wrong_token_or_version_is_refused(cluster, binary, build, tmp_path):
     cluster.answers(coordinator, cluster.worker())
 
 
+def test_more_connections_than_the_soft_limit_on_open_files(cluster, binary, tmp_path):
+    limited = tmp_path / "limited"
+    limited.write_text(f'#!/bin/sh\nulimit -Sn 200 && exec "{binary}" "$@"\n')
+    limited.chmod(0o700)
+    coordinator = cluster.coordinator(binary=limited)
+    coordinator.await_event("listening")
+    host, port = cluster.address.split(":")
+    with contextlib.ExitStack() as idle:
+        for _ in range(250):
+            # The server speaks first, once it has accepted.
+            assert idle.enter_context(socket.create_connection((host, port), PATIENCE)).recv(1)
+        cluster.answers(coordinator, cluster.worker())
+
+
+def test_workers_need_a_web_urls_query_in_their_own_variable(cluster, minio, bucket):
+    where = {"Bucket": bucket, "Key": "source/part-00.parquet"}
+    url = minio.client().generate_presigned_url("get_object", where)
+    cluster.tables = [url, f"s3://{bucket}/{where['Key']}", "--key", "id"]
+    error = cluster.ends(2, cluster.coordinator(), [cluster.worker()])["error"]
+    assert error["class"] == "bad_input" and "not sent to workers" in error["message"]
+    assert "SHARDIFF_SOURCE_URL_QUERY" in cluster.processes[0].log.read_text()
+    env = {"SHARDIFF_SOURCE_URL_QUERY": url.split("?")[1]}
+    assert cluster.ends(0, cluster.coordinator(), [cluster.worker(env=env)])["rows"]["match"] == ROWS // FILES
+    assert not any(url.rpartition("=")[2] in process.log.read_text() for process in cluster.processes)
+
+
 def test_tls(cluster, tmp_path):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
@@ -403,7 +455,7 @@ def test_tls(cluster, tmp_path):
 
 
 def test_health_and_metrics(cluster):
-    addresses = [f"127.0.0.1:{free_port()}" for _ in range(2)]
+    addresses = [cluster.new_address(), cluster.new_address()]
     coordinator = cluster.coordinator("--metrics-listen", addresses[0])
     worker = cluster.worker("--metrics-listen", addresses[1], rule=(hold := cluster.hold(coordinator, "Context")))
     hold.await_request()

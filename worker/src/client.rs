@@ -204,7 +204,7 @@ impl Client<'_> {
                 over |= matches!(order.kind, Some(from_coordinator::Kind::End(_)));
             }
         };
-        let _ = timeout(Duration::from_secs(1), closed).await;
+        let _ = timeout(STOPPING, closed).await;
         if over { Ok(()) } else { ended }
     }
 }

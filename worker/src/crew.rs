@@ -90,7 +90,7 @@ impl Crew {
         match order {
             Order::Job(job) => {
                 if self.queue.is_none() {
-                    self.queue = Some(self.start(self.budget.slots(job.remote)));
+                    self.queue = Some(self.start(self.budget.slots(job.remote), STACK));
                 }
                 self.context = Some(Arc::new(Context::new(job, self.embedded.clone())));
             }
@@ -100,7 +100,9 @@ impl Crew {
                 if queued
                     .is_none_or(|(queue, context)| queue.send(Assignment { context, id, task, cancelled }).is_err())
                 {
-                    self.outbox.0(Message::Failed(id, Error::internal("the worker has no thread for its task")));
+                    let error = Error::new(Class::Resources, "the worker cannot start a thread for its task")
+                        .hint("raise the system's limits on threads and address space");
+                    self.outbox.0(Message::Failed(id, error));
                 }
             }
             Order::Cancel(id) => {
@@ -111,9 +113,10 @@ impl Crew {
         Some(self)
     }
 
-    fn start(&self, slots: usize) -> Sender<Assignment> {
+    fn start(&self, slots: usize, stack: usize) -> Sender<Assignment> {
         let (queue, assignments) = channel();
         let (assignments, turns) = (Arc::new(Mutex::new(assignments)), Turns::new(self.budget.threads));
+        let mut started = 0;
         for _ in 0..slots {
             let slot = Slot {
                 memory: self.budget.memory / slots,
@@ -123,10 +126,14 @@ impl Crew {
                 running: self.running.clone(),
                 outbox: self.outbox.clone(),
             };
-            if let Err(error) = std::thread::Builder::new().name("task".into()).stack_size(STACK).spawn(|| slot.work())
-            {
-                tracing::warn!(%error, "cannot start a thread");
+            match std::thread::Builder::new().name("task".into()).stack_size(stack).spawn(|| slot.work()) {
+                Ok(_) => started += 1,
+                Err(error) => tracing::warn!(%error, "cannot start a thread"),
             }
+        }
+        if started == 0 {
+            // The task that answers this fails. Without one, the run would wait for ever.
+            self.outbox.0(Message::Pull);
         }
         queue
     }
@@ -167,5 +174,24 @@ impl Slot {
                 Err(error) => self.outbox.0(Message::Failed(id, error)),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use shardiff_common::Side;
+
+    #[test]
+    fn a_crew_without_threads_fails_a_task_and_does_not_just_wait() {
+        let (said, messages) = channel();
+        let budget = Budget { threads: 2, memory: LEAST_SLOT, ceiling: LEAST_SLOT };
+        let mut crew = Crew::new(budget, None, move |message| drop(said.send(message)));
+        // No system has room for such a stack.
+        crew.queue = Some(crew.start(2, usize::MAX / 4));
+        crew.context = Some(Arc::new(Err(Error::cancelled())));
+        assert_eq!(messages.try_recv(), Ok(Message::Pull));
+        let _crew = crew.obey(Order::Run(7, Box::new(Task::Scan { side: Side::Source, splits: Vec::new() })));
+        assert!(matches!(messages.try_recv(), Ok(Message::Failed(7, error)) if error.class == Class::Resources));
     }
 }

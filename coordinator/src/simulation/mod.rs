@@ -1,5 +1,5 @@
 //! The real scheduler and pipeline in a made-up world, with virtual time. A seed decides everything, and
-//! `SIMULATION_SEED=N cargo test -p shardiff-coordinator faults` replays one.
+//! `SIMULATION_SEED=N cargo test --lib whatever_the_faults` replays one.
 
 mod large;
 mod scenes;

@@ -1,7 +1,9 @@
-//! Single rules of the scheduler, event by event.
+//! Single rules of the scheduler and of resuming, event by event.
 
 use super::tables::Tables;
 use super::world::POLICY;
+use crate::journal::Header;
+use crate::options::Options;
 use crate::pipeline::Pipeline;
 use crate::scheduler::{Action, Event, Scheduler, WorkerId};
 use shardiff_common::task::{AttemptId, Message, Order};
@@ -52,6 +54,14 @@ impl Scene {
             self.now += Duration::from_secs(1);
             self.handle(Event::Tick)
         })
+    }
+
+    /// In which these workers stay alive.
+    fn beat(&mut self, seconds: u64, workers: &[WorkerId]) {
+        for _ in 0..seconds {
+            workers.iter().for_each(|id| self.handle(Event::Said(*id, Message::Heartbeat)).unwrap());
+            self.wait(1).unwrap();
+        }
     }
 
     fn fail(&mut self, error: Error) -> Result<()> {
@@ -108,4 +118,55 @@ fn the_deadline_for_workers_runs_from_the_loss_of_the_last() {
     scene.handle(Event::Lost(0)).unwrap();
     scene.wait(timeout).unwrap();
     assert_eq!(scene.wait(1).unwrap_err().class, Class::Transient);
+}
+
+/// The task has failed on worker 0, and worker 1 has no room.
+fn failed_beside_a_busy_worker() -> Scene {
+    let mut scene = Scene::new(1);
+    scene.handle(Event::Joined(1)).unwrap();
+    scene.fail(Error::transient("cut off")).unwrap();
+    scene.beat(60, &[0, 1]);
+    assert_eq!(scene.leases, [(0, 0)]);
+    scene
+}
+
+#[test]
+fn a_failed_task_waits_for_a_busy_worker_while_there_is_hope() {
+    let mut freed = failed_beside_a_busy_worker();
+    freed.handle(Event::Said(1, Message::Pull)).unwrap();
+    assert_eq!(freed.leases[1..], [(1, 1)]);
+
+    let mut lost = failed_beside_a_busy_worker();
+    lost.handle(Event::Lost(1)).unwrap();
+    assert_eq!(lost.leases[1..], [(0, 1)]);
+
+    let mut stuck = failed_beside_a_busy_worker();
+    stuck.beat(POLICY.worker_timeout.as_secs(), &[0, 1]);
+    assert_eq!(stuck.leases[1..], [(0, 1)]);
+}
+
+#[test]
+fn rivals_that_fail_do_not_end_a_slow_task() {
+    let (mut scene, workers) = (Scene::new(6), [0, 1, 2, 3, 4, 5]);
+    scene.beat(POLICY.race_after.as_secs() * 12 + 1, &workers);
+    for _ in 0..5 {
+        scene.fail(Error::transient("cut off")).unwrap();
+        scene.beat(1, &workers);
+    }
+    assert_eq!(scene.leases.iter().map(|(worker, _)| *worker).collect::<Vec<_>>(), workers);
+    scene.beat(POLICY.race_after.as_secs() * 12, &workers);
+    assert_eq!(scene.leases[6..], [(1, 6)]);
+}
+
+#[test]
+fn a_databases_rows_are_kept_under_a_new_password_but_not_under_other_settings() {
+    let mut plan = (*Tables::draw(&mut fastrand::Rng::with_seed(0)).plan(false)).clone();
+    plan.sides.source.live = true;
+    let header = |database: &str, password: &str| {
+        let mut options = Options::default();
+        options.inputs.source.options = vec![("dbname".into(), database.into()), ("password".into(), password.into())];
+        Header::new(&plan, &options, Sides::default()).unwrap()
+    };
+    let resumes = |new: Header| header("a", "old").carry_over(Vec::new(), &new, &mut plan.clone()).is_some();
+    assert!(resumes(header("a", "new")) && !resumes(header("b", "old")));
 }
