@@ -48,7 +48,8 @@ enum Test {
         parts: Vec<Test>,
     },
     IsNull(usize),
-    Literal(usize, Op, Value<'static>),
+    /// With its text, if it was in quotes.
+    Literal(usize, Op, Value<'static>, Option<String>),
     Columns(usize, Op, usize),
 }
 
@@ -113,16 +114,21 @@ impl Filter {
                     ))
                     .hint("write numbers bare, and dates and times in quotes, as '2026-03-14' or '2026-03-14 09:30:00'")
                 })?;
-                Test::Literal(*column, *op, value)
+                Test::Literal(*column, *op, value, literal.quoted.then(|| literal.text.clone()))
             }
         })
     }
 
-    /// A literal is read as the cells that it meets are.
+    /// A literal is read as the cells that it meets are, and so that equal cells of the two sides get one answer.
     fn literal(&self, rule: &Rule, literal: &Literal) -> Option<Value<'static>> {
-        let own = rule.spec().effective(self.side);
-        let read_as_other = matches!(own.kind(), Kind::Text | Kind::String) && *own != Type::Uuid;
-        let meets = if read_as_other { rule.spec().effective(self.side.other()) } else { own };
+        let [own, other] = [self.side, self.side.other()].map(|side| rule.spec().effective(side));
+        let meets = match (&*own, &*other) {
+            (Type::String | Type::Binary, Type::Text(_)) => own,
+            (Type::String | Type::Binary | Type::Text(_), _) => other,
+            (Type::Float { bits }, Type::Float { bits: fewer }) if fewer < bits => other,
+            (Type::Float { .. }, Type::Int { .. } | Type::Decimal { .. }) => other,
+            _ => own,
+        };
         let against = match meets.kind() {
             Kind::Document | Kind::String | Kind::Null if literal.quoted && *meets != Type::Uuid => Type::String,
             Kind::Document | Kind::String | Kind::Null if !literal.quoted => Type::Text(Origin::Csv),
@@ -156,13 +162,13 @@ impl Filter {
                 answer
             }
             Test::IsNull(column) => Some(cell(*column)?.is_null()),
-            Test::Literal(column, op, literal) => {
+            Test::Literal(column, op, literal, quoted) => {
                 let value = cell(*column)?;
                 if value.is_null() {
                     return Ok(None);
                 }
                 Some(op.holds(match order_within_kind(&value, literal) {
-                    None => self.order_of_text(*column, &stored(*column)?, literal),
+                    None => self.order_of_text(*column, &stored(*column)?, literal, quoted.as_deref()),
                     order => order,
                 }))
             }
@@ -174,16 +180,22 @@ impl Filter {
     }
 
     /// Text that comparing leaves untyped takes the literal's kind.
-    fn order_of_text(&self, column: usize, stored: &Value, literal: &Value) -> Option<Ordering> {
+    fn order_of_text(&self, column: usize, stored: &Value, literal: &Value, quoted: Option<&str>) -> Option<Ordering> {
         let rule = &self.rules[column];
         let Text { read_as: As::Bytes | As::Spelled, point, .. } = rule.texts[self.side].as_ref()? else { return None };
         let bare = rule.normalized_text(self.side, stored)?;
-        let in_folder = rule.spec().types[self.side] == Type::Text(Origin::Folder);
-        let value = match (literal, text::spelled(&bare, *point, in_folder)) {
-            (Value::String(_), _) => Value::String(bare),
-            (_, spelled) => rule.canonical(self.side, spelled?).ok()?,
+        let in_folder = rule.spec().types.any(|ty| *ty == Type::Text(Origin::Folder));
+        let by_value = || {
+            let spelled = text::spelled(&bare, *point, in_folder && quoted.is_none())?;
+            order_within_kind(&rule.canonical(self.side, spelled).ok()?, literal)
         };
-        order_within_kind(&value, literal)
+        // `09` is no number and `2026-03` no date, but one who writes '12' or '2026-01-01' means to order them.
+        let is_alike = match literal {
+            Value::String(literal) => return Some(bare.cmp(literal)),
+            Value::Number(_) => bare.first().is_some_and(u8::is_ascii_digit),
+            _ => bare.get(4) == Some(&b'-') && bare[0].is_ascii_digit(),
+        };
+        by_value().or_else(|| quoted.filter(|_| is_alike).map(|quoted| (*bare).cmp(quoted.as_bytes())))
     }
 
     fn possible<'a>(&self, test: &Test, bounds: &dyn Fn(usize) -> Bounds<'a>) -> Possible {
@@ -210,7 +222,7 @@ impl Filter {
         if !self.keeps_order(column) {
             return EITHER;
         }
-        let Test::Literal(_, op, literal) = test else { return Possible { yes: !known.no_nulls, no: true } };
+        let Test::Literal(_, op, literal, _) = test else { return Possible { yes: !known.no_nulls, no: true } };
         let end = |end| order_within_kind(&rule.canonical(self.side, end).ok()?, literal);
         let Some((Some(low), Some(high))) = known.range.map(|(low, high)| (end(low), end(high))) else { return EITHER };
         let may_be_nan = matches!(rule.spec().types[self.side], Type::Float { .. } | Type::Numeric);
@@ -237,7 +249,7 @@ impl Filter {
             Test::Not(inner) if let Test::IsNull(column) = **inner => {
                 found.push(Pushdown::NotNull { column: self.at[column] })
             }
-            Test::Literal(column, op, Value::Number(Number::Exact(number)))
+            Test::Literal(column, op, Value::Number(Number::Exact(number)), _)
                 if matches!(self.rules[*column].spec().types[self.side], Type::Int { .. })
                     && let Some(Ok(number)) = number.whole().map(i64::try_from) =>
             {

@@ -34,6 +34,33 @@ fn text_is_read_as_comparing_reads_it() {
 }
 
 #[test]
+fn a_quoted_literal_orders_text_that_looks_like_it() {
+    let csv = Type::Text(Origin::Csv);
+    let cells = ["00", "09", "12", "13", "n/a", "2026-03", "2025-12"].map(Value::string);
+    assert_eq!(passing(&filter("v BETWEEN '00' AND '12'", &csv, &csv).unwrap(), &csv, &cells), [0, 1, 2]);
+    assert_eq!(passing(&filter("v >= '2026-01-01'", &csv, &csv).unwrap(), &csv, &cells), [5]);
+}
+
+#[test]
+fn equal_cells_of_the_two_sides_get_one_answer() {
+    let texts = [Type::Text(Origin::Csv), Type::Text(Origin::Folder), Type::String];
+    let floats = [Type::Float { bits: 32 }, Type::Float { bits: 64 }];
+    let groups: [(&[Type], Vec<Value>); 2] = [
+        (&texts, ["09", "9", "10", "1.1", "1.10", "x", "2026-01-01"].map(Value::string).to_vec()),
+        (&floats, vec![Value::float(0.1f32.into(), 32), Value::float(9.0, 32)]),
+    ];
+    let literals = ["9", "'9'", "'09'", "'1.10'", "0.1", "'5'"];
+    for (types, cells) in &groups {
+        for (a, b) in types.iter().flat_map(|a| types.iter().map(move |b| (a, b))) {
+            for text in literals.iter().flat_map(|literal| ["=", ">", "<="].map(|op| format!("v {op} {literal}"))) {
+                let rows = |own, other| passing(&filter(&text, own, other).unwrap(), own, cells);
+                assert_eq!(rows(a, b), rows(b, a), "{text} on {a:?} and {b:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn what_cannot_be_evaluated_is_refused() {
     let timestamp = Type::Timestamp { unit: Unit::Micro, utc: true };
     for text in
