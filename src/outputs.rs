@@ -85,8 +85,13 @@ impl Outputs {
         self.finish(report.verdict, || json::schema(report), |style| terminal::schema(report, style))
     }
 
-    /// Takes back whatever was written, and leaves the error in its place. A second failure must not hide the first.
     pub fn fail(&self, error: &Error) -> Status {
+        self.leave(error);
+        console::fail(error)
+    }
+
+    /// Takes back whatever was written, and leaves the error in its place. A second failure must not hide the first.
+    pub fn leave(&self, error: &Error) {
         let _ = self.manifest.as_ref().map(Manifest::remove);
         [&self.html, &self.json, &self.summary]
             .into_iter()
@@ -97,7 +102,6 @@ impl Outputs {
         if self.json_on_stdout {
             let _ = console::print(&json::error(error));
         }
-        console::fail(error)
     }
 }
 

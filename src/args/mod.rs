@@ -4,6 +4,7 @@ mod cluster;
 mod record;
 mod sides;
 mod units;
+mod usage;
 
 pub use cluster::{Coordinator, Worker};
 pub use record::without_secrets;
@@ -202,7 +203,14 @@ pub enum LogFormat {
 
 /// A usage error ends the process with status 2.
 pub fn parse() -> Command {
-    Cli::parse().command
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() {
+            let words: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+            usage::leave_error(&Cli::command(), &words, &error);
+        }
+        error.exit()
+    });
+    cli.command
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Status {

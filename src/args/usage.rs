@@ -1,0 +1,38 @@
+//! A command line that does not parse still names its outputs, and an earlier run's verdict must not stay in them.
+
+use crate::outputs::{Named, Outputs};
+use shardiff_common::input::Role;
+use shardiff_common::{Error, Sides};
+use shardiff_storage::Access;
+
+/// Does nothing unless both tables can be told apart from the options: `--json a.json b.json` may mean two tables.
+pub fn leave_error(commands: &clap::Command, words: &[String], error: &clap::Error) -> Option<()> {
+    let command = commands.find_subcommand(words.first()?)?;
+    let (mut tables, mut options, mut rest) = (Vec::new(), Vec::new(), words[1..].iter().map(String::as_str));
+    while let Some(word) = rest.next() {
+        let (name, value) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
+        let known = command.get_arguments().find(|known| {
+            known.get_long().is_some_and(|long| name == format!("--{long}"))
+                || known.get_short().is_some_and(|short| name == format!("-{short}"))
+        });
+        match known {
+            Some(known) if known.get_action().takes_values() => options
+                .extend(value.or_else(|| rest.next()).filter(|value| !value.starts_with("--")).map(|v| (name, v))),
+            Some(_) => {}
+            None if word == "-" || !word.starts_with('-') => tables.push(word),
+            None if tables.len() < 2 => return None,
+            None => {}
+        }
+    }
+    let (&[source, target, ..], true) = (&tables[..], command.get_positionals().count() == 2) else { return None };
+    let given = |name: &'static str| options.iter().filter(move |(known, _)| *known == name).map(|(_, value)| *value);
+    let settings: Vec<_> = given("--staging-option").filter_map(|text| super::units::setting(text).ok()).collect();
+    let [json, html, summary, manifest] =
+        ["--json", "--html", "--summary", "--manifest"].map(|name| given(name).next());
+    let named = Named { json, html, summary, manifest };
+    let (outputs, _) = Outputs::prepare(Access::new(Role::Staging, &settings), named, Sides { source, target });
+    let text = error.render().to_string();
+    let said = text.trim_start_matches("error: ").split("\n\n").next()?.split_whitespace().map(String::from);
+    outputs.leave(&Error::input(super::without_secrets(said).join(" ")));
+    Some(())
+}
