@@ -1,8 +1,8 @@
 //! The manifest's schema, and cells in the types that other engines read.
 
 use crate::job::Job;
-use crate::types::{self, Field, Type, Unit};
-use crate::value::{self, Value};
+use crate::types::{self, Field, Origin, Type, Unit};
+use crate::value::{self, Value, json};
 use crate::{Error, Result, Side};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, IntervalMonthDayNanoType, TimestampMicrosecondType};
@@ -70,7 +70,12 @@ pub fn batch(job: &Job, rows: Rows) -> Result<RecordBatch> {
 
 /// Both sides' keys share one column, so its type must hold both.
 fn key_type(source: &Type, target: &Type) -> Type {
-    source.union(target).unwrap_or(Type::String)
+    let has_nanos = [source, target].iter().any(|ty| matches!(ty, Type::Timestamp { unit: Unit::Nano, .. }));
+    match source.union(target) {
+        // No Parquet timestamp has both one side's nanoseconds and the other's years.
+        Ok(Type::WideTimestamp { .. }) if has_nanos => Type::String,
+        union => union.unwrap_or(Type::String),
+    }
 }
 
 /// Parquet has no struct without fields.
@@ -80,7 +85,10 @@ fn structure(fields: Vec<(ArrowField, ArrayRef)>, nulls: Option<NullBuffer>) -> 
 }
 
 fn as_text(ty: &Type, cells: &ArrayRef) -> Result<ArrayRef> {
-    if ty.arrow() == DataType::BinaryView {
+    if let Type::Text(Origin::Json { .. }) = ty {
+        let bare = cells.as_binary_view().iter().map(|raw| raw.map(|raw| json::unquote(raw).unwrap_or(raw.into())));
+        return Ok(Arc::new(bare.collect::<BinaryViewArray>()));
+    } else if ty.arrow() == DataType::BinaryView {
         return Ok(cells.clone());
     }
     let text = |cell: Value| if *ty == Type::Variant && !cell.is_null() { Some(cell.inner()) } else { cell.show() };

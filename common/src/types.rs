@@ -186,6 +186,7 @@ impl Type {
             },
             (Uuid, String) | (String, Uuid) => String,
             (a, b) if a.kind() == Kind::String && b.kind() == Kind::String => Binary,
+            (&Timestamp { unit, .. }, &Timestamp { unit: other, .. }) if unit == other => Timestamp { unit, utc: true },
             (a, b) if a.kind() == Kind::Instant && b.kind() == Kind::Instant => {
                 WideTimestamp { utc: a.is_utc() || b.is_utc() }
             }
@@ -205,6 +206,18 @@ impl Type {
                     .hint("write the parts with one type, or compare them separately"));
             }
         })
+    }
+
+    /// Whether a time of this type that has no zone, at any depth, is taken for UTC in a [`Type::union`] of it.
+    pub fn gains_zone(&self, union: &Type) -> bool {
+        match (self, union) {
+            (Type::List(a), Type::List(b)) => a.gains_zone(b),
+            (Type::Map(a, x), Type::Map(b, y)) => a.gains_zone(b) || x.gains_zone(y),
+            (Type::Struct(a), Type::Struct(b)) if a != b => {
+                a.iter().any(|a| b.iter().any(|b| a.name == b.name && a.ty.gains_zone(&b.ty)))
+            }
+            _ => self.kind() == Kind::Instant && !self.is_utc() && union.is_utc(),
+        }
     }
 
     pub fn is_utc(&self) -> bool {

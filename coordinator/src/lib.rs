@@ -7,6 +7,7 @@
 mod fleet;
 mod journal;
 mod manifest;
+mod mask;
 mod options;
 mod pipeline;
 pub mod plan;

@@ -3,6 +3,7 @@
 use crate::fleet::Fleet;
 use crate::journal::{self, Header, Journal};
 use crate::manifest::Manifest;
+use crate::mask::Mask;
 use crate::options::Options;
 use crate::pipeline::{Accepted, End, Pipeline, Progress};
 use crate::plan::{Setting, Tables};
@@ -51,6 +52,8 @@ impl Run<'_> {
     pub fn run<T>(&self, fleet: &mut Fleet, publish: impl FnOnce(Report) -> Result<T>) -> Result<T, Stopped> {
         let mut journal = None;
         let report = Error::catch(Class::Internal, || self.compare(fleet, &mut journal));
+        let mask = Mask::as_typed(&self.options.comparison);
+        let report = report.map_err(|error| Error { message: mask.sentence(&error.message), ..error });
         let written = journal.as_mut().map_or(Ok(()), Journal::flush);
         if let Some(error) =
             [report.as_ref().err(), written.as_ref().err()].into_iter().flatten().find(|e| journal::is_replaced(e))

@@ -11,7 +11,7 @@ mod table;
 pub mod text;
 
 pub use reader::{Places, Reader, Request, Sink, Summary};
-pub use table::{Description, Layout, Need, Opening, Spec, Table};
+pub use table::{Description, Layout, Need, Opening, Spec, Table, Title};
 
 use shardiff_common::input::Input;
 use shardiff_common::{Error, Result, Side};

@@ -8,6 +8,7 @@ use shardiff_common::split::Split;
 use shardiff_common::types::Field;
 use shardiff_common::{Result, Side};
 use shardiff_storage::Access;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 /// What [`crate::open`] works from.
@@ -38,8 +39,20 @@ pub struct Description {
     pub primary_key: Vec<String>,
     /// The first line of a text file was taken for a header without the user saying so.
     pub assumed_header: bool,
+    /// The distinct titles that were found above its parts' headers.
+    pub titles: BTreeSet<Title>,
+    /// Columns whose type has a zone, but whose times have none in some parts.
+    pub partly_zoned: Vec<String>,
     pub notes: Vec<Note>,
     pub record: InputRecord,
+}
+
+/// Text above a header, which is not compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Title {
+    pub hash: u64,
+    /// It could as well be a header and rows.
+    pub may_be_rows: bool,
 }
 
 /// What the run will read.

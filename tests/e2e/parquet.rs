@@ -134,3 +134,34 @@ fn a_column_that_cannot_be_read_is_refused_unless_it_is_ignored() {
     let report = sandbox.diff("a.parquet a.parquet --ignore odd").report();
     assert_eq!((counts(&report), &note(&report, "unreadable_type")["level"]), ([2, 0, 0, 0], &"warning".into()));
 }
+
+#[test]
+fn a_zone_is_refused_for_a_column_that_has_one_in_some_parts() {
+    let (sandbox, local) = (Sandbox::new(), TimestampMicrosecondArray::from(vec![0]));
+    sandbox.parquet("t/a.parquet", vec![("at", Arc::new(local.clone()))], properties().build());
+    sandbox.parquet("t/b.parquet", vec![("at", Arc::new(local.with_timezone_utc()))], properties().build());
+    assert_eq!(sandbox.diff("t t").report()["schema"]["columns"][0]["source"], "timestamp(us, UTC)");
+    assert!(sandbox.diff("t t --source-timezone Asia/Tokyo").error().contains("`at` has a zone in some parts"));
+}
+
+#[test]
+fn common_columns_must_hold_a_value_to_compare() {
+    let sandbox = Sandbox::new();
+    for name in ["a", "b"] {
+        let fields = StructArray::try_from(vec![(name, numbers(1))]).unwrap();
+        sandbox.parquet(name, vec![("id", numbers(1)), ("s", Arc::new(fields))], properties().build());
+    }
+    assert!(sandbox.diff("a b -k id --schema common").error().contains("would compare no value"));
+    sandbox.run(&["schema", "a", "b", "-k", "id", "--schema", "common"]).error();
+    assert_eq!(sandbox.diff("a b -k id").report()["verdict"], "different");
+}
+
+#[test]
+fn text_is_read_after_normalizing_and_a_late_date_that_reads_one_way_is_a_date() {
+    let (sandbox, rows) = (Sandbox::new(), 200_000);
+    let days = Date32Array::from_iter((0..=rows).map(|row| (row == rows).then_some(20_812)));
+    sandbox.parquet("a", vec![("id", numbers(rows + 1)), ("day", Arc::new(days))], properties().build());
+    let blank = (0..rows).fold("id,day\n".to_owned(), |text, row| text + &format!("{row},  \n"));
+    sandbox.write("b.csv", format!("{blank}{rows},25/12/2026\n"));
+    assert_eq!(sandbox.diff("a b.csv -k id --normalize trim --delimiter ,").report()["verdict"], "same");
+}

@@ -125,3 +125,75 @@ fn a_part_in_another_format_is_named_wherever_it_sorts() {
     sandbox.parquet("t/a", vec![("id", ids)], Default::default()).write("t/b", b"ORC\x0a\x03 and its stripes");
     assert!(sandbox.diff("t t").error().contains("t/b: the ORC format is unsupported"));
 }
+
+#[test]
+fn rows_that_pass_for_a_title_never_hide_a_difference() {
+    for text in [
+        "genres\nDrama\nA|B|C\nD|E|F\n",
+        "email\nDrama@x\n\nb@x;c@x\nd@x;e@x\n",
+        "region,sales,,\nDrama,10,,\n,,,\nproduct,qty,price,tax\npen,1,2,3\n",
+        "id,name\n1,Drama\nx,y,z,w\n1,2,3,4\n",
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("a.csv", text).write("b.csv", text.replace("Drama", "Comedy"));
+        assert!(sandbox.diff("a.csv b.csv").error().contains("--skip-rows 0"), "{text}");
+        assert_eq!(sandbox.diff("a.csv a.csv").report()["verdict"], "same", "{text}");
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", format!("Sales\nin May\n\n{CLEAN}")).write("b.csv", format!("Sales\nin June\n\n{CLEAN}"));
+    assert_eq!(note(&sandbox.diff("a.csv b.csv").report(), "titles_differ")["level"], "warning");
+    let report = against_clean(format!("from,May\nto,June\n\n{CLEAN}"), "").report();
+    assert_eq!((counts(&report), &note(&report, "title_doubtful")["side"]), ([2, 0, 0, 0], &"target".into()));
+}
+
+#[test]
+fn a_pattern_keeps_all_that_it_reads() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", "t\n20261231T23:59:59.600\n").write("b.csv", "t\n20261231T23:59:60.600\n");
+    sandbox.write("c.csv", "t\n20261231T23:59:59.6\n");
+    let typed = |files: &str, pattern: &str| sandbox.diff(&format!("{files} --type t=timestamp:{pattern}"));
+    assert_eq!(typed("a.csv b.csv", "%Y%m%dT%H:%M:%S%.f").report()["verdict"], "different");
+    assert_eq!(typed("a.csv c.csv", "%Y%m%dT%H:%M:%S%.f").report()["verdict"], "same");
+    assert!(typed("a.csv b.csv", "%Y%m%dT%H:%m").error().contains("twice"));
+    assert!(typed("a.csv b.csv", "%FT%M:%S").error().contains("no hour"));
+}
+
+#[test]
+fn a_masked_partition_is_not_named_in_a_note_or_an_error() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t/who=Ann Lee/a.csv", "id;v\n1;2\n").write("t/who=Bo/a.csv", "id,v\n2,2\n");
+    for hide in ["--mask v,who", "--samples 0"] {
+        let ran = sandbox.diff(&format!("t t {hide}"));
+        assert!(note(&ran.report(), "delimiter")["text"].as_str().unwrap().starts_with("in who=***/a.csv, "));
+        assert!(!ran.stdout.contains("Ann"));
+    }
+    sandbox.write("t/who=Bo/a.csv", "id,v\n2\n");
+    assert!(sandbox.diff("t t --mask who").error().contains("t/who=***/a.csv"));
+}
+
+#[test]
+fn a_usage_error_leaves_no_earlier_verdict_and_spares_what_may_be_a_table() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.json", "{\"id\":1}").write("b.json", "{\"id\":1}");
+    let read = |name: &str| std::fs::read_to_string(sandbox.path(name)).unwrap_or_default();
+    for mistake in ["--threads=many", "--colums"] {
+        assert_eq!(sandbox.run(&["diff", "a.json", "b.json", "--json", "r.json", "--html=r.html"]).status, Some(0));
+        sandbox.run(&["diff", "a.json", "b.json", mistake, "--json", "r.json", "--html=r.html"]).error();
+        assert!(read("r.json").contains("bad_input") && !read("r.json").contains("verdict"));
+        assert!(!sandbox.path("r.html").exists());
+    }
+    sandbox.run(&["diff", "--json", "a.json", "b.json"]).error();
+    sandbox.run(&["diff", "--json", "a.json", "b.json", "--colums", "id"]).error();
+    assert_eq!(read("a.json"), "{\"id\":1}");
+}
+
+#[test]
+fn the_manifest_holds_a_json_string_without_its_quotes() {
+    use parquet::file::reader::{FileReader, SerializedFileReader};
+    let sandbox = Sandbox::new();
+    sandbox.write("a.jsonl", r#"{"id":"k","v":"\u00e9"}"#).write("b.jsonl", r#"{"id":"k","v":["x"]}"#);
+    sandbox.diff("a.jsonl b.jsonl -k id --manifest m.parquet").report();
+    let manifest = SerializedFileReader::new(std::fs::File::open(sandbox.path("m.parquet")).unwrap()).unwrap();
+    let row = manifest.get_row_iter(None).unwrap().next().unwrap().unwrap().to_string();
+    assert!(row.contains(r#"key: {id: "k"}"#) && row.ends_with(r#"source: {v: "é"}, target: {v: "["x"]"}}"#), "{row}");
+}

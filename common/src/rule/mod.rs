@@ -265,7 +265,8 @@ impl Rule {
                 return Ok(read);
             }
         }
-        let Some(bare) = text::normalize(bare, &self.spec.steps) else { return Ok(Value::Null) };
+        let bare = text::normalize(bare, &self.spec.steps).filter(|bare| !(text.empty_is_null && bare.is_empty()));
+        let Some(bare) = bare else { return Ok(Value::Null) };
         Ok(match text.scalar(&bare).or_else(|| self.number_in_key(text, &bare)) {
             Some(read) => self.scalar(side, read),
             None if text.read_as == As::Document => Value::Unread(bare),

@@ -61,7 +61,9 @@ impl FromStr for Declared {
             // A pattern must read back what it writes, or every cell would silently stay text.
             let sample = jiff::Timestamp::UNIX_EPOCH.to_zoned_datetime(jiff::tz::TimeZone::UTC);
             let written = jiff::fmt::strtime::format(pattern, &sample).ok();
-            if written.and_then(|written| time::Moment::parse_as(pattern, written.as_bytes())).is_none() {
+            if let Some(why) = drops_a_field(pattern) {
+                return Err(Error::input(format!("`{pattern}` {why}")).hint("%m is the month, and %M the minute"));
+            } else if written.and_then(|written| time::Moment::parse_as(pattern, written.as_bytes())).is_none() {
                 return Err(Error::input(format!("`{pattern}` is not a strftime pattern for a whole date"))
                     .hint("write it like %d/%m/%Y or %Y%m%d %H:%M:%S%.f"));
             }
@@ -79,6 +81,35 @@ impl FromStr for Declared {
                     .hint("use string, number, boolean, json, uuid, date[:STRFTIME] or timestamp[:STRFTIME]"));
             }
         })
+    }
+}
+
+/// Why a pattern would read a part of its text and not keep it, so that different times became equal.
+fn drops_a_field(pattern: &str) -> Option<&'static str> {
+    let pattern = pattern.replace("%%", "");
+    let letters = pattern.split('%').skip(1).filter_map(|directive| directive.chars().find(char::is_ascii_alphabetic));
+    let fields = letters.map(|letter| match letter {
+        'F' | 'D' => "Ymd",
+        'T' => "HMS",
+        'R' => "HM",
+        's' => "YmdHMS",
+        'j' => "md",
+        'Y' | 'y' => "Y",
+        'm' | 'b' | 'B' | 'h' => "m",
+        'd' | 'e' => "d",
+        'H' | 'k' | 'I' | 'l' => "H",
+        'M' => "M",
+        'S' => "S",
+        'f' | 'N' => "f",
+        'p' | 'P' => "p",
+        'z' => "z",
+        _ => "",
+    });
+    let fields: String = fields.collect();
+    if fields.chars().any(|field| fields.matches(field).count() > 1) {
+        Some("reads one field twice")
+    } else {
+        (!fields.contains('H') && fields.contains(['M', 'S', 'f', 'p', 'z'])).then_some("reads a time that has no hour")
     }
 }
 

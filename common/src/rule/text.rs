@@ -225,7 +225,13 @@ impl<'a> LocalDate<'a> {
 
     pub fn read(&self, order: Option<DateOrder>) -> Option<Moment> {
         let [a, b] = self.numbers;
-        let (month, day) = if self.year_first || a == b || order? == DateOrder::MonthFirst { (a, b) } else { (b, a) };
+        let month_first = match order {
+            _ if self.year_first || a == b => true,
+            Some(order) => order == DateOrder::MonthFirst,
+            None if a.max(b) > 12 => a < b,
+            None => return None,
+        };
+        let (month, day) = if month_first { (a, b) } else { (b, a) };
         let day = time::days(self.year, month, day)?;
         Moment::on(day, self.rest).or_else(|| {
             // Spreadsheets write `9:05` and `9:05:00 PM`.

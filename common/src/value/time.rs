@@ -119,6 +119,14 @@ impl Moment {
     /// Reads text by a strftime pattern.
     pub fn parse_as(pattern: &str, text: &[u8]) -> Option<Self> {
         let read = jiff::fmt::strtime::parse(pattern, text).ok()?;
+        // The parser takes second 60 for 59, which is another time.
+        let is_the_second = |at: usize| {
+            let earlier = jiff::fmt::strtime::parse(pattern, [&text[..at], b"58", &text[at + 2..]].concat());
+            earlier.is_ok_and(|earlier| earlier.second() == Some(58))
+        };
+        if read.second() == Some(59) && (0..text.len()).any(|at| text[at..].starts_with(b"60") && is_the_second(at)) {
+            return None;
+        }
         let Ok(date) = read.to_date() else {
             return Some(Moment::Utc(read.to_timestamp().ok()?.as_nanosecond()));
         };

@@ -3,8 +3,8 @@
 use crate::options::{Options, SchemaMode};
 use shardiff_common::filter::{Expr, FilterColumn, FilterSpec};
 use shardiff_common::job::{Pair, Pairing};
-use shardiff_common::rule::{Spec, Step, Tolerance};
-use shardiff_common::types::{Field, Kind};
+use shardiff_common::rule::{Declared, Spec, Step, Tolerance};
+use shardiff_common::types::{Field, Kind, Type};
 use shardiff_common::value::time;
 use shardiff_common::{Error, Result, Side, Sides, names};
 use shardiff_formats::Description;
@@ -168,8 +168,6 @@ impl<'a> Columns<'a> {
         for side in Side::BOTH {
             let (input, decimal) = (&self.options.inputs[side], self.tables[side].decimal);
             let decimal = input.decimal.or(decimal).filter(|point| *point != b'.');
-            let is_text = |pair: &&mut Pair| pair.spec.types[side].kind() == Kind::Text;
-            self.pairs.iter_mut().flatten().filter(is_text).for_each(|pair| pair.spec.readings[side].decimal = decimal);
             for text in &input.types {
                 let (pairs, true, name) = self.targets(text, "--type")? else {
                     return Err(Error::input(format!("--type {text} is not COL=TYPE")));
@@ -177,6 +175,10 @@ impl<'a> Columns<'a> {
                 let declared = Some(name.parse().map_err(|error: Error| error.at("--type"))?);
                 pairs.into_iter().for_each(|pair| pair.spec.readings[side].declared = declared.clone());
             }
+            let is_text = |pair: &&mut Pair| {
+                pair.spec.types[side].kind() == Kind::Text || pair.spec.declared(side) == Some(&Declared::Number)
+            };
+            self.pairs.iter_mut().flatten().filter(is_text).for_each(|pair| pair.spec.readings[side].decimal = decimal);
             for text in general_first(&input.timezones) {
                 let (pairs, _, zone) = self.targets(text, "--timezone")?;
                 time::named_zone(zone).map_err(|error| error.at("--timezone"))?;
@@ -187,8 +189,25 @@ impl<'a> Columns<'a> {
                     .filter(holds_times)
                     .for_each(|pair| pair.spec.readings[side].zone = Some(zone.into()));
             }
+            self.check_zones(side)?;
         }
         Ok(())
+    }
+
+    /// Rules see a column's one type, so they cannot tell which of its parts had no zone.
+    fn check_zones(&self, side: Side) -> Result<()> {
+        let table = self.tables[side];
+        let is_read = |pair: &&Pair| self.covered.source[pair.at.source] || !self.options.comparison.filters.is_empty();
+        let moves = |pair: &&Pair| pair.spec.readings[side].zone.as_ref().is_some_and(|zone| zone != "UTC");
+        let mut moved = self.pairs.iter().flatten().filter(is_read).filter(moves);
+        match moved.find(|pair| table.partly_zoned.contains(&table.columns[pair.at[side]].name)) {
+            None => Ok(()),
+            Some(Pair { name, .. }) => Err(Error::input(format!(
+                "{}: `{name}` has a zone in some parts and none in others, so --timezone cannot apply to it",
+                table.record.location
+            ))
+            .hint("compare the two sorts of parts separately, or name the other columns as --timezone COL=ZONE")),
+        }
     }
 
     fn apply_rules(&mut self) -> Result<()> {
@@ -257,13 +276,15 @@ impl<'a> Columns<'a> {
     /// A verdict of "same" must rest on some compared value.
     pub fn require_something_to_compare(&self) -> Result<()> {
         let lone = Sides::new(|side| self.lone(side).filter(|(at, _)| self.covered[side][*at]).count());
-        let only_keys = matches!(self.pairing, Pairing::Key(keys) if keys == self.compared.len());
+        let values = || self.compared.iter().filter(|pair| !pair.spec.key);
+        let no_value = !values().any(|pair| share_a_value(&pair.spec.types.source, &pair.spec.types.target));
+        let unpaired = lone.any(|lone| *lone > 0) || values().next().is_some();
         let message = if self.pairs.iter().all(Option::is_none) {
             "the tables share no column"
         } else if self.compared.is_empty() {
             return Err(Error::input("--columns and --ignore leave no shared column to compare"));
-        } else if only_keys && self.options.comparison.schema == SchemaMode::Common && lone.any(|lone| *lone > 0) {
-            "the tables share no column but the key, so --schema common would compare no value"
+        } else if no_value && unpaired && self.options.comparison.schema == SchemaMode::Common {
+            "the tables share no column or struct field but the key, so --schema common would compare no value"
         } else {
             return Ok(());
         };
@@ -303,6 +324,17 @@ impl<'a> Columns<'a> {
 
     pub fn shared_names(&self) -> Vec<String> {
         self.pairs.iter().flatten().map(|pair| pair.name.clone()).collect()
+    }
+}
+
+/// Two structs do only if some field is in both.
+fn share_a_value(source: &Type, target: &Type) -> bool {
+    match (source, target) {
+        (Type::List(a), Type::List(b)) => share_a_value(a, b),
+        (Type::Struct(a), Type::Struct(b)) => {
+            names::pair_fields(a, b).iter().any(|at| share_a_value(&a[at.source].ty, &b[at.target].ty))
+        }
+        _ => true,
     }
 }
 

@@ -5,11 +5,12 @@ mod dates;
 mod peek;
 mod schema;
 pub(crate) mod sizing;
+mod titles;
 
 pub use schema::some_of;
 pub use sizing::Groups;
 
-use crate::options::{Allowance, Options};
+use crate::options::{Allowance, Options, SchemaMode};
 use columns::Columns;
 use serde::{Deserialize, Serialize};
 use shardiff_common::filter::Filter;
@@ -153,6 +154,10 @@ impl<'a> Tables<'a> {
     /// The answer of `shardiff schema`.
     pub fn schema_report(&self, physical: bool) -> Result<SchemaReport> {
         let (columns, mut notes) = (self.columns()?, self.notes());
+        // In the other modes such tables are different, and the report shows why.
+        if self.options.comparison.schema == SchemaMode::Common {
+            columns.require_something_to_compare()?;
+        }
         let schema = schema::check(&columns, self.options.comparison.schema, &mut notes);
         let physical = physical.then(|| Sides::try_new(|side| self.tables[side].footers())).transpose()?;
         let verdict = if schema.different { Verdict::Different } else { Verdict::Same };
@@ -163,6 +168,7 @@ impl<'a> Tables<'a> {
         let (options, comparison) = (self.options, &self.options.comparison);
         let (columns, mut notes) = (self.columns()?, self.notes());
         columns.require_something_to_compare()?;
+        notes.extend(titles::check(columns.tables)?);
         let schema = schema::check(&columns, comparison.schema, &mut notes);
         let (renames, shared, filter) = (schema::renames(&columns), columns.shared_names(), columns.filter()?);
         let (pairing, compared, masked) = (columns.pairing, columns.compared, columns.masked);

@@ -2,7 +2,8 @@
 
 use super::causes::{LEAST_PATTERN, amount, are_times, is_a_factor, number, tidy};
 use super::count;
-use super::locations::{Places, decode};
+use super::locations::Places;
+use crate::mask::decode;
 use crate::pipeline::Findings;
 use crate::plan::Plan;
 use shardiff_common::job::Pair;

@@ -1,16 +1,17 @@
 //! Where the differing rows are: by partition folder, or else by file.
 
+use crate::mask::Mask;
 use crate::plan::Plan;
-use shardiff_common::report::{Location, MASK};
+use shardiff_common::report::Location;
 use shardiff_common::tally::{SplitTally, Tally};
-use shardiff_common::{Side, Sides, names};
+use shardiff_common::{Side, Sides};
 use std::collections::BTreeMap;
 
 /// For each side.
 const LISTED: usize = 20;
 
 pub struct Places<'a> {
-    plan: &'a Plan,
+    mask: Mask<'a>,
     pub counts: Sides<BTreeMap<&'a str, SplitTally>>,
 }
 
@@ -23,20 +24,12 @@ impl<'a> Places<'a> {
             }
             counts
         });
-        Self { plan, counts }
+        Self { mask: Mask::new(plan.job.samples, &plan.masked), counts }
     }
 
-    /// A location as it may be shown. A partition folder's name holds a value, which may be masked.
+    /// A location as it may be shown.
     pub fn show(&self, location: &str) -> String {
-        let is_masked =
-            |name: &str| self.plan.masked.iter().any(|masked| names::position(&decode(name), &[masked]).is_some());
-        // Iceberg names a partition that is derived from a column `COLUMN_day`, `COLUMN_trunc` and so on.
-        let is_masked = |name: &str| is_masked(name) || name.match_indices('_').any(|(at, _)| is_masked(&name[..at]));
-        let folders = location.split('/').map(|folder| match folder.split_once('=') {
-            Some((name, _)) if self.plan.job.samples == 0 || is_masked(name) => format!("{name}={MASK}"),
-            _ => folder.to_owned(),
-        });
-        folders.collect::<Vec<_>>().join("/")
+        self.mask.path(location)
     }
 
     pub fn worst(&self) -> Vec<Location> {
@@ -58,8 +51,4 @@ impl<'a> Places<'a> {
         worst.sort_by_key(|location| std::cmp::Reverse(location.differing));
         worst
     }
-}
-
-pub fn decode(text: &str) -> String {
-    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }

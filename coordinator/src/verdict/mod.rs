@@ -8,6 +8,7 @@ mod samples;
 pub use hints::shell_quote;
 pub use samples::duplicated_key;
 
+use crate::mask::Mask;
 use crate::pipeline::Findings;
 use crate::plan::{Plan, some_of};
 use shardiff_common::job::Pairing;
@@ -107,7 +108,9 @@ pub fn metrics(tally: &Tally) -> Metrics {
 }
 
 fn notes(plan: &Plan, tally: &Tally, complete: bool) -> Vec<Note> {
-    let mut notes = plan.notes.clone();
+    let mask = Mask::new(plan.job.samples, &plan.masked);
+    let mut notes: Vec<_> =
+        plan.notes.iter().map(|note| Note { text: mask.sentence(&note.text), ..note.clone() }).collect();
     for side in Side::BOTH {
         let (duplicated, null) = (tally.sides[side].duplicated_keys, tally.sides[side].null_keys);
         if duplicated > 0 {

@@ -124,7 +124,8 @@ impl Files {
         };
         let outlines =
             parts.iter().zip(found).map(|(part, (outline, _))| (part.entry.location.clone(), outline)).collect();
-        let description = Description { columns, notes: all_notes, record, ..Description::default() };
+        let partly_zoned = partly_zoned(&columns, &schemas);
+        let description = Description { columns, partly_zoned, notes: all_notes, record, ..Description::default() };
         Ok(Self { access: opening.access.clone(), threads: opening.threads, description, parts, outlines, schemas })
     }
 
@@ -152,6 +153,13 @@ fn unite(columns: &mut Vec<Field>, part: Vec<Field>) -> Result<()> {
         return Ok(());
     }
     types::unite(columns, &part)
+}
+
+fn partly_zoned(columns: &[Field], schemas: &[Shared]) -> Vec<String> {
+    let united: HashMap<_, _> = columns.iter().map(|column| (&column.name, &column.ty)).collect();
+    let stored = schemas.iter().flat_map(|shared| shared.schema.fields());
+    let gaining = stored.filter(|field| united.get(&field.name).is_some_and(|united| field.ty.gains_zone(united)));
+    Vec::from_iter(gaining.map(|field| field.name).collect::<HashSet<_>>())
 }
 
 impl Table for Files {

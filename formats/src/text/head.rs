@@ -172,7 +172,7 @@ impl<'a> Text<'a> {
                 return Ok(None);
             };
             let (start, title_lines) =
-                (found.preamble.len(), if found.titled { self.lines(found.header_start) } else { 0 });
+                (found.preamble.len(), if found.title.is_some() { self.lines(found.header_start) } else { 0 });
             let rows = csv::count_rows(found.dialect, &bytes[start..]);
             (Kind::Csv(found), start, rows, title_lines)
         };

@@ -78,6 +78,8 @@ impl TextTable {
             decimal,
             primary_key: Vec::new(),
             assumed_header: !json && !input.no_header,
+            titles: files.iter_mut().filter_map(csv_found).filter_map(|found| found.title).collect(),
+            partly_zoned: Vec::new(),
             notes,
             record: InputRecord {
                 location: redact(&input.location),

@@ -3,13 +3,14 @@
 use super::decimal::Decimals;
 use super::dialect::{Broken, Dialect};
 use super::shape::{Shape, records};
+use crate::Title;
 use crate::text::syntax::Fault;
 use shardiff_common::input::Input;
 use shardiff_common::{Error, Side, limits};
 use std::sync::Arc;
 
 /// The last is Hive's.
-const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', 1];
+pub const DELIMITERS: [u8; 5] = [b',', b'\t', b';', b'|', 1];
 
 #[derive(Clone, Debug)]
 pub struct Found {
@@ -19,8 +20,7 @@ pub struct Found {
     pub width: usize,
     /// Where the header begins, or the first row if there is none.
     pub header_start: usize,
-    /// There is a title above the header.
-    pub titled: bool,
+    pub title: Option<Title>,
     /// The file's bytes up to its first row.
     pub preamble: Arc<[u8]>,
     /// The head shows how quotes are escaped.
@@ -114,7 +114,7 @@ impl<'a> Detection<'a> {
         Ok(Some(Found {
             names: names.into(),
             header_start: first.start,
-            titled: shape.titled,
+            title: shape.title,
             ..self.found(dialect, width, first.next)
         }))
     }
@@ -126,7 +126,7 @@ impl<'a> Detection<'a> {
             names: [].into(),
             width,
             header_start: rows,
-            titled: false,
+            title: None,
             preamble,
             escape_seen: false,
             selective: false,
@@ -160,7 +160,7 @@ impl<'a> Detection<'a> {
             let named = self.input.no_header && shape.width() == self.input.names.len();
             (
                 shape.fit(),
-                !shape.titled,
+                shape.title.is_none(),
                 named,
                 delimiter <= b'\t',
                 Some(delimiter) != self.input.decimal,

@@ -1,6 +1,8 @@
 //! What a file's first rows look like under one dialect: where the header is, and how well the rows fit it.
 
+use super::detect::DELIMITERS;
 use super::dialect::{Broken, Dialect, is_blank};
+use crate::Title;
 
 /// The rows that are looked at. A header is among the first half.
 const ROWS: usize = 80;
@@ -66,8 +68,7 @@ pub struct Shape<'a> {
     pub dialect: Dialect,
     /// The first is the header, or the first row if there is none. There are no blank ones.
     pub rows: Vec<Record<'a>>,
-    /// There is text above the header.
-    pub titled: bool,
+    pub title: Option<Title>,
     /// What ended the rows early.
     pub broken: Option<Broken>,
 }
@@ -90,9 +91,10 @@ impl<'a> Shape<'a> {
             }
         }
         let header = if find_title { (1..rows.len().min(ROWS / 2)).find(|&at| is_header(&rows, at)) } else { None };
+        let title = header.map(|at| title(&rows, at));
         rows.drain(..header.unwrap_or(0));
         rows.retain(|row| !row.is_blank());
-        Self { dialect, rows, titled: header.is_some(), broken }
+        Self { dialect, rows, title, broken }
     }
 
     pub fn width(&self) -> usize {
@@ -135,11 +137,32 @@ fn is_header(rows: &[Record], at: usize) -> bool {
     if !above.iter().all(narrow) || fitting().count() * 2 < data().count() {
         return false;
     }
-    let figures_below = |cell: usize| {
-        let figures = fitting().filter(|row| is_figure(row.cells[cell])).count();
-        !is_figure(names[cell]) && figures > 0 && figures * 2 >= fitting().count()
-    };
     let prose = names.iter().any(|name| name.starts_with(b" "));
     let lone_title = above.iter().all(|row| row.extent() <= 1) && extent > 2 && !prose && fitting().next().is_some();
-    set_apart || lone_title || above.iter().all(comment) || (0..extent).any(figures_below)
+    set_apart || lone_title || above.iter().all(comment) || names_figures(header, below)
+}
+
+/// Whether a column has a name in this row, and mostly figures below it.
+fn names_figures(header: &Record, below: &[Record]) -> bool {
+    let fitting = || below.iter().filter(|row| !row.is_blank() && row.cells.len() == header.cells.len());
+    (0..header.extent()).any(|cell| {
+        let figures = fitting().filter(|row| is_figure(row.cells[cell])).count();
+        !is_figure(header.cells[cell]) && figures > 0 && figures * 2 >= fitting().count()
+    })
+}
+
+fn title(rows: &[Record], header: usize) -> Title {
+    let above = || rows[..header].iter().filter(|row| row.extent() > 0);
+    let cells = above().flat_map(|row| &row.cells[..row.extent()]).map(|cell| text(cell));
+    let lines: Vec<_> = above().filter(|row| !row.cells[0].starts_with(b"#")).collect();
+    let marks = |row: &Record, mark| memchr::memchr_iter(mark, row.cells[0]).count();
+    let alike = |pair: &[&Record]| {
+        pair[0].extent() == pair[1].extent()
+            && (pair[0].extent() > 1 || DELIMITERS.iter().any(|&mark| pair.iter().all(|row| marks(row, mark) > 0)))
+    };
+    Title {
+        hash: cells.fold(0, |hash, cell| xxhash_rust::xxh3::xxh3_64_with_seed(cell, hash)),
+        may_be_rows: lines.windows(2).any(alike)
+            || (lines.len() > 1 && !names_figures(&rows[header], &rows[header + 1..])),
+    }
 }
