@@ -102,6 +102,28 @@ fn each_pattern_has_an_option_that_accepts_it() {
 }
 
 #[test]
+fn text_that_needs_a_type_gets_one() {
+    type Line = fn(u32) -> String;
+    let planted: [(Line, &str); 5] = [
+        (|n| format!("{n}.0,2026-03-{n:02} 14:05:00"), "the target writes 1 as 1.0"),
+        (|n| format!("{n:06},2026-03-{n:02} 14:05:00"), "the target writes 1 as 000001"),
+        (|n| format!("{n},{n:02}/03/2026 14:05"), "The target spells the dates in `at`"),
+        (|n| format!("{n},3/{n}/2026 2:05:00 PM"), "The target spells the dates in `at`"),
+        (|n| format!("{n},{n} Mar 2026 14:05:00"), "The target spells the dates in `at`"),
+    ];
+    let table = |line: Line| (1..=28).fold("id,at\n".to_owned(), |table, n| table + &line(n) + "\n");
+    for (line, says) in planted {
+        let sandbox = Sandbox::new();
+        sandbox.write("source/part.csv", table(|n| format!("{n},2026-03-{n:02} 14:05:00")));
+        sandbox.write("target/part.csv", table(line));
+        let report = sandbox.diff("source target -k id --mask id,at").report();
+        assert_eq!(report["hints"], json!([]));
+        let (before, after) = follow(&sandbox, "-k id", says);
+        assert_eq!((&before["verdict"], &after["verdict"]), (&json!("different"), &json!("same")), "{says}");
+    }
+}
+
+#[test]
 fn a_shift_is_traced_to_the_value_that_its_rows_share() {
     let sandbox = plant(HEADER, |order| vec![Order { hour: order.hour + u32::from(order.channel == "pos"), ..order }]);
     let (before, after) = follow(&sandbox, "-k id", "1h later");

@@ -20,11 +20,11 @@ pub fn shell_quote(word: &str) -> String {
     if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
-fn option(name: &str, value: &str) -> Option<String> {
+pub fn option(name: &str, value: &str) -> Option<String> {
     Some(format!("--{name}{}{}", if value.starts_with('-') { "=" } else { " " }, shell_quote(value)))
 }
 
-fn hint(text: String, option: Option<String>) -> Hint {
+pub fn hint(text: String, option: Option<String>) -> Hint {
     Hint { text, option, ..Hint::default() }
 }
 
@@ -42,6 +42,7 @@ pub fn hints(plan: &Plan, findings: &Findings, places: Option<&Places>, likely_k
         hint(text, option("map", &format!("{}={}", names.source, names.target)))
     }));
     hints.extend(near_keys(plan, findings));
+    hints.extend(super::spellings::hints(&plan.job, findings));
     for side in Side::BOTH {
         hints.extend(places.into_iter().flat_map(|places| whole_places(plan, places, side)).take(PLACES));
     }

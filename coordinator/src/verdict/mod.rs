@@ -4,6 +4,7 @@ mod causes;
 mod hints;
 mod locations;
 mod samples;
+mod spellings;
 
 pub use hints::shell_quote;
 pub use samples::duplicated_key;
