@@ -33,7 +33,7 @@ impl Resources {
 
     /// What is left of `memory` after the program itself, the coordinator, and the allocator's slack.
     fn usable(&self, memory: usize) -> usize {
-        (memory - (memory / 2).min((32 + self.threads) * MIB)) / 20 * 17
+        (memory - (memory / 2).min((40 + self.threads) * MIB)) / 20 * 17
     }
 
     /// For a process that only runs tasks.
