@@ -56,9 +56,7 @@ impl Spill {
     }
 
     pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        self.fill(range.start, &mut bytes)?;
-        Ok(bytes.into())
+        crate::local::read_range(&self.0, range).map_err(Self::fault)
     }
 
     fn fault(error: std::io::Error) -> Error {

@@ -205,10 +205,32 @@ fn small_tables_give_the_models_report() {
     }
 }
 
-/// Large enough that one bucket, a group's wants and its cells all outgrow the smallest budget.
+/// Large enough that one bucket and a group's wants outgrow the smallest budget.
 #[test]
 fn tables_that_spill_give_the_models_report() {
     for (seed, pairing) in [(1, Pairing::Key), (2, Pairing::Key), (3, Pairing::Position), (4, Pairing::Keyless)] {
         check(seed, 70_000, 95, pairing, &["--memory 32MiB --buckets 1"]);
+    }
+}
+
+/// The smaller table's cells are read a range at a time, and the larger's through a file.
+#[test]
+fn cells_that_outgrow_the_budget_meet_their_partners() {
+    for rows in [4_500, 45_000] {
+        let sandbox = Sandbox::new();
+        let write = |name, ids: &[i64], note: fn(i64) -> String| {
+            let columns: Vec<(&str, ArrayRef)> = vec![
+                ("id", Arc::new(Int64Array::from(ids.to_vec()))),
+                ("note", Arc::new(StringArray::from_iter_values(ids.iter().map(|&id| note(id))))),
+            ];
+            let small_pages = WriterProperties::builder().set_dictionary_enabled(false).set_write_batch_size(64);
+            sandbox.parquet(name, columns, small_pages.build());
+        };
+        let mut ids: Vec<_> = (0..rows).collect();
+        write("source", &ids, |id| format!("{id:x<2000}"));
+        Rng::with_seed(1).shuffle(&mut ids);
+        write("target", &ids, |id| if id % 3 == 0 { format!("{id:X<2000}") } else { format!("{id:x<2000} ") });
+        let report = sandbox.diff("source target -k id --memory 32MiB").report();
+        assert_eq!(report["columns"]["note"]["causes"], json!({"letter_case": rows / 3, "whitespace": rows / 3 * 2}));
     }
 }

@@ -1,8 +1,9 @@
 //! The target's cells on their way from fetch to compare. A batch is its rows' [`Want`]s, then the round's columns.
+//! A group's rows in one object are in the order of their partners.
 
 use crate::attempt::Attempt;
-use crate::batches;
 use crate::sorted::Sorted;
+use crate::{batches, order};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, FixedSizeBinaryArray};
 use shardiff_common::split::Position;
@@ -18,18 +19,16 @@ fn wants_of(batch: &[ArrayRef]) -> &[Want] {
     bytemuck::cast_slice(&batch[0].as_fixed_size_binary().value_data()[..batch[0].len() * size_of::<Want>()])
 }
 
-/// Calls `each` with every part that has rows in the batch, in order, and with those rows.
-fn by_part(
-    batch: &[ArrayRef],
-    parts: usize,
-    part_of: impl Fn(Position) -> usize,
-    mut each: impl FnMut(usize, &[ArrayRef]) -> Result<()>,
-) -> Result<()> {
-    let mut rows = vec![Vec::new(); parts];
-    wants_of(batch).iter().zip(0..).for_each(|(want, row)| rows[part_of(want.link)].push(row));
-    let mut rows = rows.into_iter().enumerate().filter(|(_, rows)| !rows.is_empty());
-    rows.try_for_each(|(part, rows)| each(part, &batches::take(batch, rows)?))
+/// The rows of a batch whose partners are in a range.
+fn within(batch: &[ArrayRef], partners: &Range<Position>) -> Range<u32> {
+    let before = |position| wants_of(batch).partition_point(|want| want.link < position) as u32;
+    before(partners.start)..before(partners.end)
 }
+
+/// A group's rows in one object are cut into up to this many batches, so that a reader can take some and leave the rest.
+const BATCHES: usize = 8;
+/// Smaller batches would cost more in headers and index entries than they save.
+const LEAST_BATCH_BYTES: usize = 128 << 10;
 
 /// It holds a third of the attempt's memory at most.
 pub struct Writer<'a> {
@@ -59,18 +58,20 @@ impl<'a> Writer<'a> {
 
     fn flush(&mut self) -> Result<()> {
         let batch = batches::concat_columns(std::mem::take(&mut self.pending))?;
-        let (mut object, mut ends) = (Vec::with_capacity(std::mem::take(&mut self.pending_bytes) * 9 / 8), Vec::new());
-        let groups = &self.task.groups.source;
-        by_part(
-            &batch,
-            groups.len(),
-            |link| group_of(groups, link),
-            |group, rows| {
-                batches::encode(rows, &mut object)?;
+        let bytes = std::mem::take(&mut self.pending_bytes);
+        let (mut object, mut ends) = (Vec::with_capacity(bytes * 9 / 8), Vec::new());
+        let mut order: Vec<_> = wants_of(&batch).iter().map(|want| want.link).zip(0u32..).collect();
+        order::by_position(&mut order, |(link, _)| *link);
+        let (groups, least_rows) = (&self.task.groups.source, (LEAST_BATCH_BYTES * order.len()).div_ceil(bytes));
+        let mut rest = &order[..];
+        while let Some(group) = rest.first().map(|(link, _)| group_of(groups, *link)) {
+            let rows;
+            (rows, rest) = rest.split_at(rest.partition_point(|(link, _)| group_of(groups, *link) == group));
+            for rows in rows.chunks(rows.len().div_ceil((rows.len() / least_rows).clamp(1, BATCHES))) {
+                batches::encode(&batches::take(&batch, rows.iter().map(|(_, row)| *row))?, &mut object)?;
                 ends.push((group as u32, object.len()));
-                Ok(())
-            },
-        )?;
+            }
+        }
         drop(batch);
         self.objects.push(self.attempt.stage(Lane::Cells(self.task.round), object, &ends)?);
         Ok(())
@@ -84,14 +85,16 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// Up to this many ranges, reading the staged cells once for each costs less than sorting them out into a file.
-const REREADS: usize = 4;
+/// A batch that spans a cut between two ranges is read for both. If that would read everything this many times more,
+/// it costs less to sort the cells out into a file.
+const REREADS: usize = 3;
 
 /// The staged cells of one group, in the order of their partners. It holds a third of the attempt's memory, so a
 /// larger group is taken one range of partners at a time.
 pub struct Reader<'a> {
     attempt: &'a Attempt<'a>,
-    pieces: &'a [Piece],
+    /// The batches that have rows still to come.
+    pieces: Vec<Piece>,
     /// The ranges that are still to come.
     ranges: VecDeque<Range<Position>>,
     /// If there are many, each one's batches in a file.
@@ -103,7 +106,7 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// `partners` are the source's wants, which show where to cut the rows into ranges that fit.
-    pub fn new(attempt: &'a Attempt, pieces: &'a [Piece], partners: &mut Sorted<Want>) -> Result<Self> {
+    pub fn new(attempt: &'a Attempt, pieces: &[Piece], partners: &mut Sorted<Want>) -> Result<Self> {
         let bytes = staged::bytes(pieces) as usize + 2 * partners.len() * size_of::<(Position, u32, u32)>();
         let count = bytes.div_ceil(attempt.memory / 3).min(partners.len());
         let cuts =
@@ -111,29 +114,34 @@ impl<'a> Reader<'a> {
         let cuts = cuts.collect::<Result<Vec<_>>>()?;
         let ranges =
             [0].iter().chain(&cuts).zip(cuts.iter().chain(&[Position::MAX])).map(|(from, to)| *from..*to).collect();
-        let mut reader = Self { attempt, pieces, ranges, spilled: None, batches: Vec::new(), order: VecDeque::new() };
-        if count > REREADS {
-            let (spill, mut places, mut encoded) = (Spill::new()?, vec![Vec::new(); count], Vec::new());
-            reader.each_batch(|batch| {
-                by_part(
-                    &batch,
-                    count,
-                    |link| cuts.partition_point(|cut| *cut <= link),
-                    |range, rows| {
-                        encoded.clear();
-                        batches::encode(rows, &mut encoded)?;
-                        places[range].push(spill.append(&encoded)?);
-                        Ok(())
-                    },
-                )
-            })?;
-            reader.spilled = Some((spill, places.into()));
+        let (pieces, batches, order) = (pieces.to_vec(), Vec::new(), VecDeque::new());
+        let mut reader = Self { attempt, pieces, ranges, spilled: None, batches, order };
+        let batches: usize = reader.pieces.iter().map(|piece| piece.chunks.len()).sum();
+        if cuts.len() * reader.pieces.len() > REREADS * batches {
+            reader.spill()?;
         }
         Ok(reader)
     }
 
-    fn each_batch(&self, mut take: impl FnMut(Vec<ArrayRef>) -> Result<()>) -> Result<()> {
-        self.attempt.context.exchange.each_chunk(self.pieces, self.attempt.memory / 16, |chunk| {
+    fn spill(&mut self) -> Result<()> {
+        let (spill, mut places, mut encoded) = (Spill::new()?, vec![Vec::new(); self.ranges.len()], Vec::new());
+        self.each_batch(&self.pieces, |batch| {
+            for (range, places) in self.ranges.iter().zip(&mut places) {
+                let rows = within(&batch, range);
+                if !rows.is_empty() {
+                    encoded.clear();
+                    batches::encode(&batches::take(&batch, rows)?, &mut encoded)?;
+                    places.push(spill.append(&encoded)?);
+                }
+            }
+            Ok(())
+        })?;
+        self.spilled = Some((spill, places.into()));
+        Ok(())
+    }
+
+    fn each_batch(&self, pieces: &[Piece], mut take: impl FnMut(Vec<ArrayRef>) -> Result<()>) -> Result<()> {
+        self.attempt.context.exchange.each_chunk(pieces, self.attempt.memory / 16, |chunk| {
             self.attempt.go_on()?;
             take(batches::decode(chunk)?)
         })
@@ -143,18 +151,30 @@ impl<'a> Reader<'a> {
         if let Some((spill, places)) = &mut self.spilled {
             return places.pop_front().into_iter().flatten().map(|place| batches::decode(spill.read(place)?)).collect();
         }
-        let mut loaded = Vec::new();
-        self.each_batch(|batch| {
-            if range == (0..Position::MAX) {
-                loaded.push(batch);
-                return Ok(());
+        let (mut loaded, mut open) = (Vec::new(), std::mem::take(&mut self.pieces));
+        // The last range takes all that is left. Before it, each piece is read up to its batch that passes the end.
+        while !open.is_empty() {
+            let reach = |piece: &Piece| if self.ranges.is_empty() { piece.chunks.len() } else { 1 };
+            let heads: Vec<_> = open.iter().map(|piece| piece.slice(0..reach(piece))).collect();
+            let mut passes = Vec::new();
+            self.each_batch(&heads, |batch| {
+                let rows = within(&batch, &range);
+                passes.push((rows.end as usize) < batch[0].len());
+                if rows.len() == batch[0].len() {
+                    loaded.push(batch);
+                } else if !rows.is_empty() {
+                    loaded.push(batches::take(&batch, rows)?.iter().map(batches::compact).collect::<Result<_>>()?);
+                }
+                Ok(())
+            })?;
+            for (piece, passes) in std::mem::take(&mut open).into_iter().zip(passes) {
+                if passes {
+                    self.pieces.push(piece);
+                } else if reach(&piece) < piece.chunks.len() {
+                    open.push(piece.slice(1..piece.chunks.len()));
+                }
             }
-            let rows = wants_of(&batch).iter().zip(0..).filter(|(want, _)| range.contains(&{ want.link }));
-            loaded.push(
-                batches::take(&batch, rows.map(|(_, row)| row))?.iter().map(batches::compact).collect::<Result<_>>()?,
-            );
-            Ok(())
-        })?;
+        }
         Ok(loaded)
     }
 
@@ -164,7 +184,7 @@ impl<'a> Reader<'a> {
         for (batch, number) in self.batches.iter().zip(0..) {
             order.extend(wants_of(batch).iter().zip(0..).map(|(want, row)| (want.link, number, row)));
         }
-        radsort::sort_by_key(&mut order, |(link, ..)| *link);
+        order::by_position(&mut order, |(link, ..)| *link);
         self.order = order.into();
     }
 

@@ -12,6 +12,7 @@ mod crew;
 mod fetch;
 mod manifest;
 mod matching;
+mod order;
 mod reread;
 mod scan;
 mod scatter;

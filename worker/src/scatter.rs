@@ -3,6 +3,7 @@
 use crate::attempt::Attempt;
 use bytemuck::Pod;
 use shardiff_common::Result;
+use shardiff_common::split::{position, split_of};
 use shardiff_common::staged::{Lane, Piece, Want, group_of};
 
 /// Rows that pair by position are staged in row order, in chunks of this many.
@@ -72,7 +73,10 @@ type PartOfWant<'a> = Box<dyn Fn(&Want) -> usize + 'a>;
 
 impl<'a> Wants<'a> {
     pub fn new(attempt: &'a Attempt, lane: Lane, groups: &'a [u32]) -> Self {
-        let part_of: PartOfWant = Box::new(|want| group_of(groups, want.position));
+        let splits = 0..=groups.last().copied().unwrap_or(0);
+        let of_split: Vec<_> = splits.map(|split| group_of(groups, position(split, 0)) as u32).collect();
+        let part_of: PartOfWant =
+            Box::new(move |want| of_split[(split_of(want.position) as usize).min(of_split.len() - 1)] as usize);
         Self(Scatter::new(attempt, lane, attempt.memory / 16, Some((groups.len(), part_of))))
     }
 

@@ -21,9 +21,9 @@ pub trait Item: Pod + Ord {
 impl Item for Record {}
 
 impl Item for Want {
-    /// No two wants of a side share a position, and few of its bytes vary. It takes as much memory again.
+    /// No two wants of a side share a position.
     fn sort(wants: &mut [Self]) {
-        radsort::sort_by_key(wants, |want| want.position);
+        crate::order::by_position(wants, |want| want.position);
     }
 }
 

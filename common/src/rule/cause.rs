@@ -4,11 +4,11 @@ use super::text::{As, Text, lower, trim};
 use super::{Rule, order};
 use crate::report::Cause;
 use crate::types::Type;
-use crate::value::{Decimal, Number, Value, time};
+use crate::value::{Decimal, Number, Value, is_infinite_date, time};
 use crate::{Error, Result, Side, Sides};
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int32Type, Int64Type};
+use arrow_array::types::{Date32Type, Float64Type, Int32Type, Int64Type};
 use arrow_buffer::NullBuffer;
 
 /// What became of a cell whose two hashes differ.
@@ -65,6 +65,14 @@ impl Rule {
             (Type::Int { bits: 32, signed: true }, Type::Int { bits: 32, signed: true }) => {
                 let Sides { source, target } = cells.map(|cells| cells.as_primitive::<Int32Type>().values());
                 each_row!(|row: usize| evident(source[row].into(), target[row].into(), allowed))
+            }
+            (Type::Date, Type::Date) if tolerance.nanos.is_none() => {
+                let days = cells.map(|cells| cells.as_primitive::<Date32Type>().values());
+                each_row!(|row: usize| dates(days.source[row], days.target[row]))
+            }
+            (Type::Boolean, Type::Boolean) => {
+                let Sides { source, target } = cells.map(|cells| cells.as_boolean());
+                each_row!(|row| (source.value(row) != target.value(row)).then_some(Change::Changed(Cause::Other, None)))
             }
             _ if self.compares_strings() && self.texts.all(plain_bytes) => {
                 let Sides { source, target } = cells.map(|cells| cells.as_binary_view());
@@ -133,13 +141,15 @@ fn strings(source: &[u8], target: &[u8]) -> Cause {
 }
 
 fn string_pattern(source: &[u8], target: &[u8]) -> Cause {
+    let ascii = source.is_ascii() && target.is_ascii();
+    let same_letters = || if ascii { source.eq_ignore_ascii_case(target) } else { lower(source) == lower(target) };
     if trim(source) == trim(target) {
         Cause::Whitespace
-    } else if lower(source) == lower(target) {
+    } else if same_letters() {
         Cause::LetterCase
     } else if source.starts_with(target) {
         Cause::Truncated
-    } else if is_mojibake(source, target) {
+    } else if !ascii && is_mojibake(source, target) {
         Cause::Mojibake
     } else {
         Cause::Other
@@ -223,6 +233,14 @@ fn numbers(source: &Number, target: &Number) -> (Cause, Option<Shift>) {
             time: false,
         }),
     )
+}
+
+#[inline]
+fn dates(source: i32, target: i32) -> Option<Change> {
+    let midnight = |day| Value::Instant { nanos: i128::from(day) * time::DAY, utc: false };
+    let (cause, shift) = explain(&midnight(source), &midnight(target));
+    (source != target && !is_infinite_date(source) && !is_infinite_date(target))
+        .then_some(Change::Changed(cause, shift))
 }
 
 fn instants(source: i128, target: i128) -> Cause {

@@ -263,7 +263,7 @@ fn quick_readings_of_text_agree_with_the_rules() {
 fn quick_causes_agree_with_the_rules() {
     for seed in 0..300 {
         let random = &mut Rng::with_seed(seed);
-        let ty = pick(random, &[INT, DOUBLE, Type::String]);
+        let ty = pick(random, &[INT, DOUBLE, Type::String, Type::Date, Type::Boolean]);
         let mut value = || match random.u8(..3) {
             0 if ty == DOUBLE => {
                 Value::float(f64::from(random.i16(-300..300)) / pick(random, &[1.0, 10.0, 100.0, 1e3, 7.0]), 64)

@@ -249,6 +249,9 @@ impl<'a> LocalDate<'a> {
 
 /// Without its outer white space, Unicode's included.
 pub fn trim(text: &[u8]) -> &[u8] {
+    if text.first().zip(text.last()).is_some_and(|(first, last)| first.is_ascii_graphic() && last.is_ascii_graphic()) {
+        return text;
+    }
     std::str::from_utf8(text).map_or(text.trim_ascii(), |text| text.trim().as_bytes())
 }
 
