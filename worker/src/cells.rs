@@ -89,8 +89,8 @@ impl<'a> Writer<'a> {
 /// it costs less to sort the cells out into a file.
 const REREADS: usize = 3;
 
-/// The staged cells of one group, in the order of their partners. It holds a third of the attempt's memory, so a
-/// larger group is taken one range of partners at a time.
+/// The staged cells of one group, in the order of their partners. A group that is larger than its memory is taken
+/// one range of partners at a time.
 pub struct Reader<'a> {
     attempt: &'a Attempt<'a>,
     /// The batches that have rows still to come.
@@ -106,9 +106,9 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// `partners` are the source's wants, which show where to cut the rows into ranges that fit.
-    pub fn new(attempt: &'a Attempt, pieces: &[Piece], partners: &mut Sorted<Want>) -> Result<Self> {
+    pub fn new(attempt: &'a Attempt, pieces: &[Piece], partners: &mut Sorted<Want>, memory: usize) -> Result<Self> {
         let bytes = staged::bytes(pieces) as usize + 2 * partners.len() * size_of::<(Position, u32, u32)>();
-        let count = bytes.div_ceil(attempt.memory / 3).min(partners.len());
+        let count = bytes.div_ceil(memory).min(partners.len());
         let cuts =
             (1..count).map(|nth| Ok(partners.get(nth * partners.len() / count)?.map_or(0, |want| want.position)));
         let cuts = cuts.collect::<Result<Vec<_>>>()?;

@@ -4,7 +4,7 @@
 //! the other columns are equal. If not, the pair is asked for again in the next round.
 
 use crate::attempt::Attempt;
-use crate::manifest::Manifest;
+use crate::manifest::{self, Manifest};
 use crate::scatter::Wants;
 use crate::{cells, reread, show};
 use arrow_array::ArrayRef;
@@ -24,14 +24,16 @@ pub fn run(attempt: &Attempt, task: &Reread, staged: &[Piece]) -> Result<Outcome
     let keys = attempt.job.keys();
     let columns: Vec<_> = (0..keys).chain(task.columns.iter().copied()).collect();
     let mut wants = reread::wants(attempt, task)?;
-    let mut partners = cells::Reader::new(attempt, staged, &mut wants)?;
+    // A manifest takes its share of the memory from the partners'.
+    let (share, batch) = if attempt.job.manifest { (6, manifest::batch_rows(attempt)) } else { (3, BATCH) };
+    let mut partners = cells::Reader::new(attempt, staged, &mut wants, attempt.memory / share)?;
     let mut comparer = Comparer::new(attempt, task);
     reread::rows(attempt, Side::Source, &task.splits, &mut wants, &columns, |wants, arrays| {
         let (wants, arrays) = comparer.manifest.take_lone(Side::Source, wants, arrays)?;
         let mut done = 0;
         while done < wants.len() {
             attempt.go_on()?;
-            let (target_wants, target) = partners.next(BATCH.min(wants.len() - done))?;
+            let (target_wants, target) = partners.next(batch.min(wants.len() - done))?;
             let source: Vec<_> = arrays.iter().map(|cells| cells.slice(done, target_wants.len())).collect();
             let wants = Sides { source: &wants[done..done + target_wants.len()], target: &target_wants };
             comparer.compare(&Pairs {

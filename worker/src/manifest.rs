@@ -22,6 +22,11 @@ pub struct Manifest<'a> {
     objects: Vec<Piece>,
 }
 
+/// How many rows to write at a time. On its way into Parquet a cell is copied several times, on both sides.
+pub fn batch_rows(attempt: &Attempt) -> usize {
+    (attempt.memory / 2048 / attempt.job.columns.len().max(1)).clamp(64, 4096)
+}
+
 fn fault(error: parquet::errors::ParquetError) -> Error {
     Error::internal(format!("cannot write the manifest: {error}"))
 }
@@ -44,7 +49,7 @@ impl<'a> Manifest<'a> {
         }
         let (lone, paired): (Vec<u32>, Vec<u32>) =
             (0..wants.len() as u32).partition(|&row| is_lone(&wants[row as usize]));
-        for rows in lone.chunks(4096) {
+        for rows in lone.chunks(batch_rows(self.attempt)) {
             let lone = batches::take(&cells, rows.iter().copied())?;
             reread::verify(self.attempt, side, rows.iter().map(|&row| wants[row as usize].hash), &lone)?;
             let changed_columns = manifest::no_columns(rows.len());
