@@ -84,7 +84,8 @@ impl<'a> Attempt<'a> {
         Self {
             context,
             job: &context.job,
-            memory,
+            // Writing Parquet frees buffers of many sizes, and the allocator is slow to give those back.
+            memory: if context.job.manifest { memory / 4 * 3 } else { memory },
             largest,
             id,
             cancelled,
