@@ -73,7 +73,7 @@ type PartOfWant<'a> = Box<dyn Fn(&Want) -> usize + 'a>;
 
 impl<'a> Wants<'a> {
     pub fn new(attempt: &'a Attempt, lane: Lane, groups: &'a [u32]) -> Self {
-        let splits = 0..=groups.last().copied().unwrap_or(0);
+        let splits = 0..groups.last().map_or(0, |first| first + 1);
         let of_split: Vec<_> = splits.map(|split| group_of(groups, position(split, 0)) as u32).collect();
         let part_of: PartOfWant =
             Box::new(move |want| of_split[(split_of(want.position) as usize).min(of_split.len() - 1)] as usize);
