@@ -10,13 +10,12 @@ Needs what .ci/install installs, and about 3 GB of temporary disk.
 import argparse
 import dataclasses
 import multiprocessing
-import statistics
 import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from job import HERE, Job, Run, measure, prepared
+from job import HERE, Job, Run, measure, prepared, summary
 
 sys.path.append(str(HERE.parent / "tests" / "system"))
 from database_servers import Database, run_mariadb, run_postgres
@@ -51,10 +50,7 @@ def take_turns(runners: dict[str, list[str]], job: Job, runs: int, timer: Callab
             done[name].append(timer(command))
             if command[0] != "psql":
                 job.check(name, done[name][-1].printed)
-    figures = {
-        name: Run(statistics.median(run.seconds for run in runs), max(run.mib for run in runs), "")
-        for name, runs in done.items()
-    }
+    figures = {name: summary(runs) for name, runs in done.items()}
     for name, run in figures.items():
         print(f"{name:32} {run.seconds:6.2f} s {run.mib:6.0f} MiB", flush=True)
     return figures

@@ -5,6 +5,7 @@ Only the standard library is imported: a child's peak memory starts from its par
 
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -59,6 +60,11 @@ class Run:
     seconds: float
     mib: float
     printed: str
+
+
+def summary(runs: list[Run]) -> Run:
+    """The median time and the highest memory."""
+    return Run(statistics.median(run.seconds for run in runs), max(run.mib for run in runs), "")
 
 
 def measure(command: list[str], env: dict[str, str] | None = None) -> Run:

@@ -10,14 +10,13 @@ deletes are deletion vectors; Iceberg's are files of positions, and then version
 
 import argparse
 import multiprocessing
-import statistics
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from job import HERE, Counts, Job, Run, measure, prepared
+from job import HERE, Counts, Job, Run, measure, prepared, summary
 
 sys.path.append(str(HERE.parent / "tests" / "system"))
 
@@ -83,10 +82,7 @@ def take_turns(jobs: dict[str, Job], flags: list[str], args: argparse.Namespace)
         for name, job in jobs.items():
             done[name].append(measure([args.bin, "diff", job.source, job.target, *job.options(), *flags]))
             job.check(name, done[name][-1].printed)
-    figures = {
-        name: Run(statistics.median(run.seconds for run in runs), max(run.mib for run in runs), "")
-        for name, runs in done.items()
-    }
+    figures = {name: summary(runs) for name, runs in done.items()}
     for name, run in figures.items():
         print(f"{WORKLOAD} x{args.scale:g}  {name:<19}{run.seconds:8.2f} s {run.mib:8.0f} MiB", flush=True)
     return figures
