@@ -1,10 +1,10 @@
 //! The job: what holds for every task of a run. The coordinator sends it to each worker once.
 
-use crate::filter::FilterSpec;
-use crate::hash::Seed;
-use crate::rule::{Rule, Spec};
 use crate::{Result, Sides};
 use serde::{Deserialize, Serialize};
+use shardiff_values::filter::FilterSpec;
+use shardiff_values::hash::Seed;
+use shardiff_values::rule::{Rule, Spec};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {

@@ -1,14 +1,14 @@
 //! The manifest's schema, and cells in the types that other engines read.
 
 use crate::job::Job;
-use crate::types::{self, Field, Origin, Type, Unit};
-use crate::value::{self, Value, json};
 use crate::{Error, Result, Side};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, IntervalMonthDayNanoType, TimestampMicrosecondType};
 use arrow_array::*;
 use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, Field as ArrowField, Fields, Schema, SchemaRef, TimeUnit};
+use shardiff_values::types::{self, Field, Origin, Type, Unit};
+use shardiff_values::value::{self, Value, json};
 use std::sync::Arc;
 
 /// A part is about this large at most, because the coordinator holds one while it copies it.

@@ -3,6 +3,7 @@
 use crate::{Side, Sides};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+pub use shardiff_values::rule::{Cause, PathChange};
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -86,26 +87,6 @@ pub struct Column {
     /// Where the rows of a cause share a value in another column, and other rows mostly do not.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub shared: IndexMap<Cause, Shared>,
-}
-
-/// Why a cell changed. A cell gets the first that fits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cause {
-    NullToEmpty,
-    EmptyToNull,
-    BecameNull,
-    WasNull,
-    Whitespace,
-    LetterCase,
-    Truncated,
-    Mojibake,
-    Float32,
-    Rounded,
-    Scaled,
-    TimePrecision,
-    TimeShift,
-    Other,
 }
 
 /// Column names to values. NULL is None. By position, the one entry is `row`, counted from 1.
@@ -223,14 +204,6 @@ pub struct Cell {
 
 fn present<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Option<String>>, D::Error> {
     Option::deserialize(from).map(Some)
-}
-
-/// `payload.items[2].qty`, and each side's value there in JSON, or None where it is absent.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct PathChange {
-    pub path: String,
-    pub source: Option<String>,
-    pub target: Option<String>,
 }
 
 /// A key that occurs more than once on a side, and its rows on each.

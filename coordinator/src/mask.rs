@@ -1,8 +1,8 @@
 //! The name of a partition folder holds a value, which `--mask` and `--samples 0` hide like any other.
 
 use crate::options::Comparison;
-use shardiff_common::names;
 use shardiff_common::report::MASK;
+use shardiff_values::names;
 
 pub struct Mask<'a> {
     all: bool,

@@ -1,8 +1,8 @@
 //! What the user asked for. Columns are still names, which only the opened tables can resolve.
 
 use shardiff_common::input::Input;
-use shardiff_common::value::Decimal;
 use shardiff_common::{Error, Result, Sides};
+use shardiff_values::value::Decimal;
 use std::str::FromStr;
 
 #[derive(Clone, Default)]

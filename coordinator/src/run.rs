@@ -73,7 +73,7 @@ impl Run<'_> {
                 tracing::warn!(folder, error = error.message, "the staged data was not removed");
             }
             fleet.dismiss();
-        } else if self.options.inputs.any(|input| shardiff_formats::database::is_url(&input.location)) {
+        } else if self.options.inputs.any(|input| shardiff_databases::is_url(&input.location)) {
             // A server may go on with a query whose client has gone, so the tasks get time to cancel theirs.
             fleet.dismiss();
         }

@@ -2,16 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 use shardiff_common::input::Input;
-use shardiff_common::prune::Prune;
 use shardiff_common::report::{Footer, InputRecord, Note};
 use shardiff_common::split::Split;
-use shardiff_common::types::Field;
 use shardiff_common::{Result, Side};
 use shardiff_storage::Access;
+use shardiff_values::prune::Prune;
+use shardiff_values::types::Field;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-/// What [`crate::open`] works from.
+/// What opening a table works from.
 #[derive(Clone, Copy)]
 pub struct Opening<'a> {
     pub side: Side,

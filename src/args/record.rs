@@ -1,11 +1,10 @@
 //! The command line as the provenance keeps it.
 
 use shardiff_common::report::MASK;
-use shardiff_formats::database;
 use shardiff_storage::{is_secret, redact};
 
 fn location(word: &str) -> String {
-    if database::is_url(word) { database::redact(word) } else { redact(word) }
+    if shardiff_databases::is_url(word) { shardiff_databases::redact(word) } else { redact(word) }
 }
 
 fn setting(word: &str) -> String {

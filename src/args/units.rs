@@ -1,7 +1,7 @@
 //! Sizes, durations and settings, as they are typed.
 
-use shardiff_common::rule::time_unit;
-use shardiff_common::value::Decimal;
+use shardiff_values::rule::time_unit;
+use shardiff_values::value::Decimal;
 use std::time::Duration;
 
 /// The program itself, its threads' stacks and one task's smallest buffers take this much.

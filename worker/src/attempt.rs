@@ -1,7 +1,6 @@
 //! What every stage works with: the job made ready, and one attempt's share of the worker.
 
 use crate::Embedded;
-use shardiff_common::filter::Filter;
 use shardiff_common::input::Role;
 use shardiff_common::job::{Column, Job};
 use shardiff_common::staged::{Lane, Piece};
@@ -10,6 +9,7 @@ use shardiff_common::task::{AttemptId, Outcome, Task};
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::{Reader, Spec};
 use shardiff_storage::{Access, Exchange, Settings};
+use shardiff_values::filter::Filter;
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -52,7 +52,7 @@ impl Context {
         let table = &self.job.tables[side];
         let spec = Spec { format: table.format.clone(), detail: table.detail.clone() };
         let typed = self.embedded.as_ref().map(|embedded| &embedded.inputs[side]);
-        let reader = shardiff_formats::reader(&spec, side, &self.access[side], typed)?;
+        let reader = shardiff_tables::reader(&spec, side, &self.access[side], typed)?;
         Ok(self.readers[side].get_or_init(|| reader).clone())
     }
 

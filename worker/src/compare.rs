@@ -10,12 +10,12 @@ use crate::{cells, reread, show};
 use arrow_array::ArrayRef;
 use shardiff_common::job::Pairing;
 use shardiff_common::report::{Cause, PathChange};
-use shardiff_common::rule::Change;
 use shardiff_common::split::split_of;
 use shardiff_common::staged::{Lane, Piece, Want};
 use shardiff_common::tally::{self, CauseTally, ChangedCell, ChangedRow, ColumnTally, DRAWN, Tally, draw};
 use shardiff_common::task::{Outcome, Reread, SAMPLE_BYTES};
 use shardiff_common::{Error, Result, Side, Sides};
+use shardiff_values::rule::Change;
 
 /// Pairs compared at a time, so that a column of them stays in the cache.
 const BATCH: usize = 8192;

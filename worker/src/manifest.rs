@@ -11,7 +11,8 @@ use parquet::basic::Compression;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use shardiff_common::manifest::{self, Rows};
 use shardiff_common::staged::{Lane, Piece, Want};
-use shardiff_common::{Error, Result, Side, Sides, types};
+use shardiff_common::{Error, Result, Side, Sides};
+use shardiff_values::types;
 use std::borrow::Cow;
 use std::sync::Arc;
 

@@ -12,9 +12,9 @@ use shardiff_common::split::{Split, position};
 use shardiff_common::staged::{LOOSE_BITS, Lane, Record};
 use shardiff_common::tally::{DRAWN, Tally, draw};
 use shardiff_common::task::{Assigned, Outcome};
-use shardiff_common::value::Value;
 use shardiff_common::{Error, Result, Side};
 use shardiff_formats::{Places, Request, Sink, Summary};
+use shardiff_values::value::Value;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 

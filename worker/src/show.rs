@@ -7,8 +7,8 @@ use arrow_array::ArrayRef;
 use shardiff_common::report::MASK;
 use shardiff_common::staged::Want;
 use shardiff_common::task::{Outcome, Show, Shown};
-use shardiff_common::value::{Number, Value};
 use shardiff_common::{Result, Side, Sides};
+use shardiff_values::value::{Number, Value};
 
 pub fn run(attempt: &Attempt, task: &Show) -> Result<Outcome> {
     let wants = task.positions.iter().map(|&position| Want { position, ..Want::default() });

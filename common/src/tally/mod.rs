@@ -67,7 +67,7 @@ pub struct SideTally {
     /// The first lone rows, with their numbers if rows pair by position.
     pub first_lone: First<Position, u64>,
     pub splits: BTreeMap<u32, SplitTally>,
-    /// By the job's column: see [`crate::rule::Rule::add_hashes`].
+    /// By the job's column: see [`shardiff_values::rule::Rule::add_hashes`].
     pub spellings: BTreeMap<usize, u64>,
 }
 
@@ -121,7 +121,7 @@ pub struct Metrics {
 /// A row's lot. The rows with the lowest are an even sample, and the same one on every run.
 #[inline(always)]
 pub fn draw(position: Position) -> u64 {
-    crate::hash::mix(!position)
+    shardiff_values::hash::mix(!position)
 }
 
 /// How many examples a cause keeps when `samples` rows are shown.

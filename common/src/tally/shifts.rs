@@ -1,7 +1,7 @@
 //! How far the numbers or times of one cause moved, in bounded memory.
 
-use crate::rule::Shift;
 use serde::{Deserialize, Serialize};
+use shardiff_values::rule::Shift;
 
 /// Leaves a float's sign, exponent and first three bits of mantissa: bins about a tenth wide.
 const BIN_SHIFT: u32 = 49;

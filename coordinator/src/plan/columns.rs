@@ -1,13 +1,14 @@
 //! Pairing the two tables' columns, and giving each pair what the options say of it.
 
 use crate::options::{Options, SchemaMode};
-use shardiff_common::filter::{Expr, FilterColumn, FilterSpec};
 use shardiff_common::job::{Pair, Pairing};
-use shardiff_common::rule::{Declared, Spec, Step, Tolerance};
-use shardiff_common::types::{Field, Kind, Type};
-use shardiff_common::value::time;
-use shardiff_common::{Error, Result, Side, Sides, names};
+use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::Description;
+use shardiff_values::filter::{Expr, FilterColumn, FilterSpec};
+use shardiff_values::names;
+use shardiff_values::rule::{Declared, Spec, Step, Tolerance};
+use shardiff_values::types::{Field, Kind, Type};
+use shardiff_values::value::time;
 
 pub struct Columns<'a> {
     options: &'a Options,

@@ -3,9 +3,9 @@
 use super::{SidePlan, Tables, peek};
 use shardiff_common::job::Job;
 use shardiff_common::report::Note;
-use shardiff_common::rule::{DateOrder, LocalDate, Rule, Spec};
-use shardiff_common::value::time::Moment;
 use shardiff_common::{Error, Result, Side, Sides};
+use shardiff_values::rule::{DateOrder, LocalDate, Rule, Spec};
+use shardiff_values::value::time::Moment;
 
 /// Rows that are read for a column that has shown no date, or only ambiguous ones.
 const QUIET_ROWS: usize = 50_000;

@@ -13,14 +13,15 @@ pub use sizing::Groups;
 use crate::options::{Allowance, Options, SchemaMode};
 use columns::Columns;
 use serde::{Deserialize, Serialize};
-use shardiff_common::filter::Filter;
 use shardiff_common::job::{self, Job, Staging};
-use shardiff_common::prune::Prune;
 use shardiff_common::report::{FORMAT_VERSION, InputRecord, Note, Schema, SchemaReport, Verdict};
 use shardiff_common::split::{SPLITS, Split};
-use shardiff_common::{Error, Result, Side, Sides, limits, names};
+use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::{Need, Opening, Table};
 use shardiff_storage::{Access, is_local};
+use shardiff_values::filter::Filter;
+use shardiff_values::prune::Prune;
+use shardiff_values::{limits, names};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -83,7 +84,7 @@ impl<'a> Tables<'a> {
         }
         let open = |side: Side, other_names: Option<&[String]>| {
             let (input, access, threads) = (&inputs[side], &access[side], options.threads);
-            let table = shardiff_formats::open(Opening {
+            let table = shardiff_tables::open(Opening {
                 side,
                 input,
                 access,
@@ -189,10 +190,9 @@ impl<'a> Tables<'a> {
             )));
         }
 
-        let remote = options
-            .inputs
-            .any(|input| !is_local(&input.location) && !shardiff_formats::database::is_url(&input.location))
-            || setting.staging.as_ref().is_some_and(|staging| !is_local(&staging.folder));
+        let remote =
+            options.inputs.any(|input| !is_local(&input.location) && !shardiff_databases::is_url(&input.location))
+                || setting.staging.as_ref().is_some_and(|staging| !is_local(&staging.folder));
         let splits = layouts.as_ref().map(|layout| &layout.splits[..]);
         let (groups, buckets, match_bytes) = (
             sizing::groups(options, splits, remote),
@@ -203,7 +203,7 @@ impl<'a> Tables<'a> {
             format: layouts[side].spec.format.clone(),
             detail: layouts[side].spec.detail.clone(),
             // A database's options are its driver's, and may name the driver's path.
-            storage: match shardiff_formats::database::is_url(&options.inputs[side].location) {
+            storage: match shardiff_databases::is_url(&options.inputs[side].location) {
                 true => Vec::new(),
                 false => self.access[side].settings().options,
             },
@@ -213,7 +213,7 @@ impl<'a> Tables<'a> {
             layouts.map(|layout| (layout.rows.map(|rows| rows.saturating_sub(layout.pruned)), layout.splits));
         let sides = Sides::new(|side| {
             let (promised, mut splits) = std::mem::take(&mut splits[side]);
-            let live = shardiff_formats::database::is_url(&options.inputs[side].location);
+            let live = shardiff_databases::is_url(&options.inputs[side].location);
             splits.iter_mut().for_each(|split| split.spooled |= split.guess.rows > sizing::REREAD_ROWS);
             SidePlan {
                 splits,

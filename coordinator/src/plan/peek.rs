@@ -3,14 +3,14 @@
 use super::{Plan, Tables};
 use arrow_array::ArrayRef;
 use indexmap::IndexSet;
-use shardiff_common::hash::Seed;
 use shardiff_common::job::Job;
-use shardiff_common::rule::{Rule, Spec};
 use shardiff_common::split::{Seam, Split, Start};
-use shardiff_common::types::{Kind, Type};
-use shardiff_common::value::Value;
 use shardiff_common::{Result, Side};
 use shardiff_formats::{Need, Places, Request, Sink, Spec as ReaderSpec};
+use shardiff_values::hash::Seed;
+use shardiff_values::rule::{Rule, Spec};
+use shardiff_values::types::{Kind, Type};
+use shardiff_values::value::Value;
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
@@ -80,7 +80,7 @@ fn read(
     columns: &[usize],
     mut peek: Peek<impl FnMut(usize, usize, &ArrayRef) -> Result<bool>>,
 ) -> Result<IndexSet<String>> {
-    let reader = shardiff_formats::reader(spec, side, &tables.access[side], Some(&tables.options.inputs[side]))?;
+    let reader = shardiff_tables::reader(spec, side, &tables.access[side], Some(&tables.options.inputs[side]))?;
     let largest = tables.options.memory / 2;
     let request = Request { columns, together: 0, places: None, window_bytes: None, memory: MEMORY, largest };
     let (mut seam, mut new_columns) = (Seam::default(), IndexSet::new());

@@ -3,8 +3,9 @@
 use super::columns::Columns;
 use crate::options::SchemaMode;
 use shardiff_common::report::{Note, Retyped, Schema, SchemaColumn};
-use shardiff_common::types::{Field, Kind, Type, Unit};
-use shardiff_common::{Side, Sides, names};
+use shardiff_common::{Side, Sides};
+use shardiff_values::names;
+use shardiff_values::types::{Field, Kind, Type, Unit};
 
 pub fn check(columns: &Columns, mode: SchemaMode, notes: &mut Vec<Note>) -> Schema {
     let mut check = Check::default();

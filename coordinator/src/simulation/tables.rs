@@ -5,9 +5,9 @@ use crate::plan::{Plan, SidePlan, sizing};
 use shardiff_common::Sides;
 use shardiff_common::job::{Job, Pair, Pairing, Table};
 use shardiff_common::report::{FileRecord, InputRecord};
-use shardiff_common::rule::Spec;
 use shardiff_common::split::{Guess, Split, Start};
-use shardiff_common::types::Type;
+use shardiff_values::rule::Spec;
+use shardiff_values::types::Type;
 use std::sync::Arc;
 
 /// The first is the key.

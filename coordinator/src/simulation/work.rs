@@ -5,7 +5,6 @@
 //! counted twice or run under the wrong job shows there.
 
 use super::tables::Tables;
-use shardiff_common::hash::mix;
 use shardiff_common::job::Job;
 use shardiff_common::report::Cause;
 use shardiff_common::split::{Extent, Position, Start, position, split_of};
@@ -13,6 +12,7 @@ use shardiff_common::staged::{self, Chunk, Lane, Piece, Record, Want, group_of};
 use shardiff_common::tally::{DRAWN, PROBES, draw};
 use shardiff_common::task::{Assigned, AttemptId, Groups, Match, Outcome, Reread, Shard, Show, Shown, Task};
 use shardiff_common::{Side, Sides};
+use shardiff_values::hash::mix;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 

@@ -5,9 +5,9 @@ use crate::pipeline::Findings;
 use indexmap::IndexMap;
 use shardiff_common::job::Job;
 use shardiff_common::report::{Column, Difference, Example, Shared};
-use shardiff_common::rule::TIME_UNITS;
 use shardiff_common::tally::{CauseTally, First, Shifts};
-use shardiff_common::value::Decimal;
+use shardiff_values::rule::TIME_UNITS;
+use shardiff_values::value::Decimal;
 
 /// Fewer equal shifts than this may be chance.
 pub const LEAST_PATTERN: u64 = 3;

@@ -6,11 +6,12 @@ use super::locations::Places;
 use crate::mask::decode;
 use crate::pipeline::Findings;
 use crate::plan::Plan;
+use shardiff_common::Side;
 use shardiff_common::job::Pair;
 use shardiff_common::report::{Cause, Hint, grouped};
-use shardiff_common::rule::{lower, trim};
 use shardiff_common::tally::{CauseTally, ColumnTally};
-use shardiff_common::{Side, names};
+use shardiff_values::names;
+use shardiff_values::rule::{lower, trim};
 
 /// For each side.
 const PLACES: usize = 5;
@@ -68,7 +69,7 @@ fn near_keys(plan: &Plan, findings: &Findings) -> Option<Hint> {
     let rows: Vec<_> = rows.collect();
     let (mut options, mut trims, mut lowers) = (Vec::new(), false, false);
     for key in (0..job.keys())
-        .filter(|&key| job.columns[key].spec.types.all(|ty| ty.arrow() == shardiff_common::types::Type::String.arrow()))
+        .filter(|&key| job.columns[key].spec.types.all(|ty| ty.arrow() == shardiff_values::types::Type::String.arrow()))
     {
         let differing = rows.iter().filter(|(source, target)| source.hashes[key] != target.hashes[key]);
         let texts: Vec<_> = differing

@@ -50,7 +50,7 @@ pub fn report(plan: &Plan, findings: &Findings, complete: bool, likely_key: Opti
     inputs.source.files.iter_mut().chain(&mut inputs.target.files).for_each(|file| file.path = places.show(&file.path));
     let provenance = Provenance {
         version: env!("CARGO_PKG_VERSION").into(),
-        hash: shardiff_common::hash::ALGORITHM.into(),
+        hash: shardiff_values::hash::ALGORITHM.into(),
         seed: format!("{:016x}", job.seed),
         columns: names,
         inputs,

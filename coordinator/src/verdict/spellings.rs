@@ -6,10 +6,10 @@ use crate::pipeline::Findings;
 use shardiff_common::job::{Job, Pair};
 use shardiff_common::report::{Cause, Hint};
 use shardiff_common::tally::ColumnTally;
-use shardiff_common::types::Type;
-use shardiff_common::value::Decimal;
-use shardiff_common::value::time::{DAY, Moment};
 use shardiff_common::{Side, Sides};
+use shardiff_values::types::Type;
+use shardiff_values::value::Decimal;
+use shardiff_values::value::time::{DAY, Moment};
 
 const DATES: [&str; 12] = [
     "%d/%m/%Y",

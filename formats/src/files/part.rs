@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use shardiff_common::report::FileRecord;
-use shardiff_common::types::{Field, Origin, Type};
-use shardiff_common::value::Value;
 use shardiff_common::{Class, Error, Result};
 use shardiff_storage::Entry;
+use shardiff_values::types::{Field, Origin, Type};
+use shardiff_values::value::Value;
 use std::borrow::Borrow;
 use std::sync::atomic::{AtomicUsize, Ordering};
 

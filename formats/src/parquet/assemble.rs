@@ -8,9 +8,9 @@ use super::variant;
 use arrow_array::{Array, ArrayRef, ListArray, StructArray};
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use arrow_schema::{FieldRef, Fields};
-use shardiff_common::types::{self, Field, Type};
-use shardiff_common::value::{self, Value};
 use shardiff_common::{Error, Result};
+use shardiff_values::types::{self, Field, Type};
+use shardiff_values::value::{self, Value};
 use std::sync::Arc;
 
 /// Which of a leaf's levels are cells of an array: all at the top, and one for each item within a list.

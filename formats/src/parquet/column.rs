@@ -1,8 +1,8 @@
 //! How a table's columns are found in a file.
 
 use super::schema::{Node, Schema};
-use shardiff_common::types::{Field, Type};
-use shardiff_common::value::Value;
+use shardiff_values::types::{Field, Type};
+use shardiff_values::value::Value;
 
 /// A column of the table, or a part of one.
 #[derive(Clone, Debug)]
@@ -13,7 +13,7 @@ pub struct Column {
     /// a Variant if this says so, whether or not the file does.
     pub ty: Type,
     pub find: Find,
-    /// What every cell is in a file that lacks it, in a form that [`shardiff_common::value::build`] takes.
+    /// What every cell is in a file that lacks it, in a form that [`shardiff_values::value::build`] takes.
     pub absent: Value<'static>,
     /// A struct's fields in the order of `ty`, a list's element, or a map's key and value; the last three are found
     /// by position. If this is empty, fields are found by name at every depth below, and absent ones are NULL.

@@ -6,9 +6,9 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::*;
 use arrow_buffer::{ArrowNativeType, Buffer, IntervalMonthDayNano, NullBuffer, ScalarBuffer, i256};
-use shardiff_common::types::{Type, Unit};
-use shardiff_common::value::{self, Decimal, Value, time};
 use shardiff_common::{Error, Result};
+use shardiff_values::types::{Type, Unit};
+use shardiff_values::value::{self, Decimal, Value, time};
 use std::sync::Arc;
 
 /// The Julian day number of 1970-01-01, from which INT96 counts.

@@ -12,9 +12,9 @@ use arrow_array::{ArrayRef, new_empty_array};
 use bytes::Bytes;
 use roaring::RoaringTreemap;
 use shardiff_common::report::{self, Note};
-use shardiff_common::types::Field;
 use shardiff_common::{Error, Result, Side};
 use shardiff_storage::{Access, Blob, Entry, is_local, redact};
+use shardiff_values::types::Field;
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 

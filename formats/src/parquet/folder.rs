@@ -2,10 +2,10 @@
 
 use super::column::Column;
 use super::schema::Schema;
-use shardiff_common::types::{Kind, Type};
-use shardiff_common::value::time::{self, Moment};
-use shardiff_common::value::{self, Number, Value};
 use shardiff_common::{Error, Result};
+use shardiff_values::types::{Kind, Type};
+use shardiff_values::value::time::{self, Moment};
+use shardiff_values::value::{self, Number, Value};
 
 /// For [`super::Columns::constants`], among the columns that are `wanted`.
 pub fn constants(

@@ -5,7 +5,7 @@ use arrow_schema::{DataType, Field, TimeUnit};
 use base64::Engine;
 use parquet::basic::{ConvertedType, Type as Stored};
 use parquet::schema::types::SchemaDescriptor;
-use shardiff_common::types::{Type, Unit};
+use shardiff_values::types::{Type, Unit};
 
 #[derive(Default)]
 pub struct Hints {

@@ -3,7 +3,7 @@
 use super::footer::Footer;
 use super::schema::{Calendar, Leaf, Node, Physical, Repeats, Shape};
 use shardiff_common::report;
-use shardiff_common::types::{Type, Unit};
+use shardiff_values::types::{Type, Unit};
 
 /// What the groups above a leaf have to say about it.
 #[derive(Clone, Default)]

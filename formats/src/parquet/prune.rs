@@ -7,10 +7,10 @@ use super::file::File;
 use super::footer::{Group, PageIndex};
 use super::metadata::{Statistics, page_statistics};
 use super::schema::{Calendar, Leaf, Physical, Shape};
-use shardiff_common::prune::{Bounds, Prune};
-use shardiff_common::types::{Kind, Type};
-use shardiff_common::value::{self, Value};
 use shardiff_common::{Error, Result};
+use shardiff_values::prune::{Bounds, Prune};
+use shardiff_values::types::{Kind, Type};
+use shardiff_values::value::{self, Value};
 use std::ops::Range;
 
 const TYPE_DEFINED_ORDER: i32 = 1;

@@ -12,9 +12,10 @@ use crate::{Description, Layout, Need, Opening, Reader, Request, Sink, Spec, Sum
 use serde::{Deserialize, Serialize};
 use shardiff_common::report::{Footer, InputRecord, Note};
 use shardiff_common::split::Split;
-use shardiff_common::types::{self, Field, Origin, Type};
-use shardiff_common::{Error, Result, limits};
+use shardiff_common::{Error, Result};
 use shardiff_storage::{Access, Entry, redact};
+use shardiff_values::limits;
+use shardiff_values::types::{self, Field, Origin, Type};
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 

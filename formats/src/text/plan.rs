@@ -5,8 +5,8 @@ use super::source::Coding;
 use crate::files::Part;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use shardiff_common::types::Field;
 use shardiff_common::{Error, Result, Side};
+use shardiff_values::types::Field;
 use std::ops::Range;
 
 /// A table's [`crate::Spec::detail`].

@@ -7,7 +7,8 @@ use super::syntax::{Fault, Progress, Syntax, Until};
 use super::window::Windows;
 use crate::Summary;
 use shardiff_common::split::{Extent, SPAN, Start};
-use shardiff_common::{Class, Error, Result, limits};
+use shardiff_common::{Class, Error, Result};
+use shardiff_values::limits;
 
 /// The longest row that is read from a guessed start. A wrong guess can take all that follows for one quoted cell.
 const GUESSED_ROW_BYTES: usize = 8 << 20;

@@ -5,12 +5,13 @@ use super::head::{self, Head, Kind};
 use super::plan::{self, Grammar, Header, Piece, Schema};
 use crate::files::{Part, add_partition_columns, each_part};
 use crate::{Description, Layout, Need, Opening, Spec, Table};
-use shardiff_common::prune::{Bounds, Prune};
 use shardiff_common::report::{InputRecord, Note};
 use shardiff_common::split::{Guess, Split, Start};
-use shardiff_common::types::{Field, Origin, Type};
-use shardiff_common::{Error, Result, limits};
+use shardiff_common::{Error, Result};
 use shardiff_storage::redact;
+use shardiff_values::limits;
+use shardiff_values::prune::{Bounds, Prune};
+use shardiff_values::types::{Field, Origin, Type};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 

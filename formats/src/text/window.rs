@@ -8,7 +8,7 @@ use super::views::Column;
 use crate::{Places, Sink};
 use arrow_array::{ArrayRef, BinaryViewArray};
 use shardiff_common::Result;
-use shardiff_common::value::Value;
+use shardiff_values::value::Value;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 

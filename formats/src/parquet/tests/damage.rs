@@ -92,7 +92,7 @@ fn the_sinks_and_the_storages_errors_keep_their_class() {
     }
     let mut fixture = Fixture::of(&hundred_rows());
     let layout = fixture.layout(&[0], None, 1).unwrap();
-    let reader = crate::reader(&layout.spec, Side::Source, &fixture.access, None).unwrap();
+    let reader = crate::plain::reader(&layout.spec, &fixture.access).unwrap();
     let read = || reader.read(&layout.splits[0], &scan(&[0]), &mut Full).unwrap_err();
     assert_eq!(read(), Error::transient("full"));
     std::fs::write(&*layout.splits[0].path, recounted(100, 100)).unwrap();

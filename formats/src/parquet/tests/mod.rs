@@ -13,11 +13,12 @@ use arrow_array::{ArrayRef, RecordBatch};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
 use shardiff_common::input::{Input, Role};
-use shardiff_common::prune::Prune;
 use shardiff_common::split::Split;
-use shardiff_common::types::Type;
-use shardiff_common::{Result, Side, value};
+use shardiff_common::{Result, Side};
 use shardiff_storage::Access;
+use shardiff_values::prune::Prune;
+use shardiff_values::types::Type;
+use shardiff_values::value;
 use std::ops::ControlFlow;
 use tempfile::TempDir;
 
@@ -106,7 +107,7 @@ impl Fixture {
         }
         let access = Access::new(Role::Side(Side::Source), &[]);
         let input = Input { location: folder.path().to_str().unwrap().into(), ..Input::default() };
-        let table = crate::open(Opening {
+        let table = crate::plain::tests::open(Opening {
             side: Side::Source,
             input: &input,
             access: &access,
@@ -134,7 +135,7 @@ impl Fixture {
     fn read(&self, layout: &Layout, splits: &[Split], request: &Request) -> Result<Cells> {
         let columns = &self.table.description().columns;
         let mut cells = Cells::new(request.columns.iter().map(|&at| columns[at].ty.clone()).collect());
-        let reader = crate::reader(&layout.spec, Side::Source, &self.access, None)?;
+        let reader = crate::plain::reader(&layout.spec, &self.access)?;
         for split in splits {
             let before = cells.places.len();
             let Summary { pruned, .. } = reader.read(split, request, &mut cells)?;

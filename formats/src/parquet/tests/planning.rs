@@ -5,8 +5,8 @@ use super::*;
 use arrow_array::*;
 use parquet::file::properties::EnabledStatistics;
 use shardiff_common::Class;
-use shardiff_common::prune::{Bounds, Pushdown};
-use shardiff_common::value::{Number, Value};
+use shardiff_values::prune::{Bounds, Pushdown};
+use shardiff_values::value::{Number, Value};
 use std::sync::{Arc, Mutex};
 
 fn numbers(rows: i64) -> ArrayRef {

@@ -5,8 +5,8 @@ use super::*;
 use crate::parquet::{Column, Columns, File, Find, Piece};
 use arrow_array::Int64Array;
 use roaring::RoaringTreemap;
-use shardiff_common::types::{Field, Unit};
-use shardiff_common::value::Value;
+use shardiff_values::types::{Field, Unit};
+use shardiff_values::value::Value;
 use std::sync::Arc;
 
 const LONG: Type = Type::Int { bits: 64, signed: true };

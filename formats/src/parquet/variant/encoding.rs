@@ -9,8 +9,8 @@ use arrow_array::types::{Date32Type, Decimal128Type, Float32Type, Float64Type, I
 use arrow_array::{Array, BinaryViewArray};
 use arrow_buffer::BooleanBuffer;
 use shardiff_common::Result;
-use shardiff_common::types::{Type, Unit};
-use shardiff_common::value::{self, Number, Value};
+use shardiff_values::types::{Type, Unit};
+use shardiff_values::value::{self, Number, Value};
 
 /// The low two bits of a value's first byte.
 const PRIMITIVE: u8 = 0;

@@ -11,8 +11,8 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, BinaryViewArray, ListArray, StructArray};
 use arrow_buffer::NullBuffer;
 use encoding::{Keys, Member, NULL, Object, Scalars};
-use shardiff_common::types;
 use shardiff_common::{Error, Result};
+use shardiff_values::types;
 use std::collections::HashMap;
 use std::sync::Arc;
 

@@ -6,7 +6,8 @@ use super::shape::{Shape, records};
 use crate::Title;
 use crate::text::syntax::Fault;
 use shardiff_common::input::Input;
-use shardiff_common::{Error, Side, limits};
+use shardiff_common::{Error, Side};
+use shardiff_values::limits;
 use std::sync::Arc;
 
 /// The last is Hive's.

@@ -26,7 +26,7 @@ pub fn records<'a>(
             let (mut cells, mut from) = (Vec::with_capacity(width), start);
             let row = dialect.row(bytes, start, |end| {
                 // One more than the limit is enough to refuse the file.
-                if cells.len() <= shardiff_common::limits::COLUMNS {
+                if cells.len() <= shardiff_values::limits::COLUMNS {
                     cells.push(&bytes[from..end]);
                 }
                 from = end + 1 + usize::from(dialect.spaced && bytes.get(end + 1) == Some(&b' '));

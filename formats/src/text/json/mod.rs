@@ -7,7 +7,8 @@ use super::Reading;
 use super::syntax::{Fault, Progress, Syntax, Until};
 use super::views::{Cell, Column};
 use rows::{Rows, Visitor};
-use shardiff_common::{Error, limits};
+use shardiff_common::Error;
+use shardiff_values::limits;
 use std::collections::HashMap;
 use std::ops::Range;
 

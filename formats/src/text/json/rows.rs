@@ -2,8 +2,9 @@
 
 use super::token::{self, Broken};
 use crate::text::syntax::{Fault, Progress, Until};
-use shardiff_common::value::json;
-use shardiff_common::{Error, limits};
+use shardiff_common::Error;
+use shardiff_values::limits;
+use shardiff_values::value::json;
 use std::collections::HashMap;
 use std::ops::Range;
 

@@ -1,6 +1,6 @@
-//! Finding where a JSON value ends, without building it. What passes here passes [`shardiff_common::value::json`].
+//! Finding where a JSON value ends, without building it. What passes here passes [`shardiff_values::value::json`].
 
-use shardiff_common::value::json;
+use shardiff_values::value::json;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Broken {

@@ -117,10 +117,10 @@ impl Run {
         let (side, access) = (Side::Source, &Access::new(Role::Side(Side::Source), &[]));
         let opening =
             Opening { side, input, access, other_names: None, found_columns: &found, pipes: None, threads: 2 };
-        let mut table = crate::open(opening)?;
+        let mut table = crate::plain::tests::open(opening)?;
         let all: Vec<_> = (0..table.description().columns.len()).collect();
         let layout = table.layout(&Need { columns: &all, filter: None, splits: 1, split_bytes: self.split_bytes })?;
-        let reader = crate::reader(&layout.spec, side, access, None)?;
+        let reader = crate::plain::reader(&layout.spec, access)?;
         let (columns, memory, largest) = (self.columns.as_deref().unwrap_or(&all), self.memory, self.largest);
         let request = Request { columns, together: 0, places: None, window_bytes: None, memory, largest };
         let read = |split: &Split, places| {

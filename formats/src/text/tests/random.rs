@@ -2,7 +2,7 @@
 
 use super::*;
 use fastrand::Rng;
-use shardiff_common::value::json;
+use shardiff_values::value::json;
 
 fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
     choices[random.usize(..choices.len())]

@@ -1,0 +1,73 @@
+//! DuckDB, whose own library is an ADBC driver.
+
+use super::arrays::{self, Reading};
+use super::session::{Session, Setup};
+use super::{Described, Dialect, Statement};
+use crate::Found;
+use crate::address::Address;
+use crate::plan::{Column, Plan, Quotes};
+use shardiff_common::Result;
+use shardiff_values::types::Type;
+
+/// It cannot scan a wide table in less, and would fill any more with pages that we have already read.
+const MEMORY: (usize, usize) = (128 << 20, 1 << 30);
+
+pub struct Duckdb;
+
+impl Dialect for Duckdb {
+    fn setup(&self, address: &Address, memory: usize) -> Result<Setup> {
+        let memory = format!("{}MiB", memory.clamp(MEMORY.0, MEMORY.1) >> 20);
+        let usual = [
+            ("autoinstall_known_extensions", "false"),
+            ("memory_limit", &memory),
+            ("threads", "1"),
+            // It would spill into a folder beside the file.
+            ("temp_directory", ""),
+        ];
+        let fixed = [
+            ("path", super::existing_file(address)?),
+            ("access_mode", "read_only"),
+            ("arrow_lossless_conversion", "true"),
+        ];
+        let own = address.parameters.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let own = own.filter(|(key, _)| !["driver", "entrypoint", "wide"].contains(key));
+        let options = usual.into_iter().chain(own).chain(fixed).map(|(key, value)| (key.to_owned(), value.to_owned()));
+        let options = options.collect::<std::collections::BTreeMap<_, _>>().into_iter().collect();
+        Ok(Setup { driver: "duckdb".into(), options, statements: vec!["SET TimeZone = 'UTC'".into()] })
+    }
+
+    fn describe(&self, session: &mut Session, subject: Described) -> Result<Found<Reading>> {
+        let columns = subject.schema.fields().iter().map(|field| {
+            let as_text =
+                |ty| super::spelled(field.name(), Quotes::STANDARD, ty, |name| format!("CAST({name} AS VARCHAR)"));
+            match arrays::name_of(field).as_str() {
+                "hugeint" | "uhugeint" | "bignum" | "varint" => as_text(Type::Numeric),
+                _ if subject.wanted.is_wide(field.name()) => as_text(Type::String),
+                _ => match super::column(field, Quotes::STANDARD, "VARCHAR") {
+                    column if column.reading == Reading::Arrow => {
+                        Column { reading: Reading::WrappingIntervals, ..column }
+                    }
+                    column => column,
+                },
+            }
+        });
+        let (columns, mut key, mut rows) = (columns.collect(), Vec::new(), None);
+        if subject.table.is_some() {
+            let name = subject.relation.sql();
+            let described = session.texts(&format!("DESCRIBE {name}"), None)?;
+            key.extend(
+                described.iter().filter(|row| row.get(3).is_some_and(|key| key == "PRI")).map(|row| row[0].clone()),
+            );
+            let size = "SELECT max(estimated_size) FROM duckdb_tables() WHERE table_name = ?";
+            let size = session.texts(size, subject.table.iter().flatten().last().map(String::as_str))?;
+            rows = size.concat().first().and_then(|rows| rows.parse().ok());
+        }
+        Ok(Found { rows, ..subject.found(columns, key) })
+    }
+
+    /// A subquery keeps its order here, and its unneeded columns are not read.
+    fn statement(&self, plan: &Plan<Reading>, columns: &[usize]) -> Statement {
+        let sql = plan.select(&plan.selected(columns), Vec::new());
+        Statement { sql, places: (0..columns.len()).collect(), ..Statement::default() }
+    }
+}

@@ -1,0 +1,199 @@
+//! Databases that are read through an ADBC driver, which is loaded when it is needed.
+//!
+//! Drivers lose some values on the way to Arrow, so a [`Dialect`] may have the database spell those out.
+
+mod arrays;
+mod driver;
+mod duckdb;
+mod session;
+mod snowflake;
+mod sqlite;
+mod sqlserver;
+mod stream;
+
+use super::address::Address;
+use super::plan::{self, Column, Plan, Quotes, Relation, Subject, Wanted};
+use super::{Backend, Found, Rows, Scan};
+use arrays::Reading;
+use arrow_schema::{Field as ArrowField, Schema, SchemaRef};
+use session::{Session, Setup};
+use shardiff_common::{Class, Error, Result};
+use shardiff_values::types::Type;
+
+/// What differs between databases. The defaults are standard SQL.
+trait Dialect: Sync {
+    /// `memory` is what the database may use, if it runs in this process.
+    fn setup(&self, address: &Address, memory: usize) -> Result<Setup>;
+
+    fn quotes(&self) -> Quotes {
+        Quotes::STANDARD
+    }
+
+    /// The case of a name that was created without quotes.
+    fn fold(&self) -> fn(&str) -> String {
+        str::to_owned
+    }
+
+    fn describe(&self, session: &mut Session, subject: Described) -> Result<Found<Reading>>;
+
+    /// The statement for these columns, and where each begins in its result.
+    fn statement(&self, plan: &Plan<Reading>, columns: &[usize]) -> Statement {
+        let (sql, places) = plan.statement(columns);
+        Statement { sql, places, ..Statement::default() }
+    }
+}
+
+/// A table or query that exists.
+struct Described<'a> {
+    relation: Relation,
+    /// The parts of a table's name.
+    table: Option<Vec<String>>,
+    schema: &'a Schema,
+    wanted: &'a Wanted<'a>,
+}
+
+impl Described<'_> {
+    fn found(self, columns: Vec<Column<Reading>>, primary_key: Vec<String>) -> Found<Reading> {
+        Found { relation: self.relation, columns, primary_key, rows: None, bytes: None, snapshot: None }
+    }
+}
+
+#[derive(Default)]
+struct Statement {
+    sql: String,
+    places: Vec<usize>,
+    options: Vec<(&'static str, i64)>,
+    /// Its first row is not data, and its last column is 0 while the rows fit the plan.
+    guarded: bool,
+}
+
+pub fn serves(scheme: &str) -> bool {
+    dialect(scheme).is_some()
+}
+
+fn dialect(scheme: &str) -> Option<&'static dyn Dialect> {
+    Some(match scheme {
+        "sqlite" => &sqlite::Sqlite,
+        "duckdb" => &duckdb::Duckdb,
+        "snowflake" => &snowflake::Snowflake,
+        "sqlserver" | "mssql" => &sqlserver::SqlServer,
+        "adbc+bigquery" | "adbc+databricks" | "adbc+mysql" | "adbc+spark" => &Other(Quotes('`', '`')),
+        _ if scheme.starts_with("adbc+") => &Other(Quotes::STANDARD),
+        _ => return None,
+    })
+}
+
+fn dialect_of(address: &Address) -> Result<&'static dyn Dialect> {
+    dialect(&address.scheme).ok_or_else(|| Error::internal("no driver serves this URL"))
+}
+
+pub struct Adbc;
+
+impl Backend for Adbc {
+    type Reading = Reading;
+
+    fn describe(address: &Address, wanted: &Wanted) -> Result<Found<Reading>> {
+        let dialect = dialect_of(address)?;
+        let mut session = Session::open(&dialect.setup(address, 0)?, address)?;
+        let (relation, table, schema) = match wanted.subject {
+            Subject::Table(name) => {
+                let (parts, schema) = find(&mut session, dialect, name)?;
+                (Relation::Table(dialect.quotes().path(&parts)), Some(parts), schema)
+            }
+            Subject::Query(query) => {
+                // Only what reads can be a subquery, so this also refuses a statement that writes.
+                let relation = Relation::Query(query.into());
+                let schema = session.schema(&relation.sql())?;
+                (relation, None, schema)
+            }
+        };
+        dialect.describe(&mut session, Described { relation, table, schema: &schema, wanted })
+    }
+
+    fn scan(Scan { address, plan, columns, limits, .. }: Scan<Reading>) -> Result<Box<dyn Rows>> {
+        let dialect = dialect_of(address)?;
+        let (setup, statement) = (dialect.setup(address, limits.largest)?, dialect.statement(plan, columns));
+        let columns = columns.iter().map(|&column| plan.columns[column].clone()).collect();
+        Ok(Box::new(stream::Stream::start(setup, address.clone(), statement, columns, limits)?))
+    }
+}
+
+fn find(session: &mut Session, dialect: &dyn Dialect, name: &str) -> Result<(Vec<String>, SchemaRef)> {
+    let mut refusal = None;
+    for parts in plan::readings(name, dialect.quotes(), dialect.fold()) {
+        // Where names are quoted with backticks, a backslash may escape the closing one.
+        if dialect.quotes().0 == '`' && parts.iter().any(|part| part.contains(['\\', '`'])) {
+            continue;
+        }
+        match session.schema(&dialect.quotes().path(&parts)) {
+            Ok(schema) => return Ok((parts, schema)),
+            Err(error) if error.class == Class::Transient => return Err(error),
+            Err(error) => _ = refusal.get_or_insert(error),
+        }
+    }
+    Err(refusal
+        .map_or_else(|| plan::no_such_table(name), |error| error.at(format_args!("table `{name}` cannot be read"))))
+}
+
+/// A column as the driver sends it, or else as the `text` type that the database casts it to.
+fn column(field: &ArrowField, quotes: Quotes, text: &str) -> Column<Reading> {
+    match arrays::type_of(field) {
+        Some(ty) => Column::new(field.name(), quotes, ty, Reading::Arrow),
+        None => {
+            let mut column = spelled(field.name(), quotes, Type::String, |name| format!("CAST({name} AS {text})"));
+            column.note_text(&arrays::name_of(field));
+            column
+        }
+    }
+}
+
+/// A column that an expression of its quoted name spells out.
+fn spelled(name: &str, quotes: Quotes, ty: Type, expression: impl Fn(&str) -> String) -> Column<Reading> {
+    let column = Column::new(name, quotes, ty, Reading::Spelled);
+    Column { expression: Some(expression(&column.name)), ..column }
+}
+
+/// The URL for a driver, and the parameters that are options of the driver's own.
+fn uri_and_options(address: &Address, scheme: &str) -> (String, Vec<(String, String)>) {
+    let mut address = Address { scheme: scheme.into(), ..address.clone() };
+    let [uri, ..] = ["uri", "driver", "entrypoint", "wide"].map(|key| address.take(key));
+    let options = address.parameters.extract_if(.., |(key, _)| key.contains('.')).collect();
+    (uri.unwrap_or_else(|| address.reveal()), options)
+}
+
+/// A file that a driver would create if it were absent.
+fn existing_file(address: &Address) -> Result<&str> {
+    match std::fs::metadata(&address.path) {
+        Ok(file) if file.is_file() => Ok(&address.path),
+        Ok(_) => Err(Error::input(format!("{} is not a file", address.path))),
+        Err(error) => Err(Error::input(format!("{} cannot be opened: {error}", address.path))
+            .hint(format!("write {0}://relative/path or {0}:///absolute/path", address.scheme))),
+    }
+}
+
+/// `adbc+NAME://…`: any driver, taken at its word.
+struct Other(Quotes);
+
+impl Dialect for Other {
+    fn setup(&self, address: &Address, _memory: usize) -> Result<Setup> {
+        let driver = address.scheme.trim_start_matches("adbc+");
+        if driver.is_empty() || !driver.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte)) {
+            return Err(Error::input("what follows `adbc+` is not a driver's name"));
+        }
+        let (uri, mut options) = uri_and_options(address, driver);
+        if !uri.ends_with("://") {
+            options.insert(0, ("uri".into(), uri));
+        }
+        Ok(Setup { driver: driver.into(), options, ..Setup::default() })
+    }
+
+    fn quotes(&self) -> Quotes {
+        self.0
+    }
+
+    fn describe(&self, _session: &mut Session, subject: Described) -> Result<Found<Reading>> {
+        let text = if self.0.0 == '`' { "STRING" } else { "VARCHAR" };
+        let columns = subject.schema.fields().iter().map(|field| column(field, self.0, text)).collect();
+        Ok(subject.found(columns, Vec::new()))
+    }
+}
