@@ -3,6 +3,7 @@
 pub mod input;
 pub mod job;
 pub mod manifest;
+pub mod memory;
 pub mod report;
 pub mod split;
 pub mod staged;

@@ -1,0 +1,171 @@
+//! How `--memory` is divided. Every share is here, with its reason; none of them changes an answer.
+//!
+//! ```text
+//! process ─┬─ the program, the coordinator and the allocator's slack
+//!          ├─ staged objects (embedded only)
+//!          └─ slots, one for each task that runs ── a stage's buffers ── its reader's buffers
+//! ```
+//!
+//! A buffer that lives as long as its task takes a [`Reservation`] from the slot's [`Pool`], so a stage whose shares
+//! came to more than the whole would fail at once, on any input.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub const MIB: usize = 1 << 20;
+
+/// A numerator and a denominator.
+#[derive(Clone, Copy, Debug)]
+pub struct Share(pub usize, pub usize);
+
+impl Share {
+    pub const fn of(self, memory: usize) -> usize {
+        memory / self.1 * self.0
+    }
+}
+
+/// Bytes that buffers share. Clones are the same pool.
+#[derive(Clone, Debug)]
+pub struct Pool(Arc<AtomicUsize>);
+
+/// Bytes of a [`Pool`], which go back to it when this is dropped.
+#[derive(Debug)]
+pub struct Reservation {
+    pool: Pool,
+    bytes: usize,
+}
+
+impl Pool {
+    pub fn new(bytes: usize) -> Self {
+        Self(Arc::new(bytes.into()))
+    }
+
+    /// None if so many are not free.
+    pub fn reserve(&self, bytes: usize) -> Option<Reservation> {
+        let taken = self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |free| free.checked_sub(bytes));
+        taken.ok().map(|_| Reservation { pool: self.clone(), bytes })
+    }
+}
+
+impl Reservation {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.pool.0.fetch_add(self.bytes, Ordering::Relaxed);
+    }
+}
+
+/// Of the process's memory.
+pub mod process {
+    use super::{MIB, Share};
+
+    /// The code, the coordinator and the connections, with a MiB more for each thread.
+    pub const PROGRAM: usize = 40 * MIB;
+    /// The most that is set aside for that, so that the smallest budget leaves something.
+    pub const PROGRAM_AT_MOST: Share = Share(1, 2);
+    /// Of the rest. The allocator keeps freed memory for a while.
+    pub const USABLE: Share = Share(17, 20);
+    /// Of the usable memory of a process that also keeps staged objects, which take what the tasks leave.
+    pub const TASKS: Share = Share(3, 4);
+    /// What an embedded thread's tasks can put to use. Beyond it staged objects gain more.
+    pub const LOCAL_THREAD: usize = 160 * MIB;
+    pub const REMOTE_THREAD: usize = 256 * MIB;
+    /// Without `--memory`, of a container's limit. It is also charged for the dirty pages of its spill files.
+    pub const OF_CONTAINER: Share = Share(3, 4);
+    /// Without `--memory`, of the machine's. A laptop has other work.
+    pub const OF_MACHINE: Share = Share(1, 2);
+    /// The coordinator's index of staged chunks, when it is embedded.
+    pub const INDEX: Share = Share(1, 16);
+    /// One row or page, when the coordinator looks at rows itself. No task of that job runs meanwhile.
+    pub const PEEK: Share = Share(1, 2);
+    /// Sample rows. The report, and then each output, holds them again.
+    pub const SAMPLES: Share = Share(1, 10);
+}
+
+/// Of one task's slot.
+pub mod slot {
+    use super::{MIB, Share};
+
+    /// With less than this a task's buffers get so small that fewer threads are quicker.
+    pub const LEAST: usize = 24 * MIB;
+    /// A slot that only overlaps waiting is worth having if it can get this much.
+    pub const LEAST_SPARE: usize = 24 * MIB;
+    /// One outsize row or page, of the slot that the process's ceiling would give.
+    pub const OUTSIZE: Share = Share(1, 2);
+    /// The wants on their way to staging, for each side.
+    pub const NEW_WANTS: Share = Share(1, 10);
+    /// Staged chunks on their way in.
+    pub const CHUNKS: Share = Share(1, 8);
+    /// The rows that a task keeps for samples.
+    pub const SAMPLES: Share = Share(1, 4);
+}
+
+/// Of a scan's slot.
+pub mod scan {
+    use super::Share;
+
+    pub const READER: Share = Share(1, 3);
+    /// The sums for a window's rows. The reader keeps its windows that small.
+    pub const SUMS: Share = Share(1, 6);
+    /// Large, because each object that they make is read by every match task.
+    pub const RECORDS: Share = Share(1, 2);
+    /// A split that is spooled gives half of the records' share to these two.
+    pub const SPOOL_WINDOW: Share = Share(1, 32);
+    pub const SPOOL_OBJECT: Share = Share(1, 8);
+    pub const RECORDS_BESIDE_SPOOL: Share = Share(1, 4);
+}
+
+/// Of a match's slot.
+pub mod matching {
+    use super::Share;
+
+    /// The buckets that are read together.
+    pub const READ: Share = Share(1, 3);
+    /// The largest bucket that is matched in memory, which takes up to three more copies of it.
+    pub const BUCKET: Share = Share(1, 9);
+    /// For each side of a bucket that is sorted on disk.
+    pub const SORT: Share = Share(1, 4);
+    /// For each side's records, when rows pair by position.
+    pub const STREAM: Share = Share(1, 6);
+}
+
+/// Of the slot of a task that reads rows again: sample, fetch and compare.
+pub mod reread {
+    use super::Share;
+
+    pub const READER: Share = Share(1, 4);
+    /// A window's cells, which are held twice while they are joined.
+    pub const WINDOW: Share = Share(1, 10);
+    /// The task's wants in order. Sorting takes as much again, before any row is read.
+    pub const WANTS: Share = Share(1, 12);
+    /// The wants of one read.
+    pub const SLICE: Share = Share(1, 16);
+    /// The target's cells before they are staged. Ordering and encoding them takes three more copies.
+    pub const CELLS: Share = Share(1, 16);
+    /// The target's cells that a compare task holds.
+    pub const PARTNERS: Share = Share(1, 3);
+    /// A manifest takes half of that, for the two below.
+    pub const PARTNERS_BESIDE_MANIFEST: Share = Share(1, 8);
+    /// One part of the manifest, which is copied once when it is finished.
+    pub const MANIFEST_PART: Share = Share(1, 16);
+    /// The cells that are written at a time. On its way into Parquet each is copied several times, on both sides.
+    pub const MANIFEST_BATCH: Share = Share(1, 160);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reservation_is_returned_when_it_is_dropped() {
+        let pool = Pool::new(10);
+        let held = pool.reserve(7).unwrap();
+        assert!(pool.reserve(4).is_none() && pool.reserve(3).is_some());
+        drop(held);
+        assert_eq!(pool.reserve(10).map(|all| all.bytes()), Some(10));
+    }
+}
