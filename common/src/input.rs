@@ -11,6 +11,7 @@ pub struct Input {
     /// A path, glob or URL as it was typed, or `-`.
     pub location: String,
     pub format: Option<Format>,
+    pub dialect: Option<Dialect>,
     pub delimiter: Option<u8>,
     /// `Some(None)` is `--quote none`.
     pub quote: Option<Option<u8>>,
@@ -18,7 +19,16 @@ pub struct Input {
     pub encoding: Option<String>,
     pub decimal: Option<u8>,
     pub skip_rows: Option<u64>,
+    pub skip_footer: Option<u64>,
+    pub skip_empty_rows: bool,
+    /// Globs of the paths below a folder that are no part of the table.
+    pub exclude: Vec<String>,
+    /// The user said that the first line has the names.
+    pub header: bool,
+    /// The user said that it is a row, or named a dialect and did not say `header`.
     pub no_header: bool,
+    /// What an unquoted empty cell is.
+    pub empty: Option<Empty>,
     pub names: Vec<String>,
     pub nulls: Vec<String>,
     pub version: Option<String>,
@@ -42,6 +52,20 @@ pub enum Format {
     Delta,
     Iceberg,
     Hudi,
+}
+
+/// The text format that a database's own tool writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Dialect {
+    Postgres,
+    Mysql,
+    Hive,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Empty {
+    Null,
+    String,
 }
 
 /// Whose credentials and settings apply to a location.

@@ -2,13 +2,13 @@
 
 use super::units;
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches};
-use shardiff_common::input::{Format, Input};
+use shardiff_common::input::{Dialect, Empty, Format, Input};
 use shardiff_common::{Error, Result, Side};
 
 const HEADING: &str = "Reading the tables (each also as --source-X and --target-X)";
 
 /// The name, the value's name if it takes one, and the help.
-const OPTIONS: [(&str, Option<&str>, &str); 16] = [
+const OPTIONS: [(&str, Option<&str>, &str); 22] = [
     ("format", Some("FORMAT"), "parquet, csv, tsv, json, delta, iceberg or hudi [default: detected]"),
     (
         "type",
@@ -17,12 +17,18 @@ const OPTIONS: [(&str, Option<&str>, &str); 16] = [
     ),
     ("timezone", Some("[COL=]ZONE"), "The zone of times that have none [default: UTC]"),
     ("null", Some("TEXT"), "Another spelling of NULL in a CSV file"),
+    ("empty", Some("null|string"), "What an unquoted empty cell is [default: null]"),
+    ("dialect", Some("NAME"), "A database's own text format: postgres, mysql or hive"),
     ("delimiter", Some("CHAR"), "What parts a CSV file's cells [default: detected]"),
     ("quote", Some("CHAR|none"), "What encloses a cell [default: \"]"),
     ("escape", Some("CHAR"), "What escapes a quote [default: detected]"),
     ("encoding", Some("NAME"), "Such as utf-8, utf-16 or windows-1252 [default: detected]"),
     ("decimal", Some("CHAR"), "The decimal mark [default: detected]"),
     ("skip-rows", Some("N"), "Lines before the header [default: detected]"),
+    ("skip-footer", Some("N"), "Lines after the last row"),
+    ("skip-empty-rows", None, "Leave out lines that have only delimiters"),
+    ("exclude", Some("GLOB"), "Leave out a folder's files, by their path below it"),
+    ("header", None, "The first row has the names"),
     ("no-header", None, "The first row is data. Names come from --names, or else from the other table"),
     ("names", Some("A,B"), "The columns' names"),
     ("version", Some("ID"), "A Delta version or an Iceberg snapshot id"),
@@ -87,15 +93,39 @@ impl SideOptions {
         self.all(side, name).pop().map(read).transpose()
     }
 
+    fn flag(&self, prefix: &str, name: &str) -> bool {
+        self.0.get_flag(&format!("side:{prefix}{name}"))
+    }
+
+    /// Whether the first row has the names, if the user said. The side's own word wins.
+    fn header(&self, side: Side) -> Result<Option<bool>> {
+        for prefix in [&format!("{side}-"), ""] {
+            match ["header", "no-header"].map(|name| self.flag(prefix, name)) {
+                [true, true] => {
+                    return Err(Error::input(format!("--{prefix}header and --{prefix}no-header are both given"))
+                        .hint("leave one out"));
+                }
+                [false, false] => {}
+                [header, _] => return Ok(Some(header)),
+            }
+        }
+        Ok(None)
+    }
+
     pub fn input(&self, side: Side, location: &str) -> Result<Input> {
         const CHAR: &str = "one ASCII character, or `tab`";
         let last = |name| self.all(side, name).pop();
         let quote = |text: &str| if text == "none" { Some(None) } else { character(text).map(Some) };
         let own_names = self.0.get_many::<String>(&format!("side:{side}-names"));
         let names = own_names.or_else(|| self.0.get_many("side:names")).into_iter().flatten();
+        let dialects = [("postgres", Dialect::Postgres), ("mysql", Dialect::Mysql), ("hive", Dialect::Hive)];
+        let dialect = self.one(side, "dialect", "postgres, mysql or hive", |text| choice(text, &dialects))?;
+        let empties = [("null", Empty::Null), ("string", Empty::String)];
+        let header = self.header(side)?;
         Ok(Input {
             location: location.into(),
             format: self.one(side, "format", "parquet, csv, tsv, json, delta, iceberg or hudi", format)?,
+            dialect,
             delimiter: self.one(side, "delimiter", CHAR, character)?,
             quote: self.one(side, "quote", "one ASCII character, or `none`", quote)?,
             escape: self.one(side, "escape", CHAR, character)?,
@@ -104,7 +134,12 @@ impl SideOptions {
                 character(text).filter(|mark| b".,".contains(mark))
             })?,
             skip_rows: self.one(side, "skip-rows", "a number of lines", |text| text.parse().ok())?,
-            no_header: self.0.get_flag("side:no-header") || self.0.get_flag(&format!("side:{side}-no-header")),
+            skip_footer: self.one(side, "skip-footer", "a number of lines", |text| text.parse().ok())?,
+            skip_empty_rows: ["", &format!("{side}-")].iter().any(|prefix| self.flag(prefix, "skip-empty-rows")),
+            exclude: self.all(side, "exclude"),
+            header: header == Some(true),
+            no_header: !header.unwrap_or(dialect.is_none()),
+            empty: self.one(side, "empty", "null or string", |text| choice(text, &empties))?,
             names: names.flat_map(|names| names.split(',')).map(String::from).collect(),
             nulls: self.all(side, "null"),
             version: last("version"),
@@ -115,6 +150,10 @@ impl SideOptions {
             timezones: self.all(side, "timezone"),
         })
     }
+}
+
+fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Option<T> {
+    choices.iter().find(|(name, _)| text.eq_ignore_ascii_case(name)).map(|(_, choice)| *choice)
 }
 
 fn character(text: &str) -> Option<u8> {
