@@ -52,6 +52,35 @@ pub enum Format {
     Delta,
     Iceberg,
     Hudi,
+    Orc,
+    Avro,
+    /// Arrow IPC, as a file or a stream.
+    Arrow,
+    Xlsx,
+}
+
+impl Format {
+    /// As messages name it.
+    pub fn title(self) -> &'static str {
+        match self {
+            Format::Parquet => "Parquet",
+            Format::Csv => "CSV",
+            Format::Tsv => "TSV",
+            Format::Json => "JSON",
+            Format::Delta => "Delta",
+            Format::Iceberg => "Iceberg",
+            Format::Hudi => "Hudi",
+            Format::Orc => "ORC",
+            Format::Avro => "Avro",
+            Format::Arrow => "Arrow IPC",
+            Format::Xlsx => "Excel",
+        }
+    }
+
+    /// Whether it is a binary format of single files, which carry their own types.
+    pub fn is_typed(self) -> bool {
+        matches!(self, Format::Parquet | Format::Orc | Format::Avro | Format::Arrow | Format::Xlsx)
+    }
 }
 
 /// The text format that a database's own tool writes.

@@ -2,6 +2,7 @@
 //!
 //! The coordinator opens a [`Table`] and cuts it into splits; a worker makes a [`Reader`] and reads them.
 
+pub mod arrays;
 pub mod files;
 pub mod parquet;
 pub mod plain;

@@ -2,31 +2,23 @@
 
 use super::decode::{Cells, at_least};
 use super::schema::{Calendar, Leaf, Physical};
-use arrow_array::cast::AsArray;
+use crate::arrays;
 use arrow_array::types::*;
 use arrow_array::*;
 use arrow_buffer::{ArrowNativeType, Buffer, IntervalMonthDayNano, NullBuffer, ScalarBuffer, i256};
 use shardiff_common::{Error, Result};
-use shardiff_values::types::{Type, Unit};
+use shardiff_values::types::Type;
 use shardiff_values::value::{self, Decimal, Value, time};
 use std::sync::Arc;
 
 /// The Julian day number of 1970-01-01, from which INT96 counts.
 const EPOCH_JULIAN_DAY: i64 = 2_440_588;
-/// 1582-10-15, from which both calendars agree.
-const GREGORIAN_START: i64 = -141_427;
 
 /// `cells` has a zero wherever `nulls` has a NULL.
 pub fn convert(leaf: &Leaf, cells: Cells, nulls: Option<NullBuffer>, to: &Type) -> Result<ArrayRef> {
     let array = stored(leaf, cells, nulls).ok_or_else(|| misfit(&leaf.ty))?;
-    let array = if leaf.calendar == Calendar::Julian { rebase(&array, &leaf.ty) } else { array };
-    if leaf.ty == *to {
-        return Ok(array);
-    }
-    match promote(&array, &leaf.ty, to) {
-        Some(promoted) => Ok(promoted),
-        None => value::conform(&array, &leaf.ty, to),
-    }
+    let array = if leaf.calendar == Calendar::Julian { arrays::rebase(&array, &leaf.ty) } else { array };
+    arrays::convert(&array, &leaf.ty, to)
 }
 
 fn misfit(ty: &Type) -> Error {
@@ -157,85 +149,4 @@ fn extend<const N: usize>(bytes: &[u8]) -> Option<[u8; N]> {
     let mut out = [sign(digits); N];
     out[N - digits.len()..].copy_from_slice(digits);
     surplus.iter().all(|byte| *byte == sign(digits)).then_some(out)
-}
-
-/// The changes of type that whole tables go through, without a [`Value`] for each cell. None leaves the rest, and
-/// any value that does not simply fit, to [`value::conform`].
-fn promote(cells: &ArrayRef, from: &Type, to: &Type) -> Option<ArrayRef> {
-    fn by<S: ArrowPrimitiveType, T: ArrowPrimitiveType>(
-        cells: &ArrayRef,
-        to: &Type,
-        change: impl Fn(S::Native) -> Option<T::Native>,
-    ) -> Option<ArrayRef> {
-        let changed = cells.as_primitive::<S>().try_unary::<_, T, _>(|value| change(value).ok_or(())).ok()?;
-        Some(Arc::new(changed.with_data_type(to.arrow())))
-    }
-    let finite = |count: i64| (count.unsigned_abs() < i64::MAX as u64).then_some(count);
-    match (from, to) {
-        (Type::WideTimestamp { .. }, Type::WideTimestamp { .. }) => Some(cells.clone()),
-        (Type::WideTimestamp { .. }, Type::Timestamp { unit, .. }) => {
-            let per = i128::from(unit.nanos());
-            by::<Decimal128Type, Int64Type>(cells, to, |nanos| {
-                finite((nanos / per).try_into().ok()?).filter(|count| i128::from(*count) * per == nanos)
-            })
-        }
-        (Type::Timestamp { unit, .. }, Type::WideTimestamp { .. }) => {
-            by::<Int64Type, Decimal128Type>(cells, to, |count| {
-                Some(i128::from(finite(count)?) * i128::from(unit.nanos()))
-            })
-        }
-        (Type::Timestamp { unit: a, .. }, Type::Timestamp { unit: b, .. }) if a < b => {
-            by::<Int64Type, Int64Type>(cells, to, |count| count.checked_mul(a.nanos() / b.nanos()))
-        }
-        (Type::Decimal { precision: ..=38, scale: a }, Type::Decimal { precision: ..=38, scale: b }) if a <= b => {
-            let factor = 10i128.checked_pow((b - a) as u32)?;
-            by::<Decimal128Type, Decimal128Type>(cells, to, |digits| digits.checked_mul(factor))
-        }
-        // Hudi lets a column of integers become one of strings.
-        (Type::Int { .. }, Type::String) => {
-            arrow_cast::cast(&arrow_cast::cast(cells, &arrow_schema::DataType::Utf8View).ok()?, &to.arrow()).ok()
-        }
-        (Type::Float { bits: 32 }, Type::Float { bits: 64 }) => {
-            by::<Float32Type, Float64Type>(cells, to, |number| Some(number.into()))
-        }
-        _ => None,
-    }
-}
-
-/// Moves dates or timestamps from Spark's legacy calendar to the Gregorian day of the same name.
-fn rebase(cells: &ArrayRef, ty: &Type) -> ArrayRef {
-    let moved = |count: i128, per_day: i128| {
-        if count >= i128::from(GREGORIAN_START) * per_day {
-            return count;
-        }
-        let day = count.div_euclid(per_day) as i64;
-        count + i128::from(gregorian_day(day) - day) * per_day
-    };
-    // Going back, the Julian calendar's days have later names, so that nothing moves past the type's least value.
-    match ty {
-        Type::Date => {
-            Arc::new(cells.as_primitive::<Date32Type>().unary::<_, Date32Type>(|day| moved(day.into(), 1) as i32))
-        }
-        Type::Timestamp { unit: unit @ (Unit::Milli | Unit::Micro), .. } => {
-            let per_day = time::DAY / i128::from(unit.nanos());
-            Arc::new(
-                cells.as_primitive::<Int64Type>().unary::<_, Int64Type>(|count| moved(count.into(), per_day) as i64),
-            )
-        }
-        Type::WideTimestamp { .. } => {
-            let moved =
-                cells.as_primitive::<Decimal128Type>().unary::<_, Decimal128Type>(|nanos| moved(nanos, time::DAY));
-            Arc::new(moved.with_data_type(ty.arrow()))
-        }
-        _ => cells.clone(),
-    }
-}
-
-/// A 29 February that only the Julian calendar has becomes 1 March, as in Spark.
-fn gregorian_day(day: i64) -> i64 {
-    // Counting from the Julian 1 March of year 0 puts each leap day at the end of its year.
-    let since = day + 719_470;
-    let year = (4 * since + 3).div_euclid(1461);
-    let within = since - (1461 * year).div_euclid(4);
-    time::days(year, 3, 1).map_or(day, |march| march + within)
 }

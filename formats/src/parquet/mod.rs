@@ -20,7 +20,6 @@ mod convert;
 mod cut;
 mod decode;
 mod file;
-mod folder;
 mod footer;
 mod hints;
 mod metadata;

@@ -1,22 +1,22 @@
 //! A table of plain Parquet files: its plan, and the reader of its splits.
 
+use super::FORMAT;
 use super::assemble::Binder;
 use super::column::{Column, Columns};
 use super::cut::{Cut, MOST_ROWS, Piece};
 use super::file::{File, notes};
 use super::prune::constant_bounds;
 use super::schema::Schema;
-use super::{FORMAT, folder};
-use crate::files::{Part, add_partition_columns, each_part};
+use crate::files::columns::{self, Union};
+use crate::files::{Part, each_part};
 use crate::{Description, Layout, Need, Opening, Reader, Request, Sink, Spec, Summary, Table};
 use serde::{Deserialize, Serialize};
-use shardiff_common::report::{Footer, InputRecord, Note};
+use shardiff_common::report::Footer;
 use shardiff_common::split::Split;
 use shardiff_common::{Error, Result};
 use shardiff_storage::{Access, Entry, redact};
-use shardiff_values::limits;
-use shardiff_values::types::{self, Field, Origin, Type};
-use std::collections::{HashMap, HashSet};
+use shardiff_values::types::Field;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// What planning keeps of a footer.
@@ -90,43 +90,19 @@ impl Files {
         };
         let mut schemas: Vec<_> = interned.into_iter().map(shared).collect();
 
-        let (mut columns, mut all_notes) = (Vec::new(), Vec::<Note>::new());
+        let mut union = Union::default();
         for (at, (part, (outline, undercounts))) in parts.iter().zip(&found).enumerate() {
             let shared = &mut schemas[outline.schema];
             (shared.size, shared.rows) = (shared.size + part.entry.size as f64, shared.rows + outline.rows as f64);
             if shared.part == usize::MAX || *undercounts {
                 let name = &redact(&part.entry.location);
                 shared.part = shared.part.min(at);
-                unite(&mut columns, shared.schema.fields()).map_err(|error| error.at(name))?;
-                for note in notes(name, &shared.schema, *undercounts, opening.side) {
-                    if all_notes.iter().all(|known| known.code != note.code) {
-                        all_notes.push(note);
-                    }
-                }
+                union.add(part, shared.schema.fields(), notes(name, &shared.schema, *undercounts, opening.side))?;
             }
         }
-        let folders: HashSet<_> = parts.iter().flat_map(|part| &part.partition).map(|(name, _)| name).collect();
-        for column in columns.iter_mut().filter(|column| column.ty == Type::Null && folders.contains(&column.name)) {
-            column.ty = Type::Text(Origin::Folder);
-        }
-        add_partition_columns(&mut columns, &parts);
-        if columns.len() > limits::COLUMNS {
-            let location = redact(&opening.input.location);
-            return Err(Error::input(format!(
-                "{location} has more than {} columns, which is the limit",
-                limits::COLUMNS
-            )));
-        }
-        let record = InputRecord {
-            location: redact(&opening.input.location),
-            format: FORMAT.into(),
-            snapshot: None,
-            files: parts.iter().map(Part::record).collect(),
-        };
+        let description = union.describe(&opening, &parts, FORMAT)?;
         let outlines =
             parts.iter().zip(found).map(|(part, (outline, _))| (part.entry.location.clone(), outline)).collect();
-        let partly_zoned = partly_zoned(&columns, &schemas);
-        let description = Description { columns, partly_zoned, notes: all_notes, record, ..Description::default() };
         Ok(Self { access: opening.access.clone(), threads: opening.threads, description, parts, outlines, schemas })
     }
 
@@ -147,22 +123,6 @@ impl Files {
     }
 }
 
-/// [`types::unite`] looks for each new column among the known ones, which the first part has no need of.
-fn unite(columns: &mut Vec<Field>, part: Vec<Field>) -> Result<()> {
-    if columns.is_empty() {
-        *columns = part;
-        return Ok(());
-    }
-    types::unite(columns, &part)
-}
-
-fn partly_zoned(columns: &[Field], schemas: &[Shared]) -> Vec<String> {
-    let united: HashMap<_, _> = columns.iter().map(|column| (&column.name, &column.ty)).collect();
-    let stored = schemas.iter().flat_map(|shared| shared.schema.fields());
-    let gaining = stored.filter(|field| united.get(&field.name).is_some_and(|united| field.ty.gains_zone(united)));
-    Vec::from_iter(gaining.map(|field| field.name).collect::<HashSet<_>>())
-}
-
 impl Table for Files {
     fn description(&self) -> &Description {
         &self.description
@@ -175,7 +135,9 @@ impl Table for Files {
         let cuts = each_part(&self.parts, self.threads, |part| {
             let Outline { schema, rows } = self.outlines[&part.entry.location];
             let stored = &self.schemas[schema].schema;
-            let constants = folder::constants(&part.partition, &table, need.columns, stored);
+            let constants = columns::constants(&part.partition, &self.description.columns, need.columns, |name| {
+                stored.named(name).is_some()
+            });
             let constants = constants.map_err(|error| error.at(redact(&part.entry.location)))?;
             let by_folder =
                 |column| constants.iter().find(|(at, _)| *at == column).map(|(_, value)| constant_bounds(value));
@@ -237,15 +199,14 @@ impl Table for Files {
 
 pub struct SplitReader {
     access: Access,
+    fields: Vec<Field>,
     table: Vec<Column>,
 }
 
 impl SplitReader {
     pub fn new(spec: &Spec, access: &Access) -> Result<Self> {
-        Ok(Self {
-            access: access.clone(),
-            table: decode::<Vec<Field>>(&spec.detail)?.iter().map(Column::named).collect(),
-        })
+        let fields: Vec<Field> = decode(&spec.detail)?;
+        Ok(Self { access: access.clone(), table: fields.iter().map(Column::named).collect(), fields })
     }
 }
 
@@ -253,7 +214,8 @@ impl Reader for SplitReader {
     fn read(&self, split: &Split, request: &Request, sink: &mut dyn Sink) -> Result<Summary> {
         let Detail { entry, partition, piece } = decode(&split.detail)?;
         let file = File::open(&self.access, &entry)?;
-        let constants = folder::constants(&partition, &self.table, request.columns, &file.footer.schema);
+        let stores = |name: &str| file.footer.schema.named(name).is_some();
+        let constants = columns::constants(&partition, &self.fields, request.columns, stores);
         let constants = constants.map_err(|error| file.blame(error))?;
         file.read(&piece, Columns { table: &self.table, constants: &constants }, None, request, sink)
     }

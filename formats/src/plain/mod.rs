@@ -17,8 +17,9 @@ pub fn open(opening: Opening, listing: Listing) -> Result<Box<dyn Table>> {
     refuse_options(&opening)?;
     let surroundings = doubt::Surroundings::of(&opening, &listing);
     let parts = parts(&opening, listing)?;
-    if !is_parquet(&opening, &parts)? {
-        return text::open(opening, parts);
+    let Some(format) = typed_format(&opening, &parts)? else { return text::open(opening, parts) };
+    if format != Format::Parquet {
+        return Err(content::unsupported(&parts[0].entry, format.title()));
     }
     let note = surroundings.and_then(|surroundings| surroundings.table(&opening, parts.first()?));
     Ok(doubt::noted(parquet::open(opening, parts)?, note))
@@ -74,23 +75,24 @@ fn parts(opening: &Opening, listing: Listing) -> Result<Vec<Part>> {
     Ok(parts)
 }
 
-/// Goes by the first part that has bytes. The format's own reader looks at every part, and names one that is another.
-fn is_parquet(opening: &Opening, parts: &[Part]) -> Result<bool> {
-    let Some(first) = parts.iter().find(|part| part.entry.size > 0) else { return Ok(false) };
-    let parquet = match opening.input.format {
-        Some(Format::Parquet) => true,
-        None if content::named_parquet(&first.relative) => true,
-        given => match Content::read(opening.access, &first.entry)? {
+/// None for text. Goes by the first part that has bytes. The format's own reader looks at every part, and names one
+/// that is another.
+fn typed_format(opening: &Opening, parts: &[Part]) -> Result<Option<Format>> {
+    let Some(first) = parts.iter().find(|part| part.entry.size > 0) else { return Ok(None) };
+    let format = match (opening.input.format, content::by_extension(&first.relative)) {
+        // Its footer's reader tells what else it may be, which saves a request.
+        (Some(Format::Parquet), _) | (None, Some(Format::Parquet)) => Some(Format::Parquet),
+        (given, named) => match Content::read(opening.access, &first.entry)? {
             // A format given for both sides is meant for the side that needs it.
-            Content::Parquet => true,
+            Content::Typed(format) => Some(format),
             Content::Unsupported(name) if given.is_none() => return Err(content::unsupported(&first.entry, name)),
-            _ => false,
+            _ => given.or(named).filter(|format| format.is_typed()),
         },
     };
-    let empty = |part: &&Part| part.entry.size == 0 && (parquet || content::named_parquet(&part.relative));
+    let empty = |part: &&Part| part.entry.size == 0 && format.or(content::by_extension(&part.relative)).is_some();
     match parts.iter().find(empty) {
         Some(part) => Err(Error::input(format!("{} is truncated: it has zero bytes", redact(&part.entry.location)))
             .hint("write it again, or remove it if it should hold no rows")),
-        None => Ok(parquet),
+        None => Ok(format),
     }
 }

@@ -8,8 +8,8 @@ pub fn open(opening: Opening) -> Result<Box<dyn Table>> {
     super::open(opening, opening.access.resolve(&opening.input.location)?)
 }
 
-/// Lists a folder of these files, and says whether it is Parquet.
-fn look(files: &[(&str, &[u8])]) -> Result<(Vec<Part>, bool)> {
+/// Lists a folder of these files, and gives its typed format.
+fn look(files: &[(&str, &[u8])]) -> Result<(Vec<Part>, Option<Format>)> {
     let folder = tempfile::tempdir().unwrap();
     let access = Access::new(Role::Side(Side::Source), &[]);
     let location = folder.path().to_str().unwrap().to_owned();
@@ -27,8 +27,8 @@ fn look(files: &[(&str, &[u8])]) -> Result<(Vec<Part>, bool)> {
         threads: 1,
     };
     let parts = parts(&opening, access.resolve(&input.location)?)?;
-    let parquet = is_parquet(&opening, &parts)?;
-    Ok((parts, parquet))
+    let format = typed_format(&opening, &parts)?;
+    Ok((parts, format))
 }
 
 #[test]
@@ -43,12 +43,14 @@ fn hidden_names_are_skipped_and_folders_give_columns() {
 
 #[test]
 fn the_format_is_known_by_content() {
-    assert!(look(&[("a.csv", PARQUET)]).unwrap().1);
-    assert!(!look(&[("a", b"PAR1,PAR2\n1,2\n")]).unwrap().1);
-    assert!(!look(&[("a", b"ORCID,name\n1,a\n")]).unwrap().1);
-    for (head, name) in [(&b"ORC\x0a\x03"[..], "ORC"), (b"Obj\x01", "Avro"), (b"PK\x03\x04xl/", "Excel")] {
-        assert!(look(&[("a", head)]).unwrap_err().message.contains(name));
-    }
+    let format = |name, head| look(&[(name, head)]).unwrap().1;
+    assert_eq!(format("a.csv", PARQUET), Some(Format::Parquet));
+    assert_eq!(format("a", b"PAR1,PAR2\n1,2\n"), None);
+    assert_eq!(format("a", b"ORCID,name\n1,a\n"), None);
+    assert_eq!(format("a.avro", b"ORC\x0a\x03"), Some(Format::Orc));
+    assert_eq!(format("a", b"Obj\x01"), Some(Format::Avro));
+    assert_eq!(format("a", b"PK\x03\x04xl/"), Some(Format::Xlsx));
+    assert_eq!(format("a.orc", b"damaged"), Some(Format::Orc));
 }
 
 #[test]

@@ -110,8 +110,11 @@ fn refuse_binary(part: &Part, path: &str, bytes: &[u8], compressed: bool) -> Res
     match Content::of(bytes) {
         Content::Plain => Ok(()),
         Content::Unsupported(name) => Err(unsupported(&part.entry, name)),
-        Content::Parquet if !compressed => Err(Error::input(format!("{path} is Parquet, and another part is text"))
-            .hint("a table's parts must have one format: choose them with a glob")),
+        Content::Zip => Err(unsupported(&part.entry, "zip")),
+        Content::Typed(format) if !compressed => {
+            Err(Error::input(format!("{path} is {}, and another part is text", format.title()))
+                .hint("a table's parts must have one format: choose them with a glob"))
+        }
         _ => {
             Err(Error::input(format!("{path} is compressed, and what it holds is not text"))
                 .hint("decompress it first"))
