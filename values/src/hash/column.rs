@@ -1,7 +1,7 @@
 //! Hashing a column at a time. Each loop here gives what [`Seed::value`] gives for the canonical form, without
 //! building it. Text against text is the exception: see [`super::spelling`].
 
-use super::{Seed, Tag, spelling, variant, view};
+use super::{Seed, Tag, mix, spelling, variant, view};
 use crate::rule::text::{self, As, Text};
 use crate::rule::{Rule, Shape};
 use crate::types::Type;
@@ -72,6 +72,19 @@ fn add_rows(
         *sum = sum.wrapping_add(if nulls.is_some_and(|nulls| nulls.is_null(row)) { seed.null() } else { hash(row)? });
     }
     Ok(())
+}
+
+/// Every view is hashed as if its string were short, and the long ones are then put right.
+fn add_strings(seed: &Seed, cells: &BinaryViewArray, sums: &mut [u64]) {
+    add(seed, cells.views(), cells.nulls(), sums, |cell| seed.short(cell));
+    if cells.data_buffers().is_empty() {
+        return;
+    }
+    for (row, (sum, &cell)) in sums.iter_mut().zip(cells.views()).enumerate() {
+        if view::length(cell) > view::INLINE && cells.is_valid(row) {
+            *sum = sum.wrapping_sub(seed.short(cell)).wrapping_add(seed.long(cells.value(row)));
+        }
+    }
 }
 
 /// Like [`add_rows`] for text: `quick` is tried on each short cell's view, and `hash` takes the rest.
@@ -211,7 +224,8 @@ impl Rule {
         let spelled = self.texts[side].as_ref().is_some_and(|text| text.read_as == As::Spelled);
         if spelled && !matches!(value, Value::Null | Value::String(_) | Value::List(_) | Value::Object(_)) {
             let stored = self.stored(side, cells, row)?;
-            *spellings = spellings.wrapping_add(seed.string(&self.normalized_text(side, &stored).unwrap_or_default()));
+            *spellings =
+                spellings.wrapping_add(mix(seed.string(&self.normalized_text(side, &stored).unwrap_or_default())));
         }
         Ok(seed.value(&value))
     }
@@ -230,7 +244,7 @@ impl Rule {
         match text.read_as {
             _ if !text.is_plain() => return self.add_scalars(side, text, cells, seed, sums),
             As::Bytes if !text.empty_is_null => {
-                add_text(seed, cells, sums, |cell| Some(seed.short(cell)), |row| Ok(seed.long(cells.value(row))))?;
+                add_strings(seed, cells, sums);
             }
             As::Spelled if both_plain => return add_spelled(seed, cells, sums),
             As::Exact => {
@@ -308,11 +322,11 @@ impl Rule {
                 },
             };
             if text.read_as == As::Spelled {
-                spellings = spellings.wrapping_add(if quoted || raw.len() > view::INLINE {
+                spellings = spellings.wrapping_add(mix(if quoted || raw.len() > view::INLINE {
                     seed.string(bare)
                 } else {
                     seed.short(view)
-                });
+                }));
             }
             Ok(hash)
         })?;
@@ -356,14 +370,14 @@ fn add_spelled(seed: &Seed, cells: &BinaryViewArray, sums: &mut [u64]) -> Result
     let quick = |cell| {
         let usual = spelling::usual(cell)?;
         if usual != cell {
-            short = short.wrapping_add(seed.short(cell));
+            short = short.wrapping_add(mix(seed.short(cell)));
         }
         Some(seed.short(usual))
     };
     add_text(seed, cells, sums, quick, |row| {
         let (hash, unusual) = spelling::hash(seed, cells.value(row));
         if unusual {
-            long = long.wrapping_add(seed.string(cells.value(row)));
+            long = long.wrapping_add(mix(seed.string(cells.value(row))));
         }
         Ok(hash)
     })?;

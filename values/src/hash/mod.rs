@@ -2,9 +2,16 @@
 //!
 //! A row's hash is the wrapping sum of its cells' hashes, each under its column's seed. So columns can be hashed in
 //! any order, and a cell's hash can be taken out again.
+//!
+//! A sum is sound only if no change to a cell moves its hash by an amount that can be foreseen. A value of up to 128
+//! bits is therefore hashed by pair-multiply-shift (Thorup, "High Speed Hashing for Integers and Strings"), which is
+//! strongly universal: for any two values, every difference between their hashes has a chance of 2⁻⁶⁴. That family
+//! is linear, so hashes under *one* seed are never added up without [`mix`]. Longer strings go through XXH3.
 
 mod column;
 mod spelling;
+#[cfg(test)]
+mod tests;
 mod variant;
 mod view;
 
@@ -12,10 +19,9 @@ use crate::value::{Decimal, Number, Value};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// For the provenance. A change to any hash needs a new name here, and new golden values in the tests.
-pub const ALGORITHM: &str = "shardiff-1 (SplitMix64 and XXH3, 96-bit keys, 64-bit rows)";
+pub const ALGORITHM: &str = "shardiff-2 (multiply-shift and XXH3, 96-bit keys, 64-bit rows)";
 
-/// SplitMix64's finalizer: a bijection in which each bit of the input flips half of the output. A weaker mix would let
-/// changes in two columns cancel in the sum.
+/// SplitMix64's finalizer: a bijection in which each bit of the input flips half of the output.
 #[inline(always)]
 pub fn mix(mut x: u64) -> u64 {
     x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -44,35 +50,62 @@ enum Tag {
     List,
     Object,
     Map,
-    /// The second word of a pair.
-    High,
 }
 
 /// The hash function of one column.
 #[derive(Clone, Copy)]
-pub struct Seed([u64; Tag::High as usize + 1]);
+pub struct Seed {
+    /// For each half of the hash: a key for each 32 bits of a value, and one to add.
+    halves: [[u64; 5]; 2],
+    tags: [u64; Tag::Map as usize + 1],
+}
+
+#[inline(always)]
+fn product(word: u64, first: u64, second: u64) -> u64 {
+    first.wrapping_add(word >> 32).wrapping_mul(second.wrapping_add(word & 0xffff_ffff))
+}
 
 impl Seed {
     /// The `number`th function of a run.
     pub fn new(run: u64, number: u64) -> Self {
-        let base = mix(mix(run) ^ number);
-        Self(std::array::from_fn(|tag| mix(base.wrapping_add((tag as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15)))))
+        let mut state = mix(mix(run) ^ number);
+        let mut next = || {
+            state = state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+            mix(state)
+        };
+        Self { halves: [[(); 5]; 2].map(|keys| keys.map(|()| next())), tags: std::array::from_fn(|_| next()) }
+    }
+
+    /// Only the top 32 bits of each half's sum are uniform.
+    #[inline(always)]
+    fn join(&self, tag: Tag, sum: impl Fn(&[u64; 5]) -> u64) -> u64 {
+        let [low, high] = &self.halves;
+        let (low, high) = (sum(low).wrapping_add(low[4]), sum(high).wrapping_add(high[4]));
+        (low >> 32 | high & !0xffff_ffff).wrapping_add(self.tags[tag as usize])
     }
 
     #[inline(always)]
     fn word(&self, tag: Tag, word: u64) -> u64 {
-        mix(word ^ self.0[tag as usize])
-    }
-
-    #[inline(always)]
-    fn pair(&self, tag: Tag, low: u64, high: u64) -> u64 {
-        let product = u128::from(low ^ self.0[tag as usize]) * u128::from(high ^ self.0[Tag::High as usize]);
-        mix(product as u64 ^ (product >> 64) as u64)
+        self.join(
+            tag,
+            #[inline(always)]
+            |keys| product(word, keys[0], keys[1]),
+        )
     }
 
     #[inline(always)]
     fn wide(&self, tag: Tag, wide: u128) -> u64 {
-        self.pair(tag, wide as u64, (wide >> 64) as u64)
+        self.join(
+            tag,
+            #[inline(always)]
+            |keys| product(wide as u64, keys[0], keys[1]).wrapping_add(product((wide >> 64) as u64, keys[2], keys[3])),
+        )
+    }
+
+    /// For two parts of a nested value. It is not linear, so these may be chained and added up.
+    #[inline(always)]
+    fn pair(&self, tag: Tag, low: u64, high: u64) -> u64 {
+        mix(self.wide(tag, u128::from(high) << 64 | u128::from(low)))
     }
 
     #[inline(always)]
@@ -98,6 +131,9 @@ impl Seed {
             Decimal::Small { exponent: 0.., .. } if let Some(Ok(whole)) = reduced.whole().map(i64::try_from) => {
                 self.integer(whole)
             }
+            Decimal::Small { digits, exponent } if let Ok(digits) = i64::try_from(digits) => {
+                self.wide(Tag::Decimal, (exponent as u128) << 64 | u128::from(digits as u64))
+            }
             Decimal::Small { digits, exponent } => {
                 self.pair(Tag::Decimal, self.wide(Tag::Decimal, digits as u128), exponent as u64)
             }
@@ -116,9 +152,10 @@ impl Seed {
         self.wide(Tag::String, view)
     }
 
+    /// For bytes that are not a value, or are too many for a view.
     #[inline]
-    fn long(&self, bytes: &[u8]) -> u64 {
-        xxh3_64_with_seed(bytes, self.0[Tag::String as usize])
+    pub fn long(&self, bytes: &[u8]) -> u64 {
+        xxh3_64_with_seed(bytes, self.tags[Tag::String as usize])
     }
 
     #[inline(always)]
