@@ -3,7 +3,7 @@
 use crate::compare::{self, Session, Shell};
 use crate::machine::Resources;
 use crate::metrics::Metrics;
-use crate::{Status, args, console, signals};
+use crate::{BUILD, Status, args, console, signals};
 use shardiff_common::input::{Input, Role};
 use shardiff_common::{Error, Result, Side};
 use shardiff_coordinator::{Fleet, Listener, Policy};
@@ -52,7 +52,8 @@ pub fn coordinator(args: args::Coordinator) -> Status {
     console::start_log(&args.diff.process, tracing::Level::INFO);
     Session::for_diff(&args.diff, |session| {
         allow_many_connections();
-        let mut options = compare::options(&args.diff, Resources::new(&args.diff.process, 0), true)?;
+        let resources = Resources::new(&args.diff.process, 0);
+        let mut options = compare::options(&args.diff, resources, true)?;
         Side::BOTH.into_iter().for_each(|side| mark_query(side, &mut options.inputs[side]));
         let staging = args.diff.staging.as_ref().ok_or_else(|| {
             Error::input("a coordinator needs --staging").hint("name a bucket or a folder that every worker can reach")
@@ -63,6 +64,7 @@ pub fn coordinator(args: args::Coordinator) -> Status {
         let (fleet, metrics) = (Fleet::default(), Metrics::serve(args.metrics_listen.as_deref(), true)?);
         let listener = Listener {
             address: &args.listen,
+            build: BUILD,
             token: Token::from_environment()?,
             insecure: args.insecure,
             tls,
@@ -76,7 +78,7 @@ pub fn coordinator(args: args::Coordinator) -> Status {
         let (access, resumable) = (compare::access(&options), args.run_id.is_some());
         session.compare(
             &args.diff,
-            Shell { options, access, exchange, fleet, policy, resumable, observe: &|now| metrics.set(now) },
+            Shell { resources, options, access, exchange, fleet, policy, resumable, observe: &|now| metrics.set(now) },
         )
     })
 }
@@ -92,6 +94,7 @@ pub fn worker(args: args::Worker) -> Status {
         tracing::info!(threads = budget.threads, task_mib = budget.memory >> 20, "starting");
         Client {
             coordinator: &args.coordinator,
+            build: BUILD,
             token: Token::from_environment()?,
             authority: args.tls_ca.as_deref().map(read).transpose()?,
             connect_timeout: args.connect_timeout,

@@ -4,12 +4,12 @@ use crate::machine::Resources;
 use crate::outputs::{Named, Outputs};
 use crate::progress::Meter;
 use crate::signals::{self, Signal};
-use crate::{Status, args, console};
+use crate::{BUILD, Status, args, console};
 use shardiff_common::input::Role;
 use shardiff_common::report::Report;
 use shardiff_common::{Class, Error, Result, Sides};
 use shardiff_coordinator::plan::Tables;
-use shardiff_coordinator::{Fleet, Notice, Options, Policy, Progress, Run, Stopped, shell_quote};
+use shardiff_coordinator::{Diff, Fleet, Notice, Options, Policy, Progress, Run, Stopped, shell_quote};
 use shardiff_storage::{Access, Exchange, is_local, join};
 use shardiff_worker::{Crew, Embedded};
 use std::cell::RefCell;
@@ -64,7 +64,7 @@ pub fn diff(args: args::Diff) -> Status {
         fleet.sender().send(Notice::Joined(0, Box::new(link))).map_err(|_| Error::internal("the fleet is gone"))?;
         session.compare(
             &args,
-            Shell { options, access, exchange, fleet, policy: None, resumable: false, observe: &|_| {} },
+            Shell { resources, options, access, exchange, fleet, policy: None, resumable: false, observe: &|_| {} },
         )
     })
 }
@@ -87,6 +87,7 @@ pub fn access(options: &Options) -> Sides<Access> {
 
 /// What the embedded shell and the cluster's each bring to a run.
 pub struct Shell<'a> {
+    pub resources: Resources,
     pub options: Options,
     pub access: Sides<Access>,
     pub exchange: Exchange,
@@ -156,7 +157,7 @@ impl Session {
     }
 
     pub fn compare(self: &Arc<Self>, args: &args::Diff, shell: Shell) -> Result<Status> {
-        let Shell { options, access, exchange, mut fleet, policy, resumable, observe } = shell;
+        let Shell { resources, options, access, exchange, mut fleet, policy, resumable, observe } = shell;
         let started = jiff::Timestamp::now();
         let suspending = Arc::new(AtomicBool::new(false));
         let (session, notices, stop, staged, flag) =
@@ -181,24 +182,18 @@ impl Session {
         };
         let clear = || meter.borrow_mut().iter_mut().for_each(Meter::clear);
         let (pipes, manifest) = (self.pipes(&options)?, self.outputs.manifest.as_ref());
-        let run = Run {
-            options: &options,
-            access: &access,
-            exchange: &exchange,
-            policy,
-            resumable,
-            suspending: &suspending,
-            pipes,
-            manifest,
-            observe: &observe,
-        };
-        let ended = run.run(&mut fleet, |report| {
-            clear();
-            self.outputs.report(&with_command(report, started))
-        });
+        let diff = Diff { options: &options, access: &access, pipes, manifest, ceiling: resources.ceiling };
+        let run =
+            Run { exchange: &exchange, policy, resumable, build: BUILD, suspending: &suspending, observe: &observe };
+        let ended = run.run(
+            &mut fleet,
+            |jobs| diff.report(jobs, 0),
+            |report| {
+                clear();
+                self.outputs.report(&with_command(report, started))
+            },
+        );
         clear();
-        // Freeing staged data piece by piece would only delay the exit.
-        std::mem::forget(exchange);
         match ended {
             Ok(status) => Ok(status),
             Err(Stopped::Failed(error)) => Err(error),

@@ -1,10 +1,9 @@
 //! What the machine or container gives, and how a process divides it.
 
 use crate::args::Process;
+use shardiff_common::memory::{MIB, process};
 use shardiff_worker::Budget;
 use std::path::Path;
-
-const MIB: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Resources {
@@ -12,7 +11,7 @@ pub struct Resources {
     /// What the process aims to stay within.
     pub memory: usize,
     /// What it must stay within.
-    ceiling: usize,
+    pub ceiling: usize,
 }
 
 impl Resources {
@@ -23,17 +22,16 @@ impl Resources {
             process.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
         let ceiling = process.memory.unwrap_or_else(|| {
             let listed = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-            // A container is also charged for the dirty pages of its spill files, and a laptop has other work.
-            let container =
-                container_limit(&listed, Path::new("/sys/fs/cgroup")).map_or(usize::MAX, |limit| limit / 4 * 3);
-            container.min(physical_memory() / 2)
+            let container = container_limit(&listed, Path::new("/sys/fs/cgroup"))
+                .map_or(usize::MAX, |limit| process::OF_CONTAINER.of(limit));
+            container.min(process::OF_MACHINE.of(physical_memory()))
         });
         Self { threads, memory: process.memory.unwrap_or(ceiling.min(512 * MIB + threads * per_thread)), ceiling }
     }
 
     /// What is left of `memory` after the program itself, the coordinator, and the allocator's slack.
     fn usable(&self, memory: usize) -> usize {
-        (memory - (memory / 2).min((40 + self.threads) * MIB)) / 20 * 17
+        process::USABLE.of(memory - process::PROGRAM_AT_MOST.of(memory).min(process::PROGRAM + self.threads * MIB))
     }
 
     /// For a process that only runs tasks.
@@ -44,7 +42,9 @@ impl Resources {
     /// For a process that also keeps staged data: the tasks' budget, and the bytes of staging to hold in memory.
     pub fn tasks_and_staging(&self, remote: bool) -> (Budget, usize) {
         let all = self.tasks();
-        let tasks = (all.memory / 4 * 3).min(self.threads * if remote { 256 * MIB } else { 160 * MIB });
+        let tasks = process::TASKS
+            .of(all.memory)
+            .min(self.threads * if remote { process::REMOTE_THREAD } else { process::LOCAL_THREAD });
         let staging = all.memory - tasks;
         (Budget { memory: tasks, ceiling: all.ceiling - staging, ..all }, staging)
     }

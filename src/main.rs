@@ -16,6 +16,9 @@ use shardiff_common::{Class, Error};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// A worker, or a journal, is accepted only from the same build.
+const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_DIGEST"));
+
 /// Only a verdict gives 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Status {

@@ -11,6 +11,3 @@ pub mod tally;
 pub mod task;
 
 pub use shardiff_values::{Class, Error, Result, Side, Sides};
-
-/// A worker, or a journal, is accepted only from the same build.
-pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("SOURCE_DIGEST"));

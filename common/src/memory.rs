@@ -93,14 +93,15 @@ pub mod slot {
     /// With less than this a task's buffers get so small that fewer threads are quicker.
     pub const LEAST: usize = 24 * MIB;
     /// A slot that only overlaps waiting is worth having if it can get this much.
-    pub const LEAST_SPARE: usize = 24 * MIB;
-    /// One outsize row or page, of the slot that the process's ceiling would give.
+    pub const LEAST_SPARE: usize = 28 * MIB;
+    /// One outsize row or page, of the slot that the process's ceiling would give. A task that meets a larger one runs
+    /// again by itself, with all slots as one.
     pub const OUTSIZE: Share = Share(1, 2);
-    /// The wants on their way to staging, for each side.
+    /// For each side: an object of new wants, and its copy in group order.
     pub const NEW_WANTS: Share = Share(1, 10);
     /// Staged chunks on their way in.
     pub const CHUNKS: Share = Share(1, 8);
-    /// The rows that a task keeps for samples.
+    /// The rows that a task keeps for samples, of the slot that the ceiling would give.
     pub const SAMPLES: Share = Share(1, 4);
 }
 
@@ -108,15 +109,14 @@ pub mod slot {
 pub mod scan {
     use super::Share;
 
+    /// A reader keeps its windows so small that their sums take half as much again.
     pub const READER: Share = Share(1, 3);
-    /// The sums for a window's rows. The reader keeps its windows that small.
-    pub const SUMS: Share = Share(1, 6);
-    /// Large, because each object that they make is read by every match task.
+    /// An object of records and its copy in bucket order. Large, because every match task reads from each object.
     pub const RECORDS: Share = Share(1, 2);
-    /// A split that is spooled gives half of the records' share to these two.
+    /// A split that is spooled gives half of that to its spool: a window, and the object that collects them.
+    pub const RECORDS_BESIDE_SPOOL: Share = Share(1, 4);
     pub const SPOOL_WINDOW: Share = Share(1, 32);
     pub const SPOOL_OBJECT: Share = Share(1, 8);
-    pub const RECORDS_BESIDE_SPOOL: Share = Share(1, 4);
 }
 
 /// Of a match's slot.
@@ -140,6 +140,8 @@ pub mod reread {
     pub const READER: Share = Share(1, 4);
     /// A window's cells, which are held twice while they are joined.
     pub const WINDOW: Share = Share(1, 10);
+    /// One outsize row, of [`super::slot::OUTSIZE`]. It is copied on its way to be compared and shown.
+    pub const OUTSIZE_ROW: Share = Share(1, 3);
     /// The task's wants in order. Sorting takes as much again, before any row is read.
     pub const WANTS: Share = Share(1, 12);
     /// The wants of one read.
@@ -148,7 +150,7 @@ pub mod reread {
     pub const CELLS: Share = Share(1, 16);
     /// The target's cells that a compare task holds.
     pub const PARTNERS: Share = Share(1, 3);
-    /// A manifest takes half of that, for the two below.
+    /// A manifest takes most of that, for the two below and for the many sizes of buffer that Parquet's writer frees.
     pub const PARTNERS_BESIDE_MANIFEST: Share = Share(1, 8);
     /// One part of the manifest, which is copied once when it is finished.
     pub const MANIFEST_PART: Share = Share(1, 16);

@@ -3,8 +3,8 @@
 //! An object is chunks laid end to end, in the order of their parts, with no header. Its index travels with the task's
 //! outcome, so a reader takes any range of parts with one ranged read and nothing is ever listed.
 
-use crate::Side;
 use crate::split::{Position, split_of};
+use crate::{Side, Sides};
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -48,16 +48,44 @@ impl Record {
 #[repr(C, packed)]
 pub struct Want {
     pub position: Position,
-    /// For a target row, its partner's position. For a source row, its number if rows pair by position.
-    /// [`Want::LONE`] if it has no partner.
-    pub link: u64,
+    /// What the row's side needs to know of its pair. See the constructors.
+    pair: u64,
     /// Its record's hash.
     pub hash: u64,
 }
 
 impl Want {
     pub const BYTES: u64 = size_of::<Want>() as u64;
-    pub const LONE: u64 = u64::MAX;
+    const NO_PAIR: u64 = u64::MAX;
+
+    /// The rows of an unequal pair. `row_number` counts from 0, and means something only if rows pair by position.
+    #[inline(always)]
+    pub fn pair(source: &Record, target: &Record, row_number: u64) -> Sides<Self> {
+        Sides {
+            source: Self { position: source.position, pair: row_number, hash: source.hash },
+            target: Self { position: target.position, pair: source.position, hash: target.hash },
+        }
+    }
+
+    /// A row that is wanted by itself.
+    pub fn lone(position: Position, hash: u64) -> Self {
+        Self { position, pair: Self::NO_PAIR, hash }
+    }
+
+    pub fn is_lone(&self) -> bool {
+        self.pair == Self::NO_PAIR
+    }
+
+    /// Of a pair's target row: where its source row is.
+    #[inline(always)]
+    pub fn partner(&self) -> Position {
+        self.pair
+    }
+
+    /// Of a pair's source row.
+    pub fn row_number(&self) -> u64 {
+        self.pair
+    }
 }
 
 /// The group of splits that holds a row, given each group's first split.
@@ -93,7 +121,7 @@ pub struct Chunk {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Piece {
     pub lane: Lane,
-    /// Unique to the run, the attempt and the object.
+    /// Unique to the run, the job, the attempt and the object.
     pub name: Arc<str>,
     pub start: u64,
     pub chunks: Vec<Chunk>,
@@ -134,6 +162,12 @@ pub fn parts<'a>(objects: impl IntoIterator<Item = &'a Piece>, parts: Range<u32>
 
 pub fn bytes(pieces: &[Piece]) -> u64 {
     pieces.iter().map(Piece::bytes).sum()
+}
+
+/// Whether a task that would read each of these pieces in so many passes should fetch them once, to its own disk.
+/// Requests to a store grow as the product of the scan's objects and the passes, and a store takes only so many.
+pub fn worth_copying(pieces: usize, passes: usize) -> bool {
+    passes > 1 && pieces * passes > 1024
 }
 
 /// One object of a split's spool.

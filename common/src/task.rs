@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// A sample keeps this much of a cell. The manifest has all of it.
-pub const SAMPLE_BYTES: usize = 16 << 10;
+/// One comparison of two tables. A run may hold several.
+pub type JobId = u32;
 
 /// One run of one task. No two share a number, across coordinator restarts too.
 pub type AttemptId = u64;
@@ -22,7 +22,7 @@ pub enum Task {
     /// Cancel equal rows, and ask for the pairs that are left.
     Match(Match),
     /// Read a few rows again, for the coordinator to look at.
-    Show(Show),
+    Sample(Sample),
     /// Read target rows again, and stage their cells for the task that will read their partners.
     Fetch(Reread),
     /// Read source rows again, and compare them with the staged `cells`.
@@ -58,7 +58,7 @@ pub enum Shard {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Show {
+pub struct Sample {
     pub side: Side,
     pub splits: Vec<Assigned>,
     /// Ascending.
@@ -79,6 +79,11 @@ pub struct Reread {
     /// The job's columns that this round compares, ascending. Pairs that differ elsewhere go to the next round.
     pub columns: Vec<usize>,
     pub groups: Groups,
+}
+
+/// How much text a sample keeps of each cell, in a row that shows so many. The manifest has all of it.
+pub fn sample_bytes(cells: usize) -> usize {
+    ((512 << 10) / cells.max(1)).clamp(1 << 10, 16 << 10)
 }
 
 /// One row, for samples and hints. Both lists follow the task's columns.
@@ -107,10 +112,12 @@ pub struct Outcome {
 /// From the coordinator to a worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Order {
-    /// The job of the tasks that follow.
-    Job(Arc<Job>),
+    /// A job, before the first of its tasks.
+    Job(JobId, Arc<Job>),
+    /// The job has ended. Its number may come again, if it is planned again.
+    Forget(JobId),
     /// The answer to one [`Message::Pull`].
-    Run(AttemptId, Box<Task>),
+    Run(AttemptId, JobId, Box<Task>),
     /// Its result is no longer wanted.
     Cancel(AttemptId),
     /// The run is over. The worker answers [`Message::Leave`] once it writes no more.

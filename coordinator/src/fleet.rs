@@ -17,6 +17,8 @@ pub enum Notice {
     Joined(WorkerId, Link),
     Said(WorkerId, Message),
     Lost(WorkerId),
+    /// The run has something else to attend to.
+    Wake,
     /// End the run with this error.
     Abort(Error),
 }
@@ -49,6 +51,7 @@ impl Fleet {
     pub(crate) fn next(&mut self, wait: Duration) -> Result<Option<Event>> {
         Ok(Some(match self.notices.recv_timeout(wait) {
             Err(_) => return Ok(None),
+            Ok(Notice::Wake) => Event::Tick,
             Ok(Notice::Abort(error)) => return Err(error),
             Ok(Notice::Said(id, message)) => Event::Said(id, message),
             Ok(Notice::Lost(id)) => Event::Lost(id),

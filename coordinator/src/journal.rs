@@ -1,6 +1,6 @@
 //! The journal, from which a restarted coordinator resumes: numbered objects in the run's staging folder.
 //!
-//! Each coordinator first writes a [`Header`] with the outcomes that it keeps, and then appends what it accepts. Every
+//! For each job a coordinator first writes a [`Header`] with the outcomes that it keeps, and then what it accepts. Every
 //! write is conditional on its number being free, so a coordinator that has been replaced fails at its next write.
 //! The run does not wait for writes: an outcome that a crash loses is only computed again.
 
@@ -11,16 +11,18 @@ use crate::plan::{Plan, SidePlan};
 use serde::{Deserialize, Serialize};
 use shardiff_common::job::Job;
 use shardiff_common::report::Note;
-use shardiff_common::task::Outcome;
+use shardiff_common::task::{JobId, Outcome};
 use shardiff_common::{Class, Error, Result, Side, Sides};
 use shardiff_storage::{Access, Entry, is_secret, join};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Sender, channel};
 use std::thread::JoinHandle;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Header {
-    /// Covers the version, the options, and every file's size and ETag.
+    /// Covers the options, and every file's size and ETag.
     fingerprint: u128,
     pub seed: u64,
     pub found_columns: Sides<Vec<String>>,
@@ -30,9 +32,18 @@ pub struct Header {
     live: Sides<Option<SidePlan>>,
 }
 
-/// What one object holds, before its checksum. It begins with its plan's seed: a coordinator that was frozen until its
-/// run was over may write one object into a later run of the same name.
-type Object = (u64, Option<Header>, Accepted);
+/// An object is a list of these, and a checksum that also covers the build.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    job: JobId,
+    /// The plan's. A coordinator that was frozen until its run was over may write into a later run of the same name.
+    seed: u64,
+    header: Option<Header>,
+    accepted: Accepted,
+}
+
+/// What the last coordinators had done of each job.
+pub type Earlier = BTreeMap<JobId, (Header, Accepted)>;
 
 /// Objects that are read at once.
 const READ_TOGETHER: usize = 64;
@@ -48,7 +59,7 @@ impl Header {
             let reading = live.then_some((settings, &input.nulls, &input.types, &input.timezones));
             (cut, reading, &record.location, &record.files, &input.table, &input.query)
         });
-        let asked = (shardiff_common::BUILD, format!("{:?}", options.comparison), options.buckets);
+        let asked = (format!("{:?}", options.comparison), options.buckets);
         let fingerprint = xxhash_rust::xxh3::xxh3_128(&encode(&(asked, pairing, columns, filter, sides))?);
         let live = plan.sides.as_ref().map(|side| side.live.then(|| side.clone()));
         Ok(Self { fingerprint, seed: *seed, found_columns, buckets: *buckets, match_bytes: plan.match_bytes, live })
@@ -83,116 +94,140 @@ fn encode(what: &impl Serialize) -> Result<Vec<u8>> {
     postcard::to_stdvec(what).map_err(|error| Error::internal(format!("cannot encode the journal: {error}")))
 }
 
-/// The way to the writing thread, and the thread, which returns the next free number.
-type Writer = (Sender<(TaskId, Outcome)>, JoinHandle<Result<u32>>);
-
-pub struct Journal {
+/// The folder, and the number of its next object.
+#[derive(Clone)]
+struct Pen {
     access: Access,
     folder: String,
+    build: u64,
     next: u32,
-    begun: bool,
-    writer: Option<Writer>,
+    replaced: Arc<AtomicBool>,
 }
 
-/// Marks the error of a coordinator that another has replaced. It must leave the workers and the staging alone.
-pub fn is_replaced(error: &Error) -> bool {
-    error.class == Class::Cancelled && error.message == REPLACED
+pub struct Journal {
+    pen: Pen,
+    seeds: BTreeMap<JobId, u64>,
+    /// The way to the writing thread, and the thread.
+    writer: Option<(Sender<Record>, JoinHandle<Result<()>>)>,
 }
-
-const REPLACED: &str = "another coordinator has this --run-id";
 
 impl Journal {
-    /// Opens a run's journal, and returns what its last coordinator had done.
-    pub fn open(access: &Access, run_folder: &str) -> Result<(Self, Option<(Header, Accepted)>)> {
-        let folder = join(run_folder, "journal");
+    pub fn open(access: &Access, run_folder: &str, build: &str) -> Result<(Self, Earlier)> {
+        let (folder, build) = (join(run_folder, "journal"), xxhash_rust::xxh3::xxh3_64(build.as_bytes()));
         let numbered = |entry: Entry| Some((entry.location.rsplit('/').next()?.parse::<u32>().ok()?, entry));
         let entries: Vec<_> = access.list(&folder)?.into_iter().filter_map(numbered).collect();
-        let mut earlier: Option<(Header, Accepted)> = None;
+        let mut pen = Pen { access: access.fork(), folder, build, next: 0, replaced: Arc::default() };
         // Outcomes count only in an unbroken line from their header.
-        let (mut next, mut unbroken) = (0, false);
+        let (mut earlier, mut unbroken) = (Earlier::new(), BTreeSet::new());
         for entries in entries.chunks(READ_TOGETHER) {
             let ranges: Vec<_> = entries.iter().map(|(_, entry)| (entry.clone(), 0..entry.size)).collect();
             for (&(number, _), bytes) in entries.iter().zip(access.read_many(&ranges)?) {
-                match (decode(&bytes), &mut earlier) {
-                    (Some((_, Some(header), accepted)), _) => (earlier, unbroken) = (Some((header, accepted)), true),
-                    (Some((seed, None, accepted)), Some((header, before)))
-                        if unbroken && number == next && seed == header.seed =>
-                    {
-                        before.extend(accepted)
-                    }
-                    _ => unbroken = false,
+                let records = pen.decode(&bytes);
+                if records.is_none() || number != pen.next {
+                    unbroken.clear();
                 }
-                next = number + 1;
+                for Record { job, seed, header, accepted } in records.into_iter().flatten() {
+                    match (header, earlier.get_mut(&job)) {
+                        (Some(header), _) => drop((earlier.insert(job, (header, accepted)), unbroken.insert(job))),
+                        (None, Some((header, before))) if unbroken.contains(&job) && seed == header.seed => {
+                            before.extend(accepted)
+                        }
+                        _ => unbroken.clear(),
+                    }
+                }
+                pen.next = number + 1;
             }
         }
-        Ok((Self { access: access.fork(), folder, next, begun: false, writer: None }, earlier))
+        if earlier.is_empty() && !entries.is_empty() {
+            tracing::warn!("the journal is damaged or is another version's, so the run starts again");
+        }
+        Ok((Self { pen, seeds: BTreeMap::new(), writer: None }, earlier))
     }
 
     /// Whether this coordinator has taken the run over.
     pub fn has_begun(&self) -> bool {
-        self.begun
+        !self.seeds.is_empty()
     }
 
-    /// Takes the run over, and returns a number that no other coordinator of it has. A failed write aborts the run.
-    pub fn begin(&mut self, header: &Header, accepted: &Accepted, abort: Sender<Notice>) -> Result<u32> {
-        self.flush()?;
-        let (access, folder, epoch, seed) = (self.access.clone(), self.folder.clone(), self.next, header.seed);
-        write(&access, &folder, epoch, seed, Some(header), accepted)?;
-        self.begun = true;
-        let (sender, entries) = channel();
+    /// Whether another has taken it from this one, which must then leave the workers and the staging alone.
+    pub fn is_replaced(&self) -> bool {
+        self.pen.replaced.load(Ordering::Relaxed)
+    }
+
+    /// Begins a job. The first takes the run over, and returns a number that no other coordinator of it has. A write
+    /// that fails later aborts the run.
+    pub fn begin(
+        &mut self,
+        job: JobId,
+        header: Header,
+        accepted: Accepted,
+        abort: Sender<Notice>,
+    ) -> Result<Option<u32>> {
+        let seed = header.seed;
+        let record = Record { job, seed, header: Some(header), accepted };
+        if self.has_begun() {
+            self.seeds.insert(job, seed);
+            self.send(record);
+            return Ok(None);
+        }
+        let epoch = self.pen.next;
+        self.pen.write(&[record])?;
+        self.seeds.insert(job, seed);
+        let ((sender, records), mut pen) = (channel(), self.pen.clone());
         let writer = std::thread::spawn(move || {
-            let mut next = epoch + 1;
-            while let Ok(first) = entries.recv() {
-                let accepted = [first].into_iter().chain(entries.try_iter()).collect();
-                write(&access, &folder, next, seed, None, &accepted)
+            while let Ok(first) = records.recv() {
+                pen.write(&Vec::from_iter([first].into_iter().chain(records.try_iter())))
                     .inspect_err(|error| drop(abort.send(Notice::Abort(error.clone()))))?;
-                next += 1;
             }
             // One more write proves that no other coordinator has begun since the last.
-            write(&access, &folder, next, seed, None, &Vec::new()).map(|()| next + 1)
+            pen.write(&[])
         });
         self.writer = Some((sender, writer));
-        Ok(epoch)
+        Ok(Some(epoch))
     }
 
-    pub fn record(&self, id: TaskId, outcome: Outcome) {
+    pub fn record(&self, job: JobId, id: TaskId, outcome: Outcome) {
+        self.send(Record { job, seed: self.seeds[&job], header: None, accepted: vec![(id, outcome)] });
+    }
+
+    fn send(&self, record: Record) {
         // If the writer has failed, it has said so.
-        if let Some((entries, _)) = &self.writer {
-            let _ = entries.send((id, outcome));
+        if let Some((records, _)) = &self.writer {
+            let _ = records.send(record);
         }
     }
 
     /// Waits until all is written, and fails if the run is no longer this coordinator's.
-    pub fn flush(&mut self) -> Result<()> {
-        if let Some((entries, writer)) = self.writer.take() {
-            drop(entries);
-            self.next = writer.join().map_err(|_| Error::internal("the journal's writer failed"))??;
+    pub fn close(&mut self) -> Result<()> {
+        let Some((records, writer)) = self.writer.take() else { return Ok(()) };
+        drop(records);
+        writer.join().map_err(|_| Error::internal("the journal's writer failed"))?
+    }
+}
+
+impl Pen {
+    fn checksum(&self, body: &[u8]) -> [u8; 8] {
+        xxhash_rust::xxh3::xxh3_64_with_seed(body, self.build).to_le_bytes()
+    }
+
+    /// None if it is damaged, or another build wrote it.
+    fn decode(&self, bytes: &[u8]) -> Option<Vec<Record>> {
+        let (body, sum) = bytes.split_last_chunk()?;
+        (self.checksum(body) == *sum).then(|| postcard::from_bytes(body).ok())?
+    }
+
+    fn write(&mut self, records: &[Record]) -> Result<()> {
+        let (mut bytes, number) = (encode(&records)?, self.next);
+        bytes.extend(self.checksum(&bytes));
+        if !self.access.put_new(&join(&self.folder, &format!("{number:08}")), vec![bytes.into()])? {
+            self.replaced.store(true, Ordering::Relaxed);
+            return Err(Error::new(Class::Cancelled, "another coordinator has this --run-id"));
         }
+        self.next += 1;
+        let outcomes: usize = records.iter().map(|record| record.accepted.len()).sum();
+        tracing::info!(number, outcomes, "wrote the journal");
         Ok(())
     }
-}
-
-/// None if it is damaged.
-fn decode(bytes: &[u8]) -> Option<Object> {
-    let (body, sum) = bytes.split_last_chunk()?;
-    (xxhash_rust::xxh3::xxh3_64(body).to_le_bytes() == *sum).then(|| postcard::from_bytes(body).ok())?
-}
-
-fn write(
-    access: &Access,
-    folder: &str,
-    number: u32,
-    seed: u64,
-    header: Option<&Header>,
-    accepted: &Accepted,
-) -> Result<()> {
-    let mut bytes = encode(&(seed, header, accepted))?;
-    bytes.extend(xxhash_rust::xxh3::xxh3_64(&bytes).to_le_bytes());
-    if !access.put_new(&join(folder, &format!("{number:08}")), vec![bytes.into()])? {
-        return Err(Error::new(Class::Cancelled, REPLACED));
-    }
-    tracing::info!(number, outcomes = accepted.len(), "wrote the journal");
-    Ok(())
 }
 
 #[cfg(test)]
@@ -209,39 +244,45 @@ mod tests {
         (TaskId { stage: Stage::Scan, side: Side::Source, index, proved: false }, Outcome::default())
     }
 
+    fn open(folder: &tempfile::TempDir, build: &str) -> (Journal, Earlier) {
+        Journal::open(&Access::new(Role::Staging, &[]), folder.path().to_str().unwrap(), build).unwrap()
+    }
+
     #[test]
-    fn outcomes_count_up_to_the_first_damaged_absent_or_foreign_object() {
-        let (folder, access) = (tempfile::tempdir().unwrap(), Access::new(Role::Staging, &[]));
-        let (run, journal) = (folder.path().to_str().unwrap(), folder.path().join("journal"));
-        for number in 0..100 {
-            let header = (number == 0).then(header);
-            write(&access, journal.to_str().unwrap(), number, 2, header.as_ref(), &vec![scan(number)]).unwrap();
-        }
-        let kept = || Journal::open(&access, run).unwrap().1.map(|(_, accepted)| accepted);
-        assert_eq!(kept(), Some((0..100).map(scan).collect()));
+    fn each_jobs_outcomes_count_up_to_the_first_damaged_absent_or_foreign_object() {
+        let folder = tempfile::tempdir().unwrap();
+        let (pen, journal) = (open(&folder, "this").0.pen, folder.path().join("journal"));
+        let write = |next: u32, seed| {
+            let record = Record { job: next % 2, seed, header: (next < 2).then(header), accepted: vec![scan(next)] };
+            Pen { next, ..pen.clone() }.write(&[record]).unwrap()
+        };
+        (0..100).for_each(|number| write(number, 2));
+        let kept = || Vec::from_iter(open(&folder, "this").1.into_values().map(|(_, accepted)| accepted));
+        let up_to = |end| [0, 1].map(|job| Vec::from_iter((job..end).step_by(2).map(scan)));
+        assert_eq!(kept(), up_to(100));
+        assert!(open(&folder, "another").1.is_empty());
         std::fs::remove_file(journal.join("00000070")).unwrap();
-        assert_eq!(kept(), Some((0..70).map(scan).collect()));
-        write(&access, journal.to_str().unwrap(), 70, 9, None, &vec![scan(70)]).unwrap();
-        assert_eq!(kept(), Some((0..70).map(scan).collect()));
+        assert_eq!(kept(), up_to(70));
+        write(70, 9);
+        assert_eq!(kept(), up_to(70));
         let mut bytes = std::fs::read(journal.join("00000005")).unwrap();
         bytes[4] ^= 1;
         std::fs::write(journal.join("00000005"), &bytes).unwrap();
-        assert_eq!(kept(), Some((0..5).map(scan).collect()));
+        assert_eq!(kept(), up_to(5));
         std::fs::write(journal.join("00000000"), &bytes).unwrap();
-        assert_eq!(kept(), None);
+        assert_eq!(kept(), [[scan(1)]]);
     }
 
     #[test]
     fn of_two_coordinators_the_later_to_write_is_stopped() {
-        let (folder, access) = (tempfile::tempdir().unwrap(), Access::new(Role::Staging, &[]));
-        let open = || Journal::open(&access, folder.path().to_str().unwrap()).unwrap().0;
-        let begin = |journal: &mut Journal| journal.begin(&header(), &Vec::new(), channel().0);
-        let (mut first, mut rival) = (open(), open());
-        assert_eq!(begin(&mut first), Ok(0));
-        assert!(is_replaced(&begin(&mut rival).unwrap_err()) && !rival.has_begun());
-        let mut heir = open();
-        assert_eq!(begin(&mut heir), Ok(1));
-        assert!(is_replaced(&first.flush().unwrap_err()));
-        assert_eq!(heir.flush(), Ok(()));
+        let folder = tempfile::tempdir().unwrap();
+        let begin = |journal: &mut Journal| journal.begin(0, header(), Vec::new(), channel().0);
+        let (mut first, mut rival) = (open(&folder, "").0, open(&folder, "").0);
+        assert_eq!(begin(&mut first), Ok(Some(0)));
+        assert!(begin(&mut rival).is_err() && rival.is_replaced() && !rival.has_begun());
+        let mut heir = open(&folder, "").0;
+        assert_eq!(begin(&mut heir), Ok(Some(1)));
+        assert!(first.close().is_err() && first.is_replaced());
+        assert_eq!(heir.close(), Ok(()));
     }
 }

@@ -2,8 +2,10 @@
 //!
 //! [`plan`] opens the tables and makes a job. The `Pipeline` says which tasks follow from the results so far, and the
 //! `Scheduler` leases them to workers; both are pure, with no I/O and no clock. [`Run`] drives them from a channel of
-//! [`Notice`]s, which the embedded shell fills from threads and the server fills from gRPC.
+//! [`Notice`]s, which the embedded shell fills from threads and the server fills from gRPC. Each [`Diff`] plans one
+//! pair of tables, hands it to the run as a numbered job, and makes the report.
 
+mod diff;
 mod fleet;
 mod journal;
 mod manifest;
@@ -18,11 +20,11 @@ mod server;
 mod simulation;
 mod verdict;
 
+pub use diff::Diff;
 pub use fleet::{Fleet, Notice};
 pub use manifest::Manifest;
 pub use options::{Allowance, Comparison, Options, SchemaMode};
-pub use pipeline::Progress;
-pub use run::{Run, Stopped};
+pub use run::{Jobs, Progress, Run, Stopped};
 pub use scheduler::{Policy, WorkerId};
 pub use server::Listener;
 pub use verdict::shell_quote;

@@ -1,39 +1,45 @@
-//! One run, from planning to the report: the loop that gives the pure scheduler its clock and its I/O.
+//! One run: the loop that gives the pure scheduler its clock and its I/O, while other threads plan jobs and hand them in.
 
-use crate::fleet::Fleet;
-use crate::journal::{self, Header, Journal};
-use crate::manifest::Manifest;
-use crate::mask::Mask;
-use crate::options::Options;
-use crate::pipeline::{Accepted, End, Pipeline, Progress};
-use crate::plan::{Setting, Tables};
-use crate::scheduler::{Action, Event, Policy, Scheduler};
+use crate::fleet::{Fleet, Notice};
+use crate::journal::{Earlier, Header, Journal};
+use crate::pipeline::{Accepted, Pipeline};
+use crate::scheduler::{Action, Ended, Event, Policy, Scheduler};
 use crate::verdict;
-use shardiff_common::job::{Pairing, Staging};
-use shardiff_common::report::Report;
-use shardiff_common::{Class, Error, Result, Sides};
-use shardiff_storage::{Access, Exchange};
-use std::path::Path;
-use std::sync::Arc;
+use shardiff_common::report::Metrics;
+use shardiff_common::task::JobId;
+use shardiff_common::{Class, Error, Result};
+use shardiff_storage::Exchange;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, Sender, TryRecvError, channel};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 const TICK: Duration = Duration::from_millis(100);
+/// For a thread that plans and reports. Values nest up to the stated depth, and a debug build's frames are large.
+pub const STACK: usize = 16 << 20;
 
 pub struct Run<'a> {
-    pub options: &'a Options,
-    pub access: &'a Sides<Access>,
     pub exchange: &'a Exchange,
     /// None for an embedded worker.
     pub policy: Option<Policy>,
-    /// Keep a journal in staging, and go on from one that is there.
+    /// Keep a journal in staging, and go on from one that is there if this build wrote it.
     pub resumable: bool,
+    pub build: &'a str,
     /// Set before an abort that should leave the workers and the staging for another coordinator.
     pub suspending: &'a AtomicBool,
-    /// A private folder for copies of pipes.
-    pub pipes: Option<&'a Path>,
-    pub manifest: Option<&'a Manifest>,
     pub observe: &'a dyn Fn(&Progress),
+}
+
+/// Where a run stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Progress {
+    pub stage: &'static str,
+    /// Bytes of input in the scan, and rows in the other stages.
+    pub done: u64,
+    pub total: u64,
+    pub workers: usize,
+    pub metrics: Metrics,
 }
 
 /// Why a run gave no report.
@@ -46,154 +52,203 @@ pub enum Stopped {
     Replaced(Error),
 }
 
+/// The way into a run, for any number of threads.
+pub struct Jobs<'a> {
+    pub(crate) exchange: &'a Exchange,
+    /// None if the run keeps no journal.
+    earlier: Option<Mutex<Earlier>>,
+    requests: Option<Sender<Request>>,
+    wake: Sender<Notice>,
+}
+
+enum Request {
+    Job(Box<Handed>),
+    /// What is being done for a job apart from its tasks.
+    Stage(&'static str),
+}
+
+struct Handed {
+    number: JobId,
+    pipeline: Pipeline,
+    journal: Option<(Header, Accepted)>,
+    reply: Sender<Result<Box<Ended>>>,
+}
+
+impl Jobs<'_> {
+    pub(crate) fn is_resumable(&self) -> bool {
+        self.earlier.is_some()
+    }
+
+    /// What an earlier coordinator had done of a job.
+    pub(crate) fn take_earlier(&self, number: JobId) -> Option<(Header, Accepted)> {
+        self.earlier.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner).remove(&number)
+    }
+
+    /// Waits until the job has ended. `journal` is its header and the outcomes that the pipeline has been given.
+    pub(crate) fn run(
+        &self,
+        number: JobId,
+        pipeline: Pipeline,
+        journal: Option<(Header, Accepted)>,
+    ) -> Result<Box<Ended>> {
+        let (reply, ended) = channel();
+        self.ask(Request::Job(Box::new(Handed { number, pipeline, journal, reply })));
+        ended.recv().map_err(|_| Error::cancelled())?
+    }
+
+    pub(crate) fn announce(&self, stage: &'static str) {
+        self.ask(Request::Stage(stage));
+    }
+
+    /// A run that has ended drops what it is asked.
+    fn ask(&self, request: Request) {
+        self.requests.iter().zip([request]).for_each(|(requests, request)| drop(requests.send(request)));
+        let _ = self.wake.send(Notice::Wake);
+    }
+}
+
+impl Drop for Jobs<'_> {
+    fn drop(&mut self) {
+        self.requests = None;
+        let _ = self.wake.send(Notice::Wake);
+    }
+}
+
 impl Run<'_> {
-    /// Runs the diff, and gives the report to `publish` while staging still exists. Unless the run is left to another
-    /// coordinator, its workers are then dismissed and its staging is removed.
-    pub fn run<T>(&self, fleet: &mut Fleet, publish: impl FnOnce(Report) -> Result<T>) -> Result<T, Stopped> {
-        let mut journal = None;
-        let report = Error::catch(Class::Internal, || self.compare(fleet, &mut journal));
-        let mask = Mask::as_typed(&self.options.comparison);
-        let report = report.map_err(|error| Error { message: mask.sentence(&error.message), ..error });
-        let written = journal.as_mut().map_or(Ok(()), Journal::flush);
-        if let Some(error) =
-            [report.as_ref().err(), written.as_ref().err()].into_iter().flatten().find(|e| journal::is_replaced(e))
-        {
-            return Err(Stopped::Replaced(error.clone()));
+    /// Serves the jobs that `work` hands in, and gives what it returns to `publish` while staging still exists. Unless
+    /// the run is left to another coordinator, its workers are then dismissed and its staging is removed.
+    pub fn run<R: Send, T>(
+        &self,
+        fleet: &mut Fleet,
+        work: impl FnOnce(&Jobs) -> Result<R> + Send,
+        publish: impl FnOnce(R) -> Result<T>,
+    ) -> Result<T, Stopped> {
+        let scheduler = Scheduler::new(self.policy, self.resumable);
+        let (replies, progress) = Default::default();
+        let mut serving = Serving { run: self, fleet, scheduler, journal: None, replies, progress, live: false };
+        let done = Error::catch(Class::Internal, || serving.beside(work));
+        let Serving { fleet, mut journal, live, .. } = serving;
+        let written = journal.as_mut().map_or(Ok(()), Journal::close);
+        if journal.as_ref().is_some_and(Journal::is_replaced) {
+            return Err(Stopped::Replaced(written.and(done).err().unwrap_or_else(Error::cancelled)));
         }
-        if report.is_err() && self.suspending.load(Ordering::Relaxed) {
+        if done.is_err() && self.suspending.load(Ordering::Relaxed) {
             return Err(Stopped::Suspended);
         }
-        let published = report.and_then(publish);
+        let published = done.and_then(publish);
         if let Exchange::Shared { access, folder } = self.exchange {
             fleet.dismiss();
             if self.resumable && !journal.is_some_and(|journal| journal.has_begun()) {
                 // This coordinator has staged nothing, and another may be at work there.
                 tracing::info!(folder, "the run was not taken over, so whatever it had staged stays");
             } else if let Err(error) = access.remove_all(folder) {
-                tracing::warn!(folder, error = error.message, "the staged data was not removed");
+                tracing::warn!(folder, %error, "the staged data was not removed");
             }
             fleet.dismiss();
-        } else if self.options.inputs.any(|input| shardiff_databases::is_url(&input.location)) {
+        } else if live {
             // A server may go on with a query whose client has gone, so the tasks get time to cancel theirs.
             fleet.dismiss();
         }
         published.map_err(Stopped::Failed)
     }
+}
 
-    fn compare(&self, fleet: &mut Fleet, journal: &mut Option<Journal>) -> Result<Report> {
-        let started = Instant::now();
-        (self.observe)(&Progress { stage: "plan", ..Progress::default() });
+struct Serving<'a> {
+    run: &'a Run<'a>,
+    fleet: &'a mut Fleet,
+    scheduler: Scheduler,
+    journal: Option<Journal>,
+    replies: HashMap<JobId, Sender<Result<Box<Ended>>>>,
+    progress: Progress,
+    /// Some job has read a database.
+    live: bool,
+}
+
+impl Serving<'_> {
+    /// Runs `work` on a thread of its own, and serves it on this one.
+    fn beside<R: Send>(&mut self, work: impl FnOnce(&Jobs) -> Result<R> + Send) -> Result<R> {
         let mut earlier = None;
-        if let (true, Exchange::Shared { access, folder }) = (self.resumable, self.exchange) {
-            let opened = Journal::open(access, folder)?;
-            (*journal, earlier) = (Some(opened.0), opened.1);
+        if let (true, Exchange::Shared { access, folder }) = (self.run.resumable, self.run.exchange) {
+            let opened = Journal::open(access, folder, self.run.build)?;
+            (self.journal, earlier) = (Some(opened.0), Some(Mutex::new(opened.1)));
         }
-        let mut found_columns =
-            earlier.as_ref().map_or_else(Sides::default, |(header, _)| header.found_columns.clone());
-        let mut scheduler: Option<Scheduler> = None;
-        loop {
-            let mut tables = Tables::open(self.options, self.access, &found_columns, self.pipes)?;
-            if tables.would_end_unscanned() && tables.find_later_columns(&mut found_columns)? {
-                continue;
-            }
-            let seed = earlier.as_ref().map_or_else(getrandom::u64, |(header, _)| Ok(header.seed));
-            let seed = seed.map_err(|error| Error::internal(format!("cannot draw a seed: {error}")))?;
-            let mut plan = tables.plan(Setting { seed, staging: self.staging() })?;
-            let (mut accepted, mut epoch) = (Accepted::new(), 0);
-            if let Some(journal) = journal {
-                if let Some((header, done)) = earlier.take() {
-                    let new = Header::new(&plan, self.options, found_columns.clone())?;
-                    let Some(kept) = header.carry_over(done, &new, &mut plan) else {
-                        tracing::warn!("the inputs or the options have changed, so the run starts again");
-                        found_columns = Sides::default();
-                        continue;
-                    };
-                    tracing::info!(outcomes = kept.len(), "resuming");
-                    accepted = kept;
-                }
-                let header = Header::new(&plan, self.options, found_columns.clone())?;
-                epoch = journal.begin(&header, &accepted, fleet.sender())?;
-            }
-            let mut pipeline = Pipeline::new(Arc::new(plan))?;
-            accepted.into_iter().try_for_each(|(id, outcome)| pipeline.accept(id, outcome))?;
-            let scheduler = match &mut scheduler {
-                Some(scheduler) => {
-                    scheduler.restart(pipeline, started.elapsed());
-                    scheduler
-                }
-                none => none.insert(Scheduler::new(pipeline, self.policy, self.resumable, epoch, started.elapsed())),
-            };
-            match self.drive(scheduler, fleet, journal.as_ref(), started)? {
-                End::Replan(new) => {
-                    if new.source.iter().any(|name| found_columns.source.contains(name))
-                        || new.target.iter().any(|name| found_columns.target.contains(name))
-                    {
-                        return Err(Error::internal("planning again did not add the columns that the scan met"));
-                    }
-                    found_columns.source.extend(new.source);
-                    found_columns.target.extend(new.target);
-                    self.exchange.release(|_| true);
-                }
-                end => return self.conclude(&tables, scheduler, end == End::Complete, started),
-            }
-        }
+        let (requests, asked) = channel();
+        let jobs = Jobs { exchange: self.run.exchange, earlier, requests: Some(requests), wake: self.fleet.sender() };
+        std::thread::scope(|scope| {
+            let work = move || Error::catch(Class::Internal, || work(&jobs));
+            let working = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work);
+            let working =
+                working.map_err(|error| Error::new(Class::Resources, format!("cannot start a thread: {error}")))?;
+            let served = Error::catch(Class::Internal, || self.serve(asked));
+            self.replies.clear();
+            served.and(working.join().map_err(|_| Error::internal("planning failed"))?)
+        })
     }
 
-    fn staging(&self) -> Option<Staging> {
-        let Exchange::Shared { access, folder } = self.exchange else { return None };
-        Some(Staging { folder: folder.clone(), storage: access.settings().options })
-    }
-
-    fn drive(
-        &self,
-        scheduler: &mut Scheduler,
-        fleet: &mut Fleet,
-        journal: Option<&Journal>,
-        started: Instant,
-    ) -> Result<End> {
-        let (mut next_tick, mut stage) = (Duration::ZERO, "");
+    /// Until nobody can ask any more.
+    fn serve(&mut self, asked: Receiver<Request>) -> Result<()> {
+        let (started, mut next_tick) = (Instant::now(), Duration::ZERO);
         loop {
             // What is waiting comes before the tick, or a pause of ours would look like the workers' silence.
-            let event = fleet.next(next_tick.saturating_sub(started.elapsed()))?.unwrap_or(Event::Tick);
+            let event = self.fleet.next(next_tick.saturating_sub(started.elapsed()))?.unwrap_or(Event::Tick);
             let ticked = matches!(event, Event::Tick);
-            let handled = scheduler.handle(started.elapsed(), event);
-            if std::mem::replace(&mut stage, scheduler.pipeline.stage_name()) != stage || ticked {
+            self.scheduler.handle(started.elapsed(), event)?;
+            match asked.try_recv() {
+                Ok(Request::Job(handed)) => self.add(started.elapsed(), *handed)?,
+                Ok(Request::Stage(stage)) => self.progress = Progress { stage, done: 0, total: 0, ..self.progress },
+                Err(TryRecvError::Empty) => {}
+                Err(TryRecvError::Disconnected) => return Ok(()),
+            }
+            let oldest = self.scheduler.pipelines().next();
+            if ticked || oldest.is_some_and(|pipeline| pipeline.stage_name() != self.progress.stage) {
                 next_tick = started.elapsed() + TICK;
-                self.exchange.release(|lane| scheduler.pipeline.is_spent(lane));
-                (self.observe)(&Progress { workers: scheduler.workers(), ..scheduler.pipeline.progress() });
+                self.progress = oldest.map_or(self.progress, progress);
+                let is_spent = |job, lane| self.scheduler.pipeline(job).is_some_and(|pipeline| pipeline.is_spent(lane));
+                self.run.exchange.release(is_spent);
+                (self.run.observe)(&Progress { workers: self.scheduler.workers(), ..self.progress });
             }
-            for action in scheduler.actions() {
-                match action {
-                    Action::Send(worker, order) => fleet.send(worker, order),
-                    Action::Disconnect(worker) => fleet.disconnect(worker),
-                    Action::Record(id, outcome) => {
-                        if let Some(journal) = journal {
-                            journal.record(id, *outcome);
-                        }
-                    }
-                }
-            }
-            handled?;
-            if let Some(end) = &scheduler.pipeline.end {
-                return Ok(end.clone());
-            }
+            self.act();
         }
     }
 
-    fn conclude(&self, tables: &Tables, scheduler: &Scheduler, complete: bool, started: Instant) -> Result<Report> {
-        let (plan, findings) = (scheduler.pipeline.plan(), &scheduler.pipeline.findings);
-        let unpaired = findings.tally.sides.all(|side| side.lone > 0);
-        let likely_key =
-            (plan.job.pairing == Pairing::Keyless).then(|| tables.likely_key(plan, unpaired && complete)).flatten();
-        let mut report = verdict::report(plan, findings, complete, likely_key)?;
-        if let Some(manifest) = self.manifest {
-            (self.observe)(&Progress { stage: "manifest", ..scheduler.pipeline.progress() });
-            let rows = report.rows.changed + report.rows.missing + report.rows.extra;
-            manifest.write(&plan.job, self.exchange, &findings.manifest, rows)?;
+    fn add(&mut self, now: Duration, Handed { number, pipeline, journal, reply }: Handed) -> Result<()> {
+        if let Some((journal, (header, accepted))) = self.journal.as_mut().zip(journal)
+            && let Some(epoch) = journal.begin(number, header, accepted, self.fleet.sender())?
+        {
+            self.scheduler.set_epoch(epoch);
         }
-        report.metrics.bytes_read += self.access.source.take_bytes_read() + self.access.target.take_bytes_read();
-        report.metrics.attempts_dropped = scheduler.dropped;
-        report.metrics.seconds = started.elapsed().as_millis() as f64 / 1e3;
-        Ok(report)
+        self.live |= pipeline.plan().sides.any(|side| side.live);
+        self.replies.insert(number, reply);
+        self.scheduler.add(now, number, pipeline);
+        Ok(())
+    }
+
+    fn act(&mut self) {
+        for action in self.scheduler.actions() {
+            match action {
+                Action::Send(worker, order) => self.fleet.send(worker, order),
+                Action::Disconnect(worker) => self.fleet.disconnect(worker),
+                Action::Record(job, id, outcome) => {
+                    if let Some(journal) = &self.journal {
+                        journal.record(job, id, *outcome);
+                    }
+                }
+                Action::Ended(job, ended) => {
+                    self.progress = ended.as_ref().map_or(self.progress, |ended| progress(&ended.pipeline));
+                    self.replies.remove(&job).map(|reply| reply.send(ended));
+                }
+            }
+        }
+    }
+}
+
+fn progress(pipeline: &Pipeline) -> Progress {
+    let (done, total) = pipeline.work();
+    Progress {
+        stage: pipeline.stage_name(),
+        done,
+        total,
+        workers: 0,
+        metrics: verdict::metrics(&pipeline.findings.tally),
     }
 }

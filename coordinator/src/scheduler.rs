@@ -1,10 +1,12 @@
 //! Leases, as a pure state machine: events and the time in, actions out.
 //!
+//! A run holds numbered jobs, which share its workers. A job that fails ends alone.
+//!
 //! A task may have several attempts, but the first to finish is the only one that is accepted. A worker that closes
 //! its stream, says that it leaves, or falls silent goes by one path, [`Scheduler::lose`].
 
 use crate::pipeline::{Pipeline, Stage, TaskId};
-use shardiff_common::task::{AttemptId, Message, Order, Outcome};
+use shardiff_common::task::{AttemptId, JobId, Message, Order, Outcome};
 use shardiff_common::{Class, Error, Result};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
@@ -39,13 +41,33 @@ pub enum Event {
     Tick,
 }
 
-#[derive(Debug)]
 pub enum Action {
     Send(WorkerId, Order),
     /// Close its stream. If it is alive it will dial again.
     Disconnect(WorkerId),
     /// For the journal, if the scheduler was asked to record.
-    Record(TaskId, Box<Outcome>),
+    Record(JobId, TaskId, Box<Outcome>),
+    Ended(JobId, Result<Box<Ended>>),
+}
+
+/// A job whose pipeline has its end.
+pub struct Ended {
+    pub pipeline: Pipeline,
+    /// Attempts that were lost, raced or failed.
+    pub dropped: u64,
+}
+
+struct Job {
+    pipeline: Pipeline,
+    took: BTreeMap<Stage, Vec<Duration>>,
+    dropped: u64,
+}
+
+/// A task, among those of all jobs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Task {
+    job: JobId,
+    id: TaskId,
 }
 
 struct Worker {
@@ -58,7 +80,7 @@ struct Worker {
 
 #[derive(Clone, Copy)]
 struct Attempt {
-    task: TaskId,
+    task: Task,
     worker: WorkerId,
     began: Duration,
 }
@@ -72,8 +94,9 @@ struct History {
     deaths: u32,
 }
 
+#[derive(Default)]
 pub struct Scheduler {
-    pub pipeline: Pipeline,
+    jobs: BTreeMap<JobId, Job>,
     policy: Option<Policy>,
     record: bool,
     workers: BTreeMap<WorkerId, Worker>,
@@ -81,56 +104,77 @@ pub struct Scheduler {
     hungry: BTreeSet<(usize, WorkerId)>,
     /// Workers whose first pull is on its way.
     arriving: BTreeSet<WorkerId>,
-    queue: VecDeque<TaskId>,
+    queue: VecDeque<Task>,
     /// Tasks that wait out a back-off.
-    delayed: BTreeSet<(Duration, TaskId)>,
+    delayed: BTreeSet<(Duration, Task)>,
     /// Tasks that have failed on every worker that has room, and wait for one of the others.
-    set_aside: Vec<TaskId>,
+    set_aside: Vec<Task>,
     attempts: BTreeMap<AttemptId, Attempt>,
-    tasks: BTreeMap<TaskId, History>,
-    took: BTreeMap<Stage, Vec<Duration>>,
+    tasks: BTreeMap<Task, History>,
     next_attempt: AttemptId,
     alone_since: Duration,
     last_event: Duration,
-    /// Attempts that were lost, raced or failed.
-    pub dropped: u64,
     actions: Vec<Action>,
 }
 
 impl Scheduler {
-    /// `epoch` is higher for each coordinator of a run, which keeps their attempts apart.
-    pub fn new(pipeline: Pipeline, policy: Option<Policy>, record: bool, epoch: u32, now: Duration) -> Self {
-        let (workers, hungry, arriving, queue, delayed, set_aside, attempts, tasks, took, actions) = Default::default();
-        let next_attempt = u64::from(epoch) << 32;
-        Self {
-            pipeline,
-            policy,
-            record,
-            workers,
-            hungry,
-            arriving,
-            queue,
-            delayed,
-            set_aside,
-            attempts,
-            tasks,
-            took,
-            next_attempt,
-            alone_since: now,
-            last_event: now,
-            dropped: 0,
-            actions,
+    pub fn new(policy: Option<Policy>, record: bool) -> Self {
+        Self { policy, record, ..Self::default() }
+    }
+
+    /// Before the first job. `epoch` is higher for each coordinator of a run, which keeps their attempts apart.
+    pub fn set_epoch(&mut self, epoch: u32) {
+        self.next_attempt = u64::from(epoch) << 32;
+    }
+
+    /// Adds a job under a number that no running one has.
+    pub fn add(&mut self, now: Duration, number: JobId, pipeline: Pipeline) {
+        if self.jobs.is_empty() {
+            self.alone_since = now;
+        }
+        let order = Order::Job(number, pipeline.plan().job.clone());
+        self.actions.extend(self.workers.keys().map(|id| Action::Send(*id, order.clone())));
+        self.jobs.insert(number, Job { pipeline, took: BTreeMap::new(), dropped: 0 });
+        self.advance(number, Ok(()));
+        self.assign(now);
+    }
+
+    /// The running jobs, in the order of their numbers.
+    pub fn pipelines(&self) -> impl Iterator<Item = &Pipeline> {
+        self.jobs.values().map(|job| &job.pipeline)
+    }
+
+    pub fn pipeline(&self, number: JobId) -> Option<&Pipeline> {
+        self.jobs.get(&number).map(|job| &job.pipeline)
+    }
+
+    /// After a job's pipeline has changed, or the job has failed: drops the attempts that it no longer needs, and
+    /// queues its new tasks or ends it.
+    fn advance(&mut self, number: JobId, result: Result<()>) {
+        let Some(Job { pipeline, .. }) = self.jobs.get_mut(&number) else { return };
+        self.queue.extend(pipeline.take_ready().into_iter().map(|id| Task { job: number, id }));
+        let ended = result.is_err() || pipeline.end.is_some();
+        // `--fail-fast` closes a whole stage at once.
+        let own = || self.attempts.iter().filter(|(_, attempt)| attempt.task.job == number);
+        if ended || own().next().is_some_and(|(_, oldest)| !self.is_open(oldest.task)) {
+            own().map(|(id, _)| *id).collect::<Vec<_>>().into_iter().for_each(|id| self.cancel(id));
+        }
+        if let Some(Job { pipeline, dropped, .. }) = ended.then(|| self.jobs.remove(&number)).flatten() {
+            self.queue.retain(|task| task.job != number);
+            self.delayed.retain(|(_, task)| task.job != number);
+            self.set_aside.retain(|task| task.job != number);
+            self.tasks.retain(|task, _| task.job != number);
+            self.actions.extend(self.workers.keys().map(|id| Action::Send(*id, Order::Forget(number))));
+            self.actions.push(Action::Ended(number, result.map(|()| Box::new(Ended { pipeline, dropped }))));
         }
     }
 
-    /// Goes on with another plan, and the same workers.
-    pub fn restart(&mut self, pipeline: Pipeline, now: Duration) {
-        self.attempts.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.cancel(id));
-        (self.queue, self.delayed, self.set_aside, self.tasks, self.took) = Default::default();
-        self.pipeline = pipeline;
-        self.renew(now);
-        let job = &self.pipeline.plan().job;
-        self.actions.extend(self.workers.keys().map(|id| Action::Send(*id, Order::Job(job.clone()))));
+    fn is_open(&self, task: Task) -> bool {
+        self.pipeline(task.job).is_some_and(|pipeline| pipeline.is_open(task.id))
+    }
+
+    fn count_dropped(&mut self, task: Task) {
+        self.jobs.entry(task.job).and_modify(|job| job.dropped += 1);
     }
 
     /// After a time in which the coordinator did not listen, nobody's silence counts.
@@ -157,18 +201,18 @@ impl Scheduler {
             Event::Joined(id) => {
                 self.arriving.insert(id);
                 self.workers.insert(id, Worker { heard: now, pulls: 0, attempts: BTreeSet::new(), isolated: false });
-                self.actions.push(Action::Send(id, Order::Job(self.pipeline.plan().job.clone())));
+                let jobs = self.jobs.iter().map(|(number, job)| Order::Job(*number, job.pipeline.plan().job.clone()));
+                self.actions.extend(jobs.map(|order| Action::Send(id, order)));
             }
-            Event::Said(id, message) => self.hear(now, id, message)?,
-            Event::Lost(id) => self.lose(now, id, true)?,
+            Event::Said(id, message) => self.hear(now, id, message),
+            Event::Lost(id) => self.lose(now, id, true),
             Event::Tick => self.tick(now)?,
         }
-        self.queue.extend(self.pipeline.take_ready());
         self.assign(now);
         Ok(())
     }
 
-    fn hear(&mut self, now: Duration, from: WorkerId, message: Message) -> Result<()> {
+    fn hear(&mut self, now: Duration, from: WorkerId, message: Message) {
         self.update(from, |worker| worker.heard = now);
         match message {
             Message::Heartbeat => {}
@@ -176,33 +220,31 @@ impl Scheduler {
                 self.arriving.remove(&from);
                 self.update(from, |worker| worker.pulls += 1);
             }
-            Message::Leave => self.lose(now, from, false)?,
+            Message::Leave => self.lose(now, from, false),
             Message::Done(id, _) | Message::Failed(id, _)
                 if self.attempts.get(&id).is_none_or(|known| known.worker != from) =>
             {
                 tracing::info!(worker = from, attempt = id, "dropped a late result");
             }
             Message::Done(id, outcome) => {
-                let Some(Attempt { task, began, .. }) = self.close(id) else { return Ok(()) };
-                tracing::info!(worker = from, attempt = id, stage = ?task.stage, side = %task.side, index = task.index, "accepted");
-                self.took.entry(task.stage).or_default().push(now - began);
-                self.actions.extend(self.record.then(|| Action::Record(task, outcome.clone())));
-                self.pipeline.accept(task, *outcome)?;
+                let Some(Attempt { task, began, .. }) = self.close(id) else { return };
+                tracing::info!(worker = from, attempt = id, job = task.job, stage = ?task.id.stage, side = %task.id.side, index = task.id.index, "accepted");
+                self.actions.extend(self.record.then(|| Action::Record(task.job, task.id, outcome.clone())));
                 let rivals = self.tasks.remove(&task).map_or(Vec::new(), |history| history.attempts);
                 rivals.into_iter().for_each(|id| self.cancel(id));
-                // `--fail-fast` closes a whole stage at once.
-                if self.attempts.first_key_value().is_some_and(|(_, oldest)| !self.pipeline.is_open(oldest.task)) {
-                    self.attempts.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.cancel(id));
-                }
+                let Some(job) = self.jobs.get_mut(&task.job) else { return };
+                job.took.entry(task.id.stage).or_default().push(now - began);
+                let accepted = job.pipeline.accept(task.id, *outcome);
+                self.advance(task.job, accepted);
             }
             Message::Failed(id, error) => {
-                let Some(Attempt { task, .. }) = self.close(id) else { return Ok(()) };
+                let Some(Attempt { task, .. }) = self.close(id) else { return };
                 let history = self.tasks.entry(task).or_default();
                 history.failures.push(from);
                 history.last_failure = now;
                 let used_up = history.failures.len() >= FAILURES && history.attempts.is_empty();
                 if error.class != Class::Transient || used_up {
-                    return Err(error);
+                    return self.advance(task.job, Err(error));
                 }
                 tracing::warn!(
                     worker = from,
@@ -210,37 +252,36 @@ impl Scheduler {
                     error = error.message,
                     "a task failed, and will be tried again"
                 );
-                self.dropped += 1;
                 if history.attempts.is_empty() {
                     self.delayed.insert((now + Duration::from_millis(250 << history.failures.len()), task));
                 }
+                self.count_dropped(task);
             }
         }
-        Ok(())
     }
 
-    fn lose(&mut self, now: Duration, id: WorkerId, died: bool) -> Result<()> {
+    fn lose(&mut self, now: Duration, id: WorkerId, died: bool) {
         self.arriving.remove(&id);
         self.update(id, |worker| worker.pulls = 0);
-        let Some(worker) = self.workers.remove(&id) else { return Ok(()) };
+        let Some(worker) = self.workers.remove(&id) else { return };
         tracing::info!(worker = id, died, tasks = worker.attempts.len(), "lost a worker");
         self.actions.push(Action::Disconnect(id));
         self.alone_since = now;
         for attempt in worker.attempts {
             let Some(Attempt { task, .. }) = self.close(attempt) else { continue };
-            tracing::info!(worker = id, attempt, stage = ?task.stage, side = %task.side, index = task.index, "lost an attempt");
-            self.dropped += 1;
+            tracing::info!(worker = id, attempt, job = task.job, stage = ?task.id.stage, side = %task.id.side, index = task.id.index, "lost an attempt");
+            self.count_dropped(task);
             let history = self.tasks.entry(task).or_default();
             history.deaths += u32::from(died);
             if history.deaths >= DEATHS {
-                let message = format!("{DEATHS} workers died while {}", self.pipeline.describe(task));
-                return Err(Error::new(Class::Resources, message)
-                    .hint("see their logs; if they ran out of memory, give them more"));
+                let message =
+                    format!("{DEATHS} workers died while {}", self.jobs[&task.job].pipeline.describe(task.id));
+                let error = Error::new(Class::Resources, message);
+                self.advance(task.job, Err(error.hint("see their logs; if they ran out of memory, give them more")));
             } else if history.attempts.is_empty() {
                 self.queue.push_front(task);
             }
         }
-        Ok(())
     }
 
     fn tick(&mut self, now: Duration) -> Result<()> {
@@ -251,9 +292,9 @@ impl Scheduler {
         let Some(policy) = self.policy else { return Ok(()) };
         let silent = self.workers.iter().filter(|(_, worker)| now - worker.heard > policy.lease);
         for id in silent.map(|(id, _)| *id).collect::<Vec<_>>() {
-            self.lose(now, id, true)?;
+            self.lose(now, id, true);
         }
-        if self.workers.is_empty() && now - self.alone_since > policy.worker_timeout && self.pipeline.end.is_none() {
+        if self.workers.is_empty() && now - self.alone_since > policy.worker_timeout && !self.jobs.is_empty() {
             return Err(Error::transient(format!(
                 "no worker has been connected for {} s",
                 policy.worker_timeout.as_secs()
@@ -268,20 +309,26 @@ impl Scheduler {
 
     /// Gives a second attempt, on another worker, to each task that is much slower than its stage's others.
     fn race(&mut self, now: Duration, policy: Policy) {
-        let Some((_, Attempt { task: TaskId { stage, .. }, .. })) = self.attempts.first_key_value() else { return };
-        let patience = match self.took.get_mut(stage).map(|took| (took.len() / 2, took)) {
-            Some((middle, took)) => policy.race_after.max(*took.select_nth_unstable(middle).1 * STRAGGLER),
-            // With nothing to go by, it may only be a long task.
-            None => policy.race_after * 12,
-        };
+        let mut patience = BTreeMap::new();
+        for Attempt { task: Task { job, id }, .. } in self.attempts.values() {
+            let took = self.jobs.get_mut(job).and_then(|job| job.took.get_mut(&id.stage));
+            patience.entry(*job).or_insert_with(|| match took.map(|took| (took.len() / 2, took)) {
+                Some((middle, took)) => policy.race_after.max(*took.select_nth_unstable(middle).1 * STRAGGLER),
+                // With nothing to go by, it may only be a long task.
+                None => policy.race_after * 12,
+            });
+        }
         let alone =
             |task| self.tasks.get(&task).is_some_and(|history| history.attempts.len() == 1 && history.deaths < 2);
-        let slow = self.attempts.values().filter(|slow| now - slow.began > patience && alone(slow.task));
-        for slow in slow.filter(|slow| self.pipeline.may_race(slow.task)).copied().collect::<Vec<_>>() {
+        let slow =
+            self.attempts.values().filter(|slow| now - slow.began > patience[&slow.task.job] && alone(slow.task));
+        for slow in
+            slow.filter(|slow| self.jobs[&slow.task.job].pipeline.may_race(slow.task.id)).copied().collect::<Vec<_>>()
+        {
             let mut others = self.hungry.iter().map(|(_, id)| *id).filter(|id| *id != slow.worker);
             let untried = others.clone().find(|id| !self.has_failed_on(slow.task, *id));
             // If the attempt is stuck, a worker on which a rival has failed may be the only way on.
-            let rested = now - self.tasks[&slow.task].last_failure > patience;
+            let rested = now - self.tasks[&slow.task].last_failure > patience[&slow.task.job];
             if let Some(worker) = untried.or_else(|| others.next().filter(|_| rested)) {
                 tracing::info!(slow = slow.worker, worker, "racing a straggler");
                 self.lease(now, slow.task, worker, false);
@@ -289,12 +336,12 @@ impl Scheduler {
         }
     }
 
-    fn has_failed_on(&self, task: TaskId, worker: WorkerId) -> bool {
+    fn has_failed_on(&self, task: Task, worker: WorkerId) -> bool {
         self.tasks.get(&task).is_some_and(|history| history.failures.contains(&worker))
     }
 
     /// Whether a worker on which the task has not failed may yet get room. One whose slots are all stuck never does.
-    fn has_better_hope(&self, now: Duration, task: TaskId) -> bool {
+    fn has_better_hope(&self, now: Duration, task: Task) -> bool {
         let Some((policy, history)) = self.policy.zip(self.tasks.get(&task)) else { return false };
         now - history.last_failure < policy.worker_timeout
             && self.workers.keys().any(|id| !history.failures.contains(id))
@@ -309,7 +356,7 @@ impl Scheduler {
             // A worker that is cut off from storage is always idle, and would use up all of a task's tries.
             let untried = self.hungry.iter().find(|(_, id)| !self.has_failed_on(task, *id));
             let &(busy, worker) = untried.unwrap_or(least_busy);
-            if !self.pipeline.is_open(task) {
+            if !self.is_open(task) {
                 self.queue.pop_front();
             } else if untried.is_none() && self.has_better_hope(now, task) {
                 self.set_aside.extend(self.queue.pop_front());
@@ -326,22 +373,23 @@ impl Scheduler {
         }
     }
 
-    fn lease(&mut self, now: Duration, task: TaskId, to: WorkerId, isolate: bool) {
+    fn lease(&mut self, now: Duration, task: Task, to: WorkerId, isolate: bool) {
         let id = self.next_attempt;
         self.next_attempt += 1;
         self.update(to, |worker| {
             (worker.pulls, worker.isolated) = (worker.pulls - 1, isolate);
             worker.attempts.insert(id);
         });
-        tracing::info!(worker = to, attempt = id, stage = ?task.stage, side = %task.side, index = task.index, "leased");
+        tracing::info!(worker = to, attempt = id, job = task.job, stage = ?task.id.stage, side = %task.id.side, index = task.id.index, "leased");
         self.attempts.insert(id, Attempt { task, worker: to, began: now });
         self.tasks.entry(task).or_default().attempts.push(id);
-        self.actions.push(Action::Send(to, Order::Run(id, Box::new(self.pipeline.task(task)))));
+        self.actions
+            .push(Action::Send(to, Order::Run(id, task.job, Box::new(self.jobs[&task.job].pipeline.task(task.id)))));
     }
 
     fn cancel(&mut self, id: AttemptId) {
         if let Some(attempt) = self.close(id) {
-            self.dropped += 1;
+            self.count_dropped(attempt.task);
             self.actions.push(Action::Send(attempt.worker, Order::Cancel(id)));
         }
     }

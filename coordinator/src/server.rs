@@ -7,7 +7,7 @@ use arrow_flight::{HandshakeResponse, PollInfo, PutResult, SchemaResult, Ticket}
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use shardiff_common::task::{Message, Order};
-use shardiff_common::{BUILD, Error, Result};
+use shardiff_common::{Error, Result};
 use shardiff_proto::rpc::coordinator_server::{Coordinator, CoordinatorServer};
 use shardiff_proto::rpc::{FromCoordinator, FromWorker, Welcome, from_coordinator, from_worker};
 use shardiff_proto::{MESSAGE_BYTES, Token, flight};
@@ -26,6 +26,8 @@ const HEARTBEATS: u32 = 5;
 
 pub struct Listener<'a> {
     pub address: &'a str,
+    /// Only workers of this build may join.
+    pub build: &'static str,
     pub token: Token,
     /// Listen beyond loopback without a token.
     pub insecure: bool,
@@ -51,7 +53,7 @@ impl Listener<'_> {
                 .tls_config(tls)
                 .map_err(|_| Error::input("--tls-cert and --tls-key are not a PEM certificate and its key"))?;
         }
-        let service = Service { notices: notices.clone(), heartbeat: self.lease / HEARTBEATS };
+        let service = Service { build: self.build, notices: notices.clone(), heartbeat: self.lease / HEARTBEATS };
         let sessions = CoordinatorServer::new(service.clone()).max_decoding_message_size(MESSAGE_BYTES);
         let results = FlightServiceServer::new(service).max_decoding_message_size(MESSAGE_BYTES);
         io::runtime().spawn(async move {
@@ -71,6 +73,7 @@ impl Listener<'_> {
 
 #[derive(Clone)]
 struct Service {
+    build: &'static str,
     notices: Sender<Notice>,
     heartbeat: Duration,
 }
@@ -85,9 +88,9 @@ impl Coordinator for Service {
     async fn work(&self, request: Request<Streaming<FromWorker>>) -> Answer<Self::WorkStream> {
         let (peer, mut messages) = (request.remote_addr(), request.into_inner());
         let hello = messages.message().await?.and_then(|message| message.kind);
-        if !matches!(&hello, Some(from_worker::Kind::Hello(build)) if build == BUILD) {
+        if !matches!(&hello, Some(from_worker::Kind::Hello(build)) if build == self.build) {
             tracing::warn!(?peer, "refused a worker of another version");
-            return Err(Status::failed_precondition(format!("the coordinator is version {BUILD}")));
+            return Err(Status::failed_precondition(format!("the coordinator is version {}", self.build)));
         }
         // Random, so that a result meant for an earlier coordinator can match no session of this one.
         let worker = getrandom::u64().map_err(|error| Status::internal(error.to_string()))? >> 16;

@@ -26,7 +26,7 @@ pub mod from_worker {
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct FromCoordinator {
-    #[prost(oneof = "from_coordinator::Kind", tags = "1, 2, 3, 4, 5")]
+    #[prost(oneof = "from_coordinator::Kind", tags = "1, 2, 3, 4, 5, 6")]
     pub kind: ::core::option::Option<from_coordinator::Kind>,
 }
 /// Nested message and enum types in `FromCoordinator`.
@@ -37,8 +37,8 @@ pub mod from_coordinator {
         #[prost(message, tag = "1")]
         Welcome(super::Welcome),
         /// The job of the tasks that follow. Another comes if the run is planned again.
-        #[prost(bytes, tag = "2")]
-        Job(::prost::alloc::vec::Vec<u8>),
+        #[prost(message, tag = "2")]
+        Job(super::Job),
         #[prost(message, tag = "3")]
         Run(super::Run),
         /// The result of this attempt is no longer wanted.
@@ -47,6 +47,8 @@ pub mod from_coordinator {
         /// The run is over. A stream that closes without this means "dial again".
         #[prost(message, tag = "5")]
         End(super::Signal),
+        #[prost(uint32, tag = "6")]
+        Forget(u32),
     }
 }
 #[derive(Clone, Copy, PartialEq, Eq, Hash, ::prost::Message)]
@@ -61,11 +63,20 @@ pub struct Welcome {
     pub heartbeat_millis: u64,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
+pub struct Job {
+    #[prost(uint32, tag = "1")]
+    pub number: u32,
+    #[prost(bytes = "vec", tag = "2")]
+    pub job: ::prost::alloc::vec::Vec<u8>,
+}
+#[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Run {
     #[prost(uint64, tag = "1")]
     pub attempt: u64,
     #[prost(bytes = "vec", tag = "2")]
     pub task: ::prost::alloc::vec::Vec<u8>,
+    #[prost(uint32, tag = "3")]
+    pub job: u32,
 }
 #[derive(Clone, PartialEq, Eq, Hash, ::prost::Message)]
 pub struct Failed {

@@ -1,6 +1,6 @@
 //! Between the engine's orders and messages and their protobuf forms.
 
-use crate::rpc::{Failed, FromCoordinator, FromWorker, Run, Signal, from_coordinator, from_worker};
+use crate::rpc::{Failed, FromCoordinator, FromWorker, Job, Run, Signal, from_coordinator, from_worker};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shardiff_common::task::{Message, Order};
@@ -24,8 +24,9 @@ impl TryFrom<Order> for FromCoordinator {
     fn try_from(order: Order) -> Result<Self> {
         use from_coordinator::Kind;
         let kind = match order {
-            Order::Job(job) => Kind::Job(encode(&job)?),
-            Order::Run(attempt, task) => Kind::Run(Run { attempt, task: encode(&task)? }),
+            Order::Job(number, job) => Kind::Job(Job { number, job: encode(&job)? }),
+            Order::Forget(job) => Kind::Forget(job),
+            Order::Run(attempt, job, task) => Kind::Run(Run { attempt, job, task: encode(&task)? }),
             Order::Cancel(attempt) => Kind::Cancel(attempt),
             Order::End => Kind::End(Signal {}),
         };
@@ -39,8 +40,9 @@ impl TryFrom<FromCoordinator> for Order {
     fn try_from(message: FromCoordinator) -> Result<Self> {
         use from_coordinator::Kind;
         Ok(match message.kind {
-            Some(Kind::Job(job)) => Order::Job(decode(&job)?),
-            Some(Kind::Run(run)) => Order::Run(run.attempt, decode(&run.task)?),
+            Some(Kind::Job(job)) => Order::Job(job.number, decode(&job.job)?),
+            Some(Kind::Forget(job)) => Order::Forget(job),
+            Some(Kind::Run(run)) => Order::Run(run.attempt, run.job, decode(&run.task)?),
             Some(Kind::Cancel(attempt)) => Order::Cancel(attempt),
             Some(Kind::End(_)) => Order::End,
             Some(Kind::Welcome(_)) | None => return Err(out_of_turn()),

@@ -2,7 +2,9 @@
 
 use crate::{Access, Entry, join};
 use bytes::Bytes;
+use shardiff_common::memory::{Pool, Reservation};
 use shardiff_common::staged::{Chunk, Lane, Piece};
+use shardiff_common::task::JobId;
 use shardiff_common::{Class, Error, Result};
 use std::collections::HashMap;
 use std::fs::File;
@@ -22,16 +24,29 @@ pub enum Exchange {
 }
 
 pub struct Own {
-    free: usize,
-    objects: HashMap<Arc<str>, (Lane, Held)>,
+    memory: Pool,
+    objects: HashMap<Arc<str>, (JobId, Lane, Held)>,
     /// One for each thread, so that writers do not wait for each other, and for each lane, so that it can be freed.
-    spills: HashMap<(Lane, ThreadId), Spill>,
+    spills: HashMap<(JobId, Lane, ThreadId), Spill>,
 }
 
 #[derive(Clone)]
 enum Held {
     Memory(Bytes),
+    /// Where in the file the object's first byte is, or would be.
     Disk(Spill, u64),
+}
+
+/// An object's memory goes back to the pool when its last reader lets go.
+struct Reserved {
+    bytes: Vec<u8>,
+    _reservation: Reservation,
+}
+
+impl AsRef<[u8]> for Reserved {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 /// A temporary file with no name, which the system removes even after `kill -9`. Clones share it. Only one thread
@@ -74,30 +89,52 @@ fn damaged(piece: &Piece, how: &str) -> Error {
         .hint("run again, with a staging folder that nothing else writes to or cleans")
 }
 
+fn checked((piece, bytes): (&Piece, Bytes)) -> Result<Bytes> {
+    let intact = |(chunk, span): (&Chunk, Range<u64>)| {
+        let bytes = bytes.get((span.start - piece.start) as usize..(span.end - piece.start) as usize);
+        bytes.is_some_and(|bytes| crc32fast::hash(bytes) == chunk.crc)
+    };
+    if piece.spans().all(intact) { Ok(bytes) } else { Err(damaged(piece, "is corrupt: its checksum does not match")) }
+}
+
 impl Exchange {
     pub fn own(memory: usize) -> Self {
-        Self::Own(Arc::new(Mutex::new(Own { free: memory, objects: HashMap::new(), spills: HashMap::new() })))
+        Self::Own(Arc::new(Mutex::new(Own {
+            memory: Pool::new(memory),
+            objects: HashMap::new(),
+            spills: HashMap::new(),
+        })))
     }
 
     /// Stages an object. `ends` gives each chunk's part and end, in order; empty chunks are left out of the index.
-    pub fn write(&self, lane: Lane, name: &str, mut bytes: Vec<u8>, ends: &[(u32, usize)]) -> Result<Piece> {
+    pub fn write(
+        &self,
+        job: JobId,
+        lane: Lane,
+        name: &str,
+        mut bytes: Vec<u8>,
+        ends: &[(u32, usize)],
+    ) -> Result<Piece> {
+        let reservation = if let Self::Own(own) = self { lock(own).memory.reserve(bytes.len()) } else { None };
         let mut start = 0;
         let chunks = ends.iter().filter_map(|&(part, end)| {
             let chunk = &bytes[std::mem::replace(&mut start, end)..end];
-            (!chunk.is_empty()).then(|| Chunk { part, crc: crc32fast::hash(chunk), end: end as u64 })
+            // What never leaves this process's memory needs no checksum.
+            let crc = if reservation.is_some() { 0 } else { crc32fast::hash(chunk) };
+            (!chunk.is_empty()).then_some(Chunk { part, crc, end: end as u64 })
         });
         let piece = Piece { lane, name: name.into(), start: 0, chunks: chunks.collect() };
         match self {
             Self::Shared { access, folder } => access.put(&join(folder, name), vec![bytes.into()])?,
             Self::Own(own) => {
-                let spill = lock(own).room(lane, bytes.len())?;
-                let held = if let Some(spill) = spill {
-                    Held::Disk(spill.clone(), spill.append(&bytes)?.start)
-                } else {
+                let held = if let Some(_reservation) = reservation {
                     bytes.shrink_to_fit();
-                    Held::Memory(bytes.into())
+                    Held::Memory(Bytes::from_owner(Reserved { bytes, _reservation }))
+                } else {
+                    let spill = lock(own).spill(job, lane)?;
+                    Held::Disk(spill.clone(), spill.append(&bytes)?.start)
                 };
-                lock(own).objects.insert(piece.name.clone(), (lane, held));
+                lock(own).objects.insert(piece.name.clone(), (job, lane, held));
             }
         }
         Ok(piece)
@@ -105,34 +142,45 @@ impl Exchange {
 
     /// The bytes of each piece, checked against its checksums.
     pub fn read(&self, pieces: &[Piece]) -> Result<Vec<Bytes>> {
-        let read = match self {
+        match self {
             Self::Shared { access, folder } => {
                 let range = |piece: &Piece| {
                     (Entry { location: join(folder, &piece.name), size: piece.range().end, etag: None }, piece.range())
                 };
-                access.read_many(&pieces.iter().map(range).collect::<Vec<_>>()).map_err(|error| error.at("staging"))?
+                let read = access.read_many(&pieces.iter().map(range).collect::<Vec<_>>());
+                pieces.iter().zip(read.map_err(|error| error.at("staging"))?).map(checked).collect()
             }
-            Self::Own(own) => pieces.iter().map(|piece| Self::read_own(own, piece)).collect::<Result<_>>()?,
-        };
-        for (piece, bytes) in pieces.iter().zip(&read) {
-            let intact = |(chunk, span): (&Chunk, Range<u64>)| {
-                let bytes = bytes.get((span.start - piece.start) as usize..(span.end - piece.start) as usize);
-                bytes.is_some_and(|bytes| crc32fast::hash(bytes) == chunk.crc)
-            };
-            if !piece.spans().all(intact) {
-                return Err(damaged(piece, "is corrupt: its checksum does not match"));
-            }
+            Self::Own(own) => pieces.iter().map(|piece| Self::read_own(own, piece)).collect(),
         }
-        Ok(read)
     }
 
     fn read_own(own: &Mutex<Own>, piece: &Piece) -> Result<Bytes> {
-        let held = lock(own).objects.get(&piece.name).map(|(_, held)| held.clone());
+        let held = lock(own).objects.get(&piece.name).map(|(.., held)| held.clone());
         let Range { start, end } = piece.range();
         match held.ok_or_else(|| damaged(piece, "is gone"))? {
             Held::Memory(bytes) => Ok(bytes.slice(start as usize..end as usize)),
-            Held::Disk(spill, offset) => spill.read(offset + start..offset + end),
+            Held::Disk(spill, at) => checked((piece, spill.read(at.wrapping_add(start)..at.wrapping_add(end))?)),
         }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self, Self::Shared { folder, .. } if !crate::is_local(folder))
+    }
+
+    /// An exchange on this machine's disk from which any chunks of these pieces, each of another object, can be read.
+    pub fn copy(&self, pieces: &[Piece], memory: usize, go_on: impl Fn() -> Result<()>) -> Result<Self> {
+        let spill = Spill::new()?;
+        self.each_chunk(pieces, memory, |chunk| go_on().and_then(|()| spill.append(&chunk).map(drop)))?;
+        let mut end = 0;
+        let objects = pieces.iter().map(|piece| {
+            end += piece.bytes();
+            (piece.name.clone(), (0, piece.lane, Held::Disk(spill.clone(), end.wrapping_sub(piece.range().end))))
+        });
+        Ok(Self::Own(Arc::new(Mutex::new(Own {
+            memory: Pool::new(0),
+            objects: objects.collect(),
+            spills: HashMap::new(),
+        }))))
     }
 
     /// Gives each chunk to `take`, in order, holding about `memory` bytes at a time.
@@ -164,13 +212,11 @@ impl Exchange {
     }
 
     /// Frees what no task will read again. A shared folder keeps it, because a resumed run may.
-    pub fn release(&self, done: impl Fn(Lane) -> bool) {
+    pub fn release(&self, done: impl Fn(JobId, Lane) -> bool) {
         let Self::Own(own) = self else { return };
         let own = &mut *lock(own);
-        let spills: Vec<_> = own.spills.extract_if(|(lane, _), _| done(*lane)).collect();
-        for (_, (_, held)) in own.objects.extract_if(|_, (lane, _)| done(*lane)) {
-            own.free += if let Held::Memory(bytes) = held { bytes.len() } else { 0 };
-        }
+        let spills: Vec<_> = own.spills.extract_if(|(job, lane, _), _| done(*job, *lane)).collect();
+        own.objects.retain(|_, (job, lane, _)| !done(*job, *lane));
         if !spills.is_empty() {
             // Closing a large file takes long, and the next stage need not wait for it.
             drop(std::thread::Builder::new().spawn(|| drop(spills)));
@@ -179,16 +225,11 @@ impl Exchange {
 }
 
 impl Own {
-    /// Reserves memory, or else returns the file to write to.
-    fn room(&mut self, lane: Lane, bytes: usize) -> Result<Option<Spill>> {
-        if bytes <= self.free {
-            self.free -= bytes;
-            return Ok(None);
-        }
-        Ok(Some(match self.spills.entry((lane, std::thread::current().id())) {
+    fn spill(&mut self, job: JobId, lane: Lane) -> Result<Spill> {
+        Ok(match self.spills.entry((job, lane, std::thread::current().id())) {
             std::collections::hash_map::Entry::Occupied(open) => open.get().clone(),
             std::collections::hash_map::Entry::Vacant(place) => place.insert(Spill::new()?).clone(),
-        }))
+        })
     }
 }
 
@@ -212,11 +253,16 @@ mod tests {
         let shared =
             Exchange::Shared { access: Access::new(Role::Staging, &[]), folder: folder.path().display().to_string() };
         for exchange in [Exchange::own(1 << 20), Exchange::own(0), shared] {
-            let write =
-                |name| exchange.write(Lane::Spool, name, b"aabbbc".into(), &[(0, 2), (1, 2), (2, 5), (3, 6)]).unwrap();
+            let write = |name| {
+                exchange.write(0, Lane::Spool, name, b"aabbbc".into(), &[(0, 2), (1, 2), (2, 5), (3, 6)]).unwrap()
+            };
             let pieces = shardiff_common::staged::parts(&[write("x"), write("y")], 1..4);
             for memory in [1, 4, 100] {
                 assert_eq!(chunks(&exchange, &pieces, memory).unwrap(), ["bbb", "c", "bbb", "c"]);
+            }
+            if !matches!(&exchange, Exchange::Own(own) if lock(own).spills.is_empty()) {
+                let copy = exchange.copy(&pieces, 4, || Ok(())).unwrap();
+                assert_eq!(chunks(&copy, &shardiff_common::staged::parts(&pieces, 3..4), 100).unwrap(), ["c", "c"]);
             }
         }
     }
@@ -226,7 +272,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let exchange =
             Exchange::Shared { access: Access::new(Role::Staging, &[]), folder: folder.path().display().to_string() };
-        let piece = exchange.write(Lane::Spool, "x", b"abc".into(), &[(0, 3)]).unwrap();
+        let piece = exchange.write(0, Lane::Spool, "x", b"abc".into(), &[(0, 3)]).unwrap();
         std::fs::write(folder.path().join("x"), b"abd").unwrap();
         assert!(exchange.read(&[piece]).unwrap_err().message.contains("checksum"));
     }

@@ -21,12 +21,12 @@ from proxy import Fault
 # A scan task takes about 16 small files, so each side has three.
 FILES, ROWS = 36, 7200
 TOKEN = "the-token-of-this-run"
-STAGES = ["Scan", "Match", "Look", "Fetch(0)", "Compare(0)", "Fetch(1)", "Compare(1)", "Context"]
+STAGES = ["Scan", "Match", "Sample", "Fetch(0)", "Compare(0)", "Fetch(1)", "Compare(1)", "Context"]
 ANSWER = ["verdict", "complete", "rows", "keys", "columns", "samples", "locations", "hints", "notes"]
 
 
 def table(side):
-    """Many rows differ in `amount`. The last differs in `name`, which no probe sees, so there is a second round."""
+    """Many rows differ in `amount`. The last differs in `name`, which no early pair shows, so there is a second round."""
     changed = side == "target"
     ids = [n for n in range(ROWS) if n % 500 != (7 if changed else 9)]
     rows = pa.table(
@@ -315,7 +315,7 @@ def test_a_run_whose_inputs_or_options_have_changed_starts_again(cluster, minio,
     bucket = minio.bucket(TABLES | ({old: TABLES["source/part-00.parquet"]} if change == "input" else {}))
     cluster.tables = tables_in(bucket)
     options = ["--normalize", "amount=round:0"] if change == "option" else []
-    first, worker, hold = cluster.stopped_in("Look", "--run-id", "nightly", *options)
+    first, worker, hold = cluster.stopped_in("Sample", "--run-id", "nightly", *options)
     first.terminate()
     assert first.status == 143
     hold.release(Fault.CUT)

@@ -1,11 +1,11 @@
 //! What every stage works with: the job made ready, and one attempt's share of the worker.
 
-use crate::Embedded;
-use shardiff_common::input::Role;
+use shardiff_common::input::{Input, Role};
 use shardiff_common::job::{Column, Job};
+use shardiff_common::memory::{Pool, Reservation, Share};
 use shardiff_common::staged::{Lane, Piece};
 use shardiff_common::tally::Metrics;
-use shardiff_common::task::{AttemptId, Outcome, Task};
+use shardiff_common::task::{AttemptId, JobId};
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::{Reader, Spec};
 use shardiff_storage::{Access, Exchange, Settings};
@@ -14,8 +14,17 @@ use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-/// A [`Job`] with its rules built and its storage open. All of a worker's tasks share it.
+/// What a worker in the coordinator's process shares with it, secrets included.
+#[derive(Clone)]
+pub struct Embedded {
+    pub exchange: Exchange,
+    pub access: Sides<Access>,
+    pub inputs: Sides<Input>,
+}
+
+/// A [`Job`] with its rules built and its storage open. All of its tasks on a worker share it.
 pub struct Context {
+    number: JobId,
     pub job: Arc<Job>,
     pub columns: Vec<Column>,
     pub filters: Sides<Option<Filter>>,
@@ -27,9 +36,12 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(job: Arc<Job>, embedded: Option<Embedded>) -> Result<Self> {
+    pub fn new(number: JobId, job: Arc<Job>, embedded: Option<Embedded>) -> Result<Self> {
         let open = |role, options: &Vec<_>| Access::from_settings(&Settings { role, options: options.clone() });
         let exchange = match (&embedded, &job.staging) {
+            (Some(Embedded { exchange: Exchange::Shared { access, folder }, .. }), _) => {
+                Exchange::Shared { access: access.fork(), folder: folder.clone() }
+            }
             (Some(embedded), _) => embedded.exchange.clone(),
             (None, Some(staging)) => {
                 Exchange::Shared { access: open(Role::Staging, &staging.storage), folder: staging.folder.clone() }
@@ -41,7 +53,16 @@ impl Context {
             None => open(Role::Side(side), &job.tables[side].storage),
         });
         let filters = Sides::try_new(|side| job.filter.as_ref().map(|spec| Filter::new(spec, side)).transpose())?;
-        Ok(Self { columns: job.prepare()?, filters, exchange, access, embedded, readers: Sides::default(), job })
+        Ok(Self {
+            number,
+            columns: job.prepare()?,
+            filters,
+            exchange,
+            access,
+            embedded,
+            readers: Sides::default(),
+            job,
+        })
     }
 
     pub fn reader(&self, side: Side) -> Result<Arc<dyn Reader>> {
@@ -69,10 +90,11 @@ impl Context {
 pub struct Attempt<'a> {
     pub context: &'a Context,
     pub job: &'a Job,
-    /// All that it may hold. Each stage says how it divides this.
-    pub memory: usize,
-    /// What it may hold for one outsize row or page.
-    pub largest: usize,
+    /// All that it may hold, which [`shardiff_common::memory`] divides.
+    memory: usize,
+    pool: Pool,
+    /// The same, if the process took all that it may.
+    pub ceiling: usize,
     id: AttemptId,
     cancelled: &'a AtomicBool,
     written: Cell<u32>,
@@ -80,31 +102,32 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    pub fn new(context: &'a Context, id: AttemptId, memory: usize, largest: usize, cancelled: &'a AtomicBool) -> Self {
-        Self {
-            context,
-            job: &context.job,
-            // Writing Parquet frees buffers of many sizes, and the allocator is slow to give those back.
-            memory: if context.job.manifest { memory / 4 * 3 } else { memory },
-            largest,
-            id,
-            cancelled,
-            written: Cell::new(0),
-            metrics: RefCell::default(),
-        }
+    pub fn new(context: &'a Context, id: AttemptId, memory: usize, ceiling: usize, cancelled: &'a AtomicBool) -> Self {
+        let (written, metrics) = Default::default();
+        Self { context, job: &context.job, memory, pool: Pool::new(memory), ceiling, id, cancelled, written, metrics }
     }
 
-    pub fn run(&self, task: &Task) -> Result<Outcome> {
-        let mut outcome = match task {
-            Task::Scan { side, splits } => crate::scan::run(self, *side, splits),
-            Task::Match(task) => crate::matching::run(self, task),
-            Task::Show(task) => crate::show::run(self, task),
-            Task::Fetch(target) => crate::fetch::run(self, target),
-            Task::Compare { source, cells } => crate::compare::run(self, source, cells),
-        }?;
+    /// The same attempt, to be made again with the memory of so many slots. Its objects take new names.
+    pub fn widened(self, slots: usize) -> Self {
+        let memory = self.memory * slots;
+        Self { memory, pool: Pool::new(memory), ceiling: self.ceiling * slots, ..self }
+    }
+
+    /// For memory that is held briefly, or that a reader keeps to.
+    pub fn share(&self, share: Share) -> usize {
+        share.of(self.memory)
+    }
+
+    /// For a buffer that stays.
+    pub fn reserve(&self, share: Share) -> Result<Reservation> {
+        let reserved = self.pool.reserve(self.share(share));
+        reserved.ok_or_else(|| Error::internal("a stage's shares of memory come to more than the whole"))
+    }
+
+    /// What it has cost so far.
+    pub fn take_metrics(&self) -> Metrics {
         let bytes_read = Side::BOTH.iter().map(|&side| self.context.access[side].take_bytes_read()).sum();
-        outcome.tally.metrics = Metrics { bytes_read, ..self.metrics.take() };
-        Ok(outcome)
+        Metrics { bytes_read, ..self.metrics.take() }
     }
 
     /// Long loops call this now and then.
@@ -123,8 +146,9 @@ impl<'a> Attempt<'a> {
             Lane::Spool => "spool",
             Lane::Manifest => "manifest",
         };
-        let name = format!("{kind}-{:x}-{}", self.id, self.written.replace(self.written.get() + 1));
-        self.context.exchange.write(lane, &name, bytes, ends)
+        let job = self.context.number;
+        let name = format!("{kind}-{job}-{:x}-{}", self.id, self.written.replace(self.written.get() + 1));
+        self.context.exchange.write(job, lane, &name, bytes, ends)
     }
 
     /// How large an object should grow, given `room` for it. Large ones save requests, small ones stay in the cache.

@@ -1,4 +1,4 @@
-//! Rows that a stage keeps: gathered from a reader, made compact, and staged as Arrow IPC.
+//! Rows that a stage keeps: made compact, and staged as Arrow IPC.
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, ListArray, RecordBatch, StructArray, UInt32Array};
@@ -8,57 +8,7 @@ use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
 use arrow_schema::{DataType, Field, Schema};
 use bytes::Bytes;
 use shardiff_common::{Error, Result};
-use shardiff_formats::{Places, Sink};
-use std::ops::ControlFlow;
 use std::sync::Arc;
-
-/// A sink that hands each window on whole.
-pub struct Gather<F> {
-    places: Vec<u64>,
-    columns: Vec<Vec<ArrayRef>>,
-    take: F,
-}
-
-impl<F: FnMut(&[u64], Vec<ArrayRef>) -> Result<()>> Gather<F> {
-    pub fn new(columns: usize, take: F) -> Self {
-        Self { places: Vec::new(), columns: vec![Vec::new(); columns], take }
-    }
-}
-
-impl<F: FnMut(&[u64], Vec<ArrayRef>) -> Result<()>> Sink for Gather<F> {
-    fn begin(&mut self, places: Places) -> Result<()> {
-        self.places.clear();
-        match places {
-            Places::Run(run) => self.places.extend(run),
-            Places::Each(places) => self.places.extend_from_slice(places),
-        }
-        Ok(())
-    }
-
-    fn cells(&mut self, _offset: usize, first: usize, arrays: &[ArrayRef]) -> Result<()> {
-        for (column, cells) in self.columns[first..].iter_mut().zip(arrays) {
-            column.push(compact(cells)?);
-        }
-        Ok(())
-    }
-
-    fn idle(&mut self) -> Result<()> {
-        (self.take)(&[], Vec::new())
-    }
-
-    fn end(&mut self) -> Result<ControlFlow<()>> {
-        let columns = self.columns.iter_mut().map(std::mem::take);
-        if self.places.is_empty() {
-            columns.for_each(drop);
-            return Ok(ControlFlow::Continue(()));
-        }
-        let columns = columns.map(|pieces| concat(&pieces)).collect::<Result<Vec<_>>>()?;
-        if columns.iter().any(|cells| cells.len() != self.places.len()) {
-            return Err(Error::internal("a reader did not give each cell once"));
-        }
-        (self.take)(&self.places, columns).map(ControlFlow::Continue)
-    }
-}
 
 pub fn concat(pieces: &[ArrayRef]) -> Result<ArrayRef> {
     match pieces {
@@ -81,6 +31,16 @@ pub fn take(columns: &[ArrayRef], rows: impl IntoIterator<Item = u32>) -> Result
 
 pub fn bytes(columns: &[ArrayRef]) -> usize {
     columns.iter().map(|cells| cells.get_array_memory_size()).sum()
+}
+
+/// The bytes of the long strings and nested values among these cells, which alone can make one row large.
+pub fn text_bytes(columns: &[ArrayRef]) -> usize {
+    let bytes = |cells: &ArrayRef| match cells.data_type() {
+        DataType::BinaryView => cells.as_binary_view().data_buffers().iter().map(Buffer::len).sum(),
+        DataType::List(_) | DataType::Struct(_) => cells.get_buffer_memory_size(),
+        _ => 0,
+    };
+    columns.iter().map(bytes).sum()
 }
 
 /// The same cells, holding no page or block that they were cut from.

@@ -6,6 +6,7 @@ use crate::sorted::Sorted;
 use crate::{batches, order};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, FixedSizeBinaryArray};
+use shardiff_common::memory::{Reservation, reread};
 use shardiff_common::split::Position;
 use shardiff_common::staged::{self, Lane, Piece, Want, group_of};
 use shardiff_common::task::Reread;
@@ -21,7 +22,7 @@ fn wants_of(batch: &[ArrayRef]) -> &[Want] {
 
 /// The rows of a batch whose partners are in a range.
 fn within(batch: &[ArrayRef], partners: &Range<Position>) -> Range<u32> {
-    let before = |position| wants_of(batch).partition_point(|want| want.link < position) as u32;
+    let before = |position| wants_of(batch).partition_point(|want| want.partner() < position) as u32;
     before(partners.start)..before(partners.end)
 }
 
@@ -30,18 +31,19 @@ const BATCHES: usize = 8;
 /// Smaller batches would cost more in headers and index entries than they save.
 const LEAST_BATCH_BYTES: usize = 128 << 10;
 
-/// It holds a third of the attempt's memory at most.
 pub struct Writer<'a> {
     attempt: &'a Attempt<'a>,
     task: &'a Reread,
     pending: Vec<Vec<ArrayRef>>,
     pending_bytes: usize,
     objects: Vec<Piece>,
+    memory: Reservation,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(attempt: &'a Attempt, task: &'a Reread) -> Self {
-        Self { attempt, task, pending: Vec::new(), pending_bytes: 0, objects: Vec::new() }
+    pub fn new(attempt: &'a Attempt, task: &'a Reread) -> Result<Self> {
+        let memory = attempt.reserve(reread::CELLS)?;
+        Ok(Self { attempt, task, pending: Vec::new(), pending_bytes: 0, objects: Vec::new(), memory })
     }
 
     pub fn push(&mut self, wants: &[Want], columns: &[ArrayRef]) -> Result<()> {
@@ -53,20 +55,20 @@ impl<'a> Writer<'a> {
         let batch = [&[Arc::new(wants) as ArrayRef], columns].concat();
         self.pending_bytes += batches::bytes(&batch);
         self.pending.push(batch);
-        if self.pending_bytes >= self.attempt.object_bytes(self.attempt.memory / 16) { self.flush() } else { Ok(()) }
+        if self.pending_bytes >= self.attempt.object_bytes(self.memory.bytes()) { self.flush() } else { Ok(()) }
     }
 
     fn flush(&mut self) -> Result<()> {
         let batch = batches::concat_columns(std::mem::take(&mut self.pending))?;
         let bytes = std::mem::take(&mut self.pending_bytes);
         let (mut object, mut ends) = (Vec::with_capacity(bytes * 9 / 8), Vec::new());
-        let mut order: Vec<_> = wants_of(&batch).iter().map(|want| want.link).zip(0u32..).collect();
-        order::by_position(&mut order, |(link, _)| *link);
+        let mut order: Vec<_> = wants_of(&batch).iter().map(|want| want.partner()).zip(0u32..).collect();
+        order::by_position(&mut order, |(partner, _)| *partner);
         let (groups, least_rows) = (&self.task.groups.source, (LEAST_BATCH_BYTES * order.len()).div_ceil(bytes));
         let mut rest = &order[..];
-        while let Some(group) = rest.first().map(|(link, _)| group_of(groups, *link)) {
+        while let Some(group) = rest.first().map(|(partner, _)| group_of(groups, *partner)) {
             let rows;
-            (rows, rest) = rest.split_at(rest.partition_point(|(link, _)| group_of(groups, *link) == group));
+            (rows, rest) = rest.split_at(rest.partition_point(|(partner, _)| group_of(groups, *partner) == group));
             for rows in rows.chunks(rows.len().div_ceil((rows.len() / least_rows).clamp(1, BATCHES))) {
                 batches::encode(&batches::take(&batch, rows.iter().map(|(_, row)| *row))?, &mut object)?;
                 ends.push((group as u32, object.len()));
@@ -102,20 +104,26 @@ pub struct Reader<'a> {
     batches: Vec<Vec<ArrayRef>>,
     /// The loaded rows that are still to come: the partner's position, the batch and the row.
     order: VecDeque<(Position, u32, u32)>,
+    _memory: Reservation,
 }
 
 impl<'a> Reader<'a> {
     /// `partners` are the source's wants, which show where to cut the rows into ranges that fit.
-    pub fn new(attempt: &'a Attempt, pieces: &[Piece], partners: &mut Sorted<Want>, memory: usize) -> Result<Self> {
+    pub fn new(
+        attempt: &'a Attempt,
+        pieces: &[Piece],
+        partners: &mut Sorted<Want>,
+        memory: Reservation,
+    ) -> Result<Self> {
         let bytes = staged::bytes(pieces) as usize + 2 * partners.len() * size_of::<(Position, u32, u32)>();
-        let count = bytes.div_ceil(memory).min(partners.len());
+        let count = bytes.div_ceil(memory.bytes()).min(partners.len());
         let cuts =
             (1..count).map(|nth| Ok(partners.get(nth * partners.len() / count)?.map_or(0, |want| want.position)));
         let cuts = cuts.collect::<Result<Vec<_>>>()?;
         let ranges =
             [0].iter().chain(&cuts).zip(cuts.iter().chain(&[Position::MAX])).map(|(from, to)| *from..*to).collect();
         let (pieces, batches, order) = (pieces.to_vec(), Vec::new(), VecDeque::new());
-        let mut reader = Self { attempt, pieces, ranges, spilled: None, batches, order };
+        let mut reader = Self { attempt, pieces, ranges, spilled: None, batches, order, _memory: memory };
         let batches: usize = reader.pieces.iter().map(|piece| piece.chunks.len()).sum();
         if cuts.len() * reader.pieces.len() > REREADS * batches {
             reader.spill()?;
@@ -141,7 +149,7 @@ impl<'a> Reader<'a> {
     }
 
     fn each_batch(&self, pieces: &[Piece], mut take: impl FnMut(Vec<ArrayRef>) -> Result<()>) -> Result<()> {
-        self.attempt.context.exchange.each_chunk(pieces, self.attempt.memory / 16, |chunk| {
+        self.attempt.context.exchange.each_chunk(pieces, self.attempt.share(reread::CELLS), |chunk| {
             self.attempt.go_on()?;
             take(batches::decode(chunk)?)
         })
@@ -182,9 +190,9 @@ impl<'a> Reader<'a> {
         let mut order = Vec::from(std::mem::take(&mut self.order));
         order.reserve_exact(self.batches.iter().map(|batch| batch[0].len()).sum());
         for (batch, number) in self.batches.iter().zip(0..) {
-            order.extend(wants_of(batch).iter().zip(0..).map(|(want, row)| (want.link, number, row)));
+            order.extend(wants_of(batch).iter().zip(0..).map(|(want, row)| (want.partner(), number, row)));
         }
-        order::by_position(&mut order, |(link, ..)| *link);
+        order::by_position(&mut order, |(partner, ..)| *partner);
         self.order = order.into();
     }
 

@@ -4,7 +4,7 @@ use crate::{Budget, Crew};
 use arrow_flight::flight_service_client::FlightServiceClient;
 use shardiff_common::tally::Tally;
 use shardiff_common::task::{AttemptId, Message, Order, Outcome};
-use shardiff_common::{BUILD, Error, Result};
+use shardiff_common::{Error, Result};
 use shardiff_proto::rpc::coordinator_client::CoordinatorClient;
 use shardiff_proto::rpc::{FromCoordinator, FromWorker, Welcome, from_coordinator, from_worker};
 use shardiff_proto::{MESSAGE_BYTES, Token, flight};
@@ -27,6 +27,7 @@ const SILENCE: Duration = Duration::from_secs(10);
 
 pub struct Client<'a> {
     pub coordinator: &'a str,
+    pub build: &'a str,
     pub token: Token,
     /// PEM. Without it, an `https://` coordinator is checked against the system's roots.
     pub authority: Option<Vec<u8>>,
@@ -117,7 +118,7 @@ impl Client<'_> {
             match status.code() {
                 Code::Unauthenticated => return refused("set SHARDIFF_TOKEN to the coordinator's".to_owned()),
                 Code::FailedPrecondition => {
-                    return refused(format!("this worker is version {BUILD}: run one build everywhere"));
+                    return refused(format!("this worker is version {}: run one build everywhere", self.build));
                 }
                 _ if status.message().contains("invalid peer certificate") => {
                     return Err(Error::input(format!("{}: {}", self.address(), status.message()))
@@ -139,7 +140,7 @@ impl Client<'_> {
     async fn greet(&self, endpoint: &Endpoint) -> Result<Session, Status> {
         let channel = endpoint.connect().await.map_err(|error| Status::unavailable(cause(&error)))?;
         let (outgoing, messages) = unbounded_channel();
-        let _ = outgoing.send(FromWorker { kind: Some(from_worker::Kind::Hello(BUILD.into())) });
+        let _ = outgoing.send(FromWorker { kind: Some(from_worker::Kind::Hello(self.build.into())) });
         let mut client = CoordinatorClient::new(channel.clone()).max_decoding_message_size(MESSAGE_BYTES);
         let mut orders = client.work(self.token.sign(UnboundedReceiverStream::new(messages))).await?.into_inner();
         match orders.message().await?.and_then(|message| message.kind) {

@@ -6,14 +6,16 @@
 use crate::attempt::Attempt;
 use crate::manifest::{self, Manifest};
 use crate::scatter::Wants;
-use crate::{cells, reread, show};
+use crate::{cells, reread, sample};
 use arrow_array::ArrayRef;
 use shardiff_common::job::Pairing;
+use shardiff_common::memory::reread::{PARTNERS, PARTNERS_BESIDE_MANIFEST};
+use shardiff_common::memory::slot;
 use shardiff_common::report::{Cause, PathChange};
-use shardiff_common::split::split_of;
+use shardiff_common::split::{Position, split_of};
 use shardiff_common::staged::{Lane, Piece, Want};
-use shardiff_common::tally::{self, CauseTally, ChangedCell, ChangedRow, ColumnTally, DRAWN, Tally, draw};
-use shardiff_common::task::{Outcome, Reread, SAMPLE_BYTES};
+use shardiff_common::tally::{self, CauseTally, ChangedCell, ChangedRow, ColumnTally, DRAWN, First, Tally, draw};
+use shardiff_common::task::{Outcome, Reread, sample_bytes};
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_values::rule::Change;
 
@@ -24,10 +26,13 @@ pub fn run(attempt: &Attempt, task: &Reread, staged: &[Piece]) -> Result<Outcome
     let keys = attempt.job.keys();
     let columns: Vec<_> = (0..keys).chain(task.columns.iter().copied()).collect();
     let mut wants = reread::wants(attempt, task)?;
-    // A manifest takes its share of the memory from the partners'.
-    let (share, batch) = if attempt.job.manifest { (6, manifest::batch_rows(attempt)) } else { (3, BATCH) };
-    let mut partners = cells::Reader::new(attempt, staged, &mut wants, attempt.memory / share)?;
-    let mut comparer = Comparer::new(attempt, task);
+    let (share, batch) = if attempt.job.manifest {
+        (PARTNERS_BESIDE_MANIFEST, manifest::batch_rows(attempt))
+    } else {
+        (PARTNERS, BATCH)
+    };
+    let mut partners = cells::Reader::new(attempt, staged, &mut wants, attempt.reserve(share)?)?;
+    let mut comparer = Comparer::new(attempt, task)?;
     reread::rows(attempt, Side::Source, &task.splits, &mut wants, &columns, |wants, arrays| {
         let (wants, arrays) = comparer.manifest.take_lone(Side::Source, wants, arrays)?;
         let mut done = 0;
@@ -71,23 +76,27 @@ struct Comparer<'a> {
     changed_in_split: Sides<Vec<u64>>,
     again: Sides<Wants<'a>>,
     manifest: Manifest<'a>,
+    samples: Samples<'a>,
 }
 
 impl<'a> Comparer<'a> {
-    fn new(attempt: &'a Attempt, task: &'a Reread) -> Self {
-        Self {
+    fn new(attempt: &'a Attempt, task: &'a Reread) -> Result<Self> {
+        Ok(Self {
             attempt,
             task,
             tally: Tally::default(),
             columns: vec![Default::default(); task.columns.len()],
             changed_in_split: Sides::new(|side| vec![0; attempt.job.tables[side].splits as usize]),
-            again: Sides::new(|side| Wants::new(attempt, Lane::Wants(side, task.round + 1), &task.groups[side])),
+            again: Sides::try_new(|side| Wants::new(attempt, Lane::Wants(side, task.round + 1), &task.groups[side]))?,
             manifest: Manifest::new(attempt),
-        }
+            samples: Samples { attempt, task, differing_cells: Vec::new(), weight: 0 },
+        })
     }
 
     fn compare(&mut self, pairs: &Pairs) -> Result<()> {
         let (mut differing, mut statuses) = self.find_differences(pairs)?;
+        self.samples.differing_cells = vec![0; statuses.len()];
+        differing.iter().flatten().for_each(|&row| self.samples.differing_cells[row as usize] += 1);
         for (nth, rows) in differing.iter_mut().enumerate() {
             self.explain(pairs, nth, rows, &mut statuses).map_err(self.attempt.in_column(self.task.columns[nth]))?;
         }
@@ -107,8 +116,7 @@ impl<'a> Comparer<'a> {
                     if self.tally.first_changed.admits(&{ wants.source.position }, samples) {
                         let columns =
                             (0..differing.len()).filter(|&nth| differing[nth].binary_search(&(row as u32)).is_ok());
-                        let sample = sample(self.attempt, self.task, pairs, row, columns)?;
-                        self.tally.first_changed.offer(wants.source.position, sample, samples);
+                        self.samples.keep(&mut self.tally.first_changed, samples, pairs, row, columns)?;
                     }
                 }
             }
@@ -118,7 +126,8 @@ impl<'a> Comparer<'a> {
 
     /// For each column, the rows whose cells hash differently; and for each row, whether those are all that differ.
     fn find_differences(&self, pairs: &Pairs) -> Result<(Vec<Vec<u32>>, Vec<Status>)> {
-        if pairs.wants.source.iter().zip(pairs.wants.target).any(|(source, target)| source.position != target.link) {
+        if pairs.wants.source.iter().zip(pairs.wants.target).any(|(source, target)| source.position != target.partner())
+        {
             return Err(Error::internal("staged cells do not line up with their partners"));
         }
         let mut rest = pairs.wants.map(|wants| wants.iter().map(|want| want.hash).collect::<Vec<_>>());
@@ -164,7 +173,7 @@ impl<'a> Comparer<'a> {
             tally.drawn.offer(draw(position), position, DRAWN);
             let examples = tally::examples(cause, attempt.job.samples);
             if tally.examples.admits(&position, examples) {
-                tally.examples.offer(position, sample(attempt, self.task, pairs, row, [nth])?, examples);
+                self.samples.keep(&mut tally.examples, examples, pairs, row, [nth])?;
             }
             Ok(())
         })?;
@@ -188,33 +197,60 @@ impl<'a> Comparer<'a> {
     }
 }
 
+/// Makes sample rows, and holds them to their share of the memory.
+struct Samples<'a> {
+    attempt: &'a Attempt<'a>,
+    task: &'a Reread,
+    /// For each of the pairs in hand.
+    differing_cells: Vec<u32>,
+    weight: usize,
+}
+
+impl Samples<'_> {
+    fn keep(
+        &mut self,
+        kept: &mut First<Position, ChangedRow>,
+        limit: usize,
+        pairs: &Pairs,
+        row: usize,
+        columns: impl IntoIterator<Item = usize>,
+    ) -> Result<()> {
+        let bytes = sample_bytes(self.differing_cells[row] as usize);
+        let sample = changed_row(self.attempt, self.task, pairs, row, columns, bytes)?;
+        self.weight += sample.weight();
+        self.weight -= kept.insert(pairs.wants.source[row].position, sample, limit).map_or(0, |old| old.weight());
+        tally::admit_samples(self.weight, slot::SAMPLES.of(self.attempt.ceiling))
+    }
+}
+
 /// One pair's key, and its cells in some of the round's columns.
-fn sample(
+fn changed_row(
     attempt: &Attempt,
     task: &Reread,
     pairs: &Pairs,
     row: usize,
     columns: impl IntoIterator<Item = usize>,
+    bytes: usize,
 ) -> Result<ChangedRow> {
     let key = match attempt.job.pairing {
-        Pairing::Position => vec![Some((pairs.wants.source[row].link + 1).to_string())],
+        Pairing::Position => vec![Some((pairs.wants.source[row].row_number() + 1).to_string())],
         _ => {
             let cells = pairs.keys.iter().enumerate();
             cells
-                .map(|(key, cells)| show::text(attempt, Side::Source, key, cells, row, SAMPLE_BYTES))
+                .map(|(key, cells)| sample::text(attempt, Side::Source, key, cells, row, bytes))
                 .collect::<Result<_>>()?
         }
     };
     let cell = |nth: usize| {
         let (column, cells) = (task.columns[nth], pairs.cells.map(|cells| &cells[nth]));
-        let values = show::change(attempt, column, cells, row, SAMPLE_BYTES)?;
+        let values = sample::change(attempt, column, cells, row, bytes)?;
         let rule = &attempt.context.columns[column].rule;
         let mut paths = Vec::new();
         if attempt.job.shows(column) {
             let forms = Sides::try_new(|side| rule.cell(side, cells[side], row))?;
             let found = rule.paths(&attempt.job.columns[column].name, &forms.source, &forms.target).into_iter();
             paths.extend(found.map(|PathChange { path, source, target }| {
-                let Sides { source, target } = show::cut_both(Sides { source, target }, SAMPLE_BYTES);
+                let Sides { source, target } = sample::cut_both(Sides { source, target }, bytes);
                 PathChange { path, source, target }
             }));
         }

@@ -1,20 +1,16 @@
 //! A worker's threads, and how they share its memory.
 
-use crate::attempt::{Attempt, Context};
-use shardiff_common::input::Input;
-use shardiff_common::task::{AttemptId, Message, Order, Task};
-use shardiff_common::{Class, Error, Result, Sides};
+use crate::attempt::{Attempt, Context, Embedded};
+use crate::{compare, fetch, matching, sample, scan};
+use shardiff_common::memory::slot;
+use shardiff_common::task::{AttemptId, JobId, Message, Order, Outcome, Task};
+use shardiff_common::{Class, Error, Result};
 use shardiff_storage::io::Turns;
-use shardiff_storage::{Access, Exchange};
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
-/// With less than this a task's buffers get so small that fewer threads are quicker.
-const LEAST_SLOT: usize = 24 << 20;
-/// A slot that only overlaps waiting is worth having if it can get this much.
-const LEAST_SPARE_SLOT: usize = 64 << 20;
 /// Tasks for each thread when they wait for a network.
 const OVERLAP: usize = 4;
 /// Values nest up to the stated depth, and a debug build's frames are large.
@@ -33,17 +29,9 @@ pub struct Budget {
 impl Budget {
     /// How many tasks run at once.
     pub fn slots(&self, remote: bool) -> usize {
-        let computing = self.threads.min(self.memory / LEAST_SLOT).max(1);
-        if remote { (computing * OVERLAP).min(self.memory / LEAST_SPARE_SLOT).max(computing) } else { computing }
+        let computing = self.threads.min(self.memory / slot::LEAST).max(1);
+        if remote { (computing * OVERLAP).min(self.memory / slot::LEAST_SPARE).max(computing) } else { computing }
     }
-}
-
-/// What a worker in the coordinator's process shares with it, secrets included.
-#[derive(Clone)]
-pub struct Embedded {
-    pub exchange: Exchange,
-    pub access: Sides<Access>,
-    pub inputs: Sides<Input>,
 }
 
 type Running = Arc<Mutex<HashMap<AttemptId, Arc<AtomicBool>>>>;
@@ -60,7 +48,7 @@ pub struct Crew {
     budget: Budget,
     embedded: Option<Embedded>,
     outbox: Arc<Outbox>,
-    context: Option<Arc<Result<Context>>>,
+    jobs: HashMap<JobId, Arc<Result<Context>>>,
     running: Running,
     queue: Option<Sender<Assignment>>,
 }
@@ -82,21 +70,22 @@ impl Crew {
     /// `send` takes the messages for the coordinator, from any thread.
     pub fn new(budget: Budget, embedded: Option<Embedded>, send: impl Fn(Message) + Send + Sync + 'static) -> Self {
         let outbox = Arc::new(Outbox(Box::new(send)));
-        Self { budget, embedded, outbox, context: None, running: Running::default(), queue: None }
+        Self { budget, embedded, outbox, jobs: HashMap::new(), running: Running::default(), queue: None }
     }
 
     /// Returns at once, and with nothing once the run has ended.
     pub fn obey(mut self, order: Order) -> Option<Self> {
         match order {
-            Order::Job(job) => {
+            Order::Job(number, job) => {
                 if self.queue.is_none() {
                     self.queue = Some(self.start(self.budget.slots(job.remote), STACK));
                 }
-                self.context = Some(Arc::new(Context::new(job, self.embedded.clone())));
+                self.jobs.insert(number, Arc::new(Context::new(number, job, self.embedded.clone())));
             }
-            Order::Run(id, task) => {
+            Order::Forget(number) => self.jobs.remove(&number).iter().flat_map(|job| &**job).for_each(Context::cancel),
+            Order::Run(id, job, task) => {
                 let cancelled = lock(&self.running).entry(id).or_default().clone();
-                let queued = self.queue.as_ref().zip(self.context.clone());
+                let queued = self.queue.as_ref().zip(self.jobs.get(&job).cloned());
                 if queued
                     .is_none_or(|(queue, context)| queue.send(Assignment { context, id, task, cancelled }).is_err())
                 {
@@ -116,11 +105,12 @@ impl Crew {
     fn start(&self, slots: usize, stack: usize) -> Sender<Assignment> {
         let (queue, assignments) = channel();
         let (assignments, turns) = (Arc::new(Mutex::new(assignments)), Turns::new(self.budget.threads));
-        let mut started = 0;
+        let (mut started, room) = (0, Arc::default());
         for _ in 0..slots {
             let slot = Slot {
-                memory: self.budget.memory / slots,
-                largest: self.budget.ceiling / slots / 2,
+                budget: self.budget,
+                slots,
+                room: Arc::clone(&room),
                 assignments: assignments.clone(),
                 turns: turns.clone(),
                 running: self.running.clone(),
@@ -142,15 +132,15 @@ impl Crew {
 impl Drop for Crew {
     fn drop(&mut self) {
         lock(&self.running).values().for_each(|flag| flag.store(true, Ordering::Relaxed));
-        if let Some(Ok(context)) = self.context.as_deref() {
-            context.cancel();
-        }
+        self.jobs.values().flat_map(|job| &**job).for_each(Context::cancel);
     }
 }
 
 struct Slot {
-    memory: usize,
-    largest: usize,
+    budget: Budget,
+    slots: usize,
+    /// Tasks share it, and one that needs the memory of all slots takes it alone.
+    room: Arc<RwLock<()>>,
     assignments: Arc<Mutex<Receiver<Assignment>>>,
     turns: Arc<Turns>,
     running: Running,
@@ -162,11 +152,8 @@ impl Slot {
         loop {
             self.outbox.0(Message::Pull);
             let Ok(Assignment { context, id, task, cancelled }) = lock(&self.assignments).recv() else { return };
-            let run = || {
-                let context = context.as_ref().as_ref().map_err(Error::clone)?;
-                Attempt::new(context, id, self.memory, self.largest, &cancelled).run(&task)
-            };
-            let outcome = self.turns.take(|| Error::catch(Class::Internal, run));
+            let context = context.as_ref().as_ref().map_err(Error::clone);
+            let outcome = context.and_then(|context| self.attempt(context, id, &task, &cancelled));
             lock(&self.running).remove(&id);
             match outcome {
                 _ if cancelled.load(Ordering::Relaxed) => {}
@@ -175,6 +162,34 @@ impl Slot {
             }
         }
     }
+
+    fn attempt(&self, context: &Context, id: AttemptId, task: &Task, cancelled: &AtomicBool) -> Result<Outcome> {
+        let Budget { memory, ceiling, .. } = self.budget;
+        let attempt = Attempt::new(context, id, memory / self.slots, ceiling / self.slots, cancelled);
+        let run = |attempt: &Attempt| self.turns.take(|| Error::catch(Class::Internal, || run(attempt, task)));
+        let shared = self.room.read();
+        match run(&attempt) {
+            Err(error) if error.class == Class::Resources && self.slots > 1 => {
+                drop(shared);
+                let _alone = self.room.write();
+                attempt.go_on()?;
+                run(&attempt.widened(self.slots))
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+fn run(attempt: &Attempt, task: &Task) -> Result<Outcome> {
+    let mut outcome = match task {
+        Task::Scan { side, splits } => scan::run(attempt, *side, splits),
+        Task::Match(task) => matching::run(attempt, task),
+        Task::Sample(task) => sample::run(attempt, task),
+        Task::Fetch(target) => fetch::run(attempt, target),
+        Task::Compare { source, cells } => compare::run(attempt, source, cells),
+    }?;
+    outcome.tally.metrics = attempt.take_metrics();
+    Ok(outcome)
 }
 
 #[cfg(test)]
@@ -185,13 +200,13 @@ mod tests {
     #[test]
     fn a_crew_without_threads_fails_a_task_and_does_not_just_wait() {
         let (said, messages) = channel();
-        let budget = Budget { threads: 2, memory: LEAST_SLOT, ceiling: LEAST_SLOT };
+        let budget = Budget { threads: 2, memory: slot::LEAST, ceiling: slot::LEAST };
         let mut crew = Crew::new(budget, None, move |message| drop(said.send(message)));
         // No system has room for such a stack.
         crew.queue = Some(crew.start(2, usize::MAX / 4));
-        crew.context = Some(Arc::new(Err(Error::cancelled())));
+        crew.jobs.insert(0, Arc::new(Err(Error::cancelled())));
         assert_eq!(messages.try_recv(), Ok(Message::Pull));
-        let _crew = crew.obey(Order::Run(7, Box::new(Task::Scan { side: Side::Source, splits: Vec::new() })));
+        let _crew = crew.obey(Order::Run(7, 0, Box::new(Task::Scan { side: Side::Source, splits: Vec::new() })));
         assert!(matches!(messages.try_recv(), Ok(Message::Failed(7, error)) if error.class == Class::Resources));
     }
 }

@@ -11,7 +11,7 @@ pub fn run(attempt: &Attempt, task: &Reread) -> Result<Outcome> {
     // A manifest has the keys of extra rows, and its round compares every other column.
     let keys = if attempt.job.manifest { attempt.job.keys() } else { 0 };
     let columns: Vec<_> = (0..keys).chain(task.columns.iter().copied()).collect();
-    let (mut writer, mut manifest) = (cells::Writer::new(attempt, task), Manifest::new(attempt));
+    let (mut writer, mut manifest) = (cells::Writer::new(attempt, task)?, Manifest::new(attempt));
     reread::rows(
         attempt,
         Side::Target,

@@ -10,22 +10,23 @@ use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::Compression;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use shardiff_common::manifest::{self, Rows};
+use shardiff_common::memory::reread::{MANIFEST_BATCH, MANIFEST_PART};
 use shardiff_common::staged::{Lane, Piece, Want};
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_values::types;
 use std::borrow::Cow;
 use std::sync::Arc;
 
-/// It holds about a sixth of the attempt's memory, and does nothing if no manifest was asked for.
+/// It does nothing if no manifest was asked for.
 pub struct Manifest<'a> {
     attempt: &'a Attempt<'a>,
     writer: Option<ArrowWriter<Vec<u8>>>,
     objects: Vec<Piece>,
 }
 
-/// How many rows to write at a time. On its way into Parquet a cell is copied several times, on both sides.
+/// How many rows to write at a time.
 pub fn batch_rows(attempt: &Attempt) -> usize {
-    (attempt.memory / 2048 / attempt.job.columns.len().max(1)).clamp(64, 4096)
+    (attempt.share(MANIFEST_BATCH) / size_of::<u128>() / attempt.job.columns.len().max(1)).clamp(64, 4096)
 }
 
 fn fault(error: parquet::errors::ParquetError) -> Error {
@@ -44,12 +45,11 @@ impl<'a> Manifest<'a> {
         wants: &'w [Want],
         cells: Vec<ArrayRef>,
     ) -> Result<(Cow<'w, [Want]>, Vec<ArrayRef>)> {
-        let is_lone = |want: &Want| want.link == Want::LONE;
-        if !wants.iter().any(is_lone) {
+        if !wants.iter().any(Want::is_lone) {
             return Ok((wants.into(), cells));
         }
         let (lone, paired): (Vec<u32>, Vec<u32>) =
-            (0..wants.len() as u32).partition(|&row| is_lone(&wants[row as usize]));
+            (0..wants.len() as u32).partition(|&row| wants[row as usize].is_lone());
         for rows in lone.chunks(batch_rows(self.attempt)) {
             let lone = batches::take(&cells, rows.iter().copied())?;
             reread::verify(self.attempt, side, rows.iter().map(|&row| wants[row as usize].hash), &lone)?;
@@ -102,7 +102,7 @@ impl<'a> Manifest<'a> {
             }
         };
         writer.write(&batch).map_err(fault)?;
-        let full = (self.attempt.memory / 12).min(manifest::PART_BYTES);
+        let full = self.attempt.share(MANIFEST_PART).min(manifest::PART_BYTES);
         if writer.in_progress_size() + writer.bytes_written() >= full { self.flush() } else { Ok(()) }
     }
 

@@ -1,26 +1,31 @@
 //! Reading chosen rows again, from their split or its spool.
-//!
-//! Memory: a quarter for the reader, twice a tenth for a window, and an eighth for wants.
 
 use crate::attempt::Attempt;
-use crate::batches::Gather;
+use crate::batches;
+use crate::gather::Gather;
 use crate::sorted::{Sorted, Sorter};
 use arrow_array::ArrayRef;
 use shardiff_common::job::Pairing;
+use shardiff_common::memory::{reread, slot};
 use shardiff_common::split::{place_of, split_of};
 use shardiff_common::staged::{self, Want};
 use shardiff_common::task::{Assigned, Reread};
 use shardiff_common::{Class, Error, Result, Side};
 use shardiff_formats::Request;
 
+/// With more columns than this, and fewer bytes of a window for each than the next, windows would be smaller than
+/// pages. See [`crate::gather`].
+const NARROW: usize = 8;
+const COLUMN_BYTES: usize = 256 << 10;
+
 /// A task's wants, in the table's order.
 pub fn wants(attempt: &Attempt, task: &Reread) -> Result<Sorted<Want>> {
-    let mut sorter = Sorter::new(attempt.memory / 12, staged::bytes(&task.wants));
+    let mut sorter = Sorter::new(attempt.reserve(reread::WANTS)?, staged::bytes(&task.wants));
     sorter.extend(&task.picked)?;
     attempt
         .context
         .exchange
-        .each_chunk(&task.wants, attempt.memory / 8, |chunk| sorter.extend(bytemuck::cast_slice(&chunk)))?;
+        .each_chunk(&task.wants, attempt.share(slot::CHUNKS), |chunk| sorter.extend(bytemuck::cast_slice(&chunk)))?;
     sorter.finish()
 }
 
@@ -34,12 +39,14 @@ pub fn rows(
     mut take: impl FnMut(&[Want], Vec<ArrayRef>) -> Result<()>,
 ) -> Result<()> {
     let table_columns: Vec<_> = columns.iter().map(|&column| attempt.job.columns[column].at[side]).collect();
+    let (reading, window) = (attempt.reserve(reread::READER)?, attempt.reserve(reread::WINDOW)?);
+    let (window_bytes, largest) = (window.bytes(), slot::OUTSIZE.of(attempt.ceiling));
     let (mut next, mut slice) = (0, Vec::new());
     while let Some(first) = wants.get(next)? {
         let number = split_of(first.position);
         slice.clear();
         while let Some(want) = wants.get(next)?.filter(|want| split_of(want.position) == number)
-            && slice.len() < attempt.memory / 16 / size_of::<Want>()
+            && slice.len() < attempt.share(reread::SLICE) / size_of::<Want>()
         {
             slice.push(*want);
             next += 1;
@@ -48,8 +55,12 @@ pub fn rows(
         let Assigned { split, spool, .. } = &splits[at.map_err(|_| Error::internal("a task lacks a row's split"))?];
         let places: Vec<_> = slice.iter().map(|want| place_of(want.position)).collect();
         let mut given = 0;
-        let mut window = |found: &[u64], arrays| {
+        let mut window = |found: &[u64], arrays: Vec<ArrayRef>| {
             attempt.go_on()?;
+            let row_bytes = batches::text_bytes(&arrays) / found.len().max(1);
+            if row_bytes > reread::OUTSIZE_ROW.of(largest) {
+                return Err(Error::too_large("comparing a row", row_bytes as u64).at(&split.path));
+            }
             let rows = given..given + found.len();
             if places.get(rows.clone()) != Some(found) {
                 return Err(Error::changed(&split.path));
@@ -63,15 +74,17 @@ pub fn rows(
         if split.spooled {
             crate::spool::read(attempt, spool, columns, &places, &mut window)?;
         } else {
+            let by_column = columns.len() > NARROW && window_bytes / columns.len() < COLUMN_BYTES;
             let request = Request {
                 columns: &table_columns,
                 together: 0,
                 places: Some(&places),
-                window_bytes: Some(attempt.memory / 10),
-                memory: attempt.memory / 4,
-                largest: attempt.largest,
+                window_bytes: (!by_column).then_some(window_bytes),
+                memory: reading.bytes(),
+                largest,
             };
-            attempt.context.reader(side)?.read(split, &request, &mut Gather::new(columns.len(), window))?;
+            let room = if by_column { window_bytes } else { usize::MAX };
+            attempt.context.reader(side)?.read(split, &request, &mut Gather::new(columns.len(), room, window))?;
         }
         if given != places.len() {
             return Err(Error::changed(&split.path));

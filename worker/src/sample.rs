@@ -1,18 +1,20 @@
-//! Rows as text, for samples and hints. Values leave a worker only through [`text`].
+//! The sample stage: rows as text, for samples and hints. Values leave a worker only through [`text`].
 
 use crate::attempt::Attempt;
 use crate::reread;
 use crate::sorted::Sorted;
 use arrow_array::ArrayRef;
+use shardiff_common::memory::slot;
 use shardiff_common::report::MASK;
 use shardiff_common::staged::Want;
-use shardiff_common::task::{Outcome, Show, Shown};
+use shardiff_common::tally::{admit_samples, text_weight};
+use shardiff_common::task::{Outcome, Sample, Shown};
 use shardiff_common::{Result, Side, Sides};
 use shardiff_values::value::{Number, Value};
 
-pub fn run(attempt: &Attempt, task: &Show) -> Result<Outcome> {
-    let wants = task.positions.iter().map(|&position| Want { position, ..Want::default() });
-    let mut shown = Vec::new();
+pub fn run(attempt: &Attempt, task: &Sample) -> Result<Outcome> {
+    let wants = task.positions.iter().map(|&position| Want::lone(position, 0));
+    let (mut shown, mut weight) = (Vec::new(), 0);
     reread::rows(
         attempt,
         task.side,
@@ -26,8 +28,11 @@ pub fn run(attempt: &Attempt, task: &Show) -> Result<Outcome> {
                 let column = &attempt.context.columns[number];
                 for (row, hash) in column.rule.hashes(task.side, cells, &column.seed)?.into_iter().enumerate() {
                     shown[first + row].hashes.push(hash);
-                    shown[first + row].cells.push(text(attempt, task.side, number, cells, row, task.text_bytes)?);
+                    let text = text(attempt, task.side, number, cells, row, task.text_bytes)?;
+                    weight += text_weight([&text]);
+                    shown[first + row].cells.push(text);
                 }
+                admit_samples(weight, slot::SAMPLES.of(attempt.ceiling))?;
             }
             Ok(())
         },

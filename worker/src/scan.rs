@@ -1,19 +1,19 @@
 //! The scan stage: read splits, hash them column by column, and stage one record for each row.
-//!
-//! Memory: a third for the reader, an eighth for a window's sums, and twice a fifth for records.
 
 use crate::attempt::Attempt;
-use crate::batches::Gather;
+use crate::gather::Gather;
 use crate::scatter::Scatter;
 use crate::spool::Spooler;
 use arrow_array::ArrayRef;
 use shardiff_common::job::Pairing;
+use shardiff_common::memory::{scan, slot};
 use shardiff_common::split::{Split, position};
 use shardiff_common::staged::{LOOSE_BITS, Lane, Record};
 use shardiff_common::tally::{DRAWN, Tally, draw};
 use shardiff_common::task::{Assigned, Outcome};
 use shardiff_common::{Error, Result, Side};
 use shardiff_formats::{Places, Request, Sink, Summary};
+use shardiff_values::hash::mix;
 use shardiff_values::value::Value;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -25,7 +25,9 @@ pub fn run(attempt: &Attempt, side: Side, splits: &[Assigned]) -> Result<Outcome
     let parts =
         (job.pairing != Pairing::Position).then_some((buckets as usize, move |record: &Record| record.bucket(buckets)));
     let spooled = splits.iter().any(|assigned| assigned.split.spooled);
-    let records = Scatter::new(attempt, Lane::Records(side), attempt.memory / if spooled { 8 } else { 5 }, parts);
+    let share = if spooled { scan::RECORDS_BESIDE_SPOOL } else { scan::RECORDS };
+    let (records, reading) =
+        (Scatter::new(attempt, Lane::Records(side), share, parts)?, attempt.reserve(scan::READER)?);
     let mut scanner = Scanner {
         attempt,
         side,
@@ -44,19 +46,20 @@ pub fn run(attempt: &Attempt, side: Side, splits: &[Assigned]) -> Result<Outcome
             columns: &slots.table_columns,
             together: slots.together,
             places: None,
-            window_bytes: split.spooled.then_some(attempt.memory / 32),
-            memory: attempt.memory / 3,
-            largest: attempt.largest,
+            window_bytes: split.spooled.then_some(attempt.share(scan::SPOOL_WINDOW)),
+            memory: reading.bytes(),
+            largest: slot::OUTSIZE.of(attempt.ceiling),
         };
         let summary = if split.spooled {
-            let mut spooler = Spooler::new(attempt, *number);
-            let mut both = Gather::new(slots.table_columns.len(), |places: &[u64], arrays: Vec<ArrayRef>| {
-                if places.is_empty() {
-                    return attempt.go_on();
-                }
-                spooler.push(places, slots.of_job_columns.iter().map(|&slot| arrays[slot].clone()))?;
-                scanner.window(Places::Each(places), &arrays).map(drop)
-            });
+            let mut spooler = Spooler::new(attempt, *number)?;
+            let mut both =
+                Gather::new(slots.table_columns.len(), usize::MAX, |places: &[u64], arrays: Vec<ArrayRef>| {
+                    if places.is_empty() {
+                        return attempt.go_on();
+                    }
+                    spooler.push(places, slots.of_job_columns.iter().map(|&slot| arrays[slot].clone()))?;
+                    scanner.window(Places::Each(places), &arrays).map(drop)
+                });
             let summary = reader.read(split, &request, &mut both)?;
             outcome.spools.extend(spooler.finish()?);
             summary
@@ -67,6 +70,7 @@ pub fn run(attempt: &Attempt, side: Side, splits: &[Assigned]) -> Result<Outcome
             return Ok(Outcome { unproved: true, ..Outcome::default() });
         }
         account(split, &summary, scanner.rows)?;
+        scanner.tally.sides[side].scanned += 1;
         scanner.tally.sides[side].promised += split.rows.unwrap_or(0);
         outcome.extents.extend(summary.extent.map(|extent| (*number, extent)));
         outcome.new_columns.extend(summary.new_columns);
@@ -215,7 +219,6 @@ impl<F: Fn(&Record) -> usize> Sink for Scanner<'_, F> {
             return Err(Error::internal("a reader did not give each cell once"));
         }
         let (mut staged, mut null_keys) = (0, 0);
-        let drawn = if self.side == Side::Source { DRAWN } else { 0 };
         let sums = window.loose.iter().zip(&window.exact).zip(&window.hash).zip(&window.flags);
         for (row, (((loose, exact), &hash), flags)) in sums.enumerate() {
             if flags & FILTERED != 0 {
@@ -223,13 +226,17 @@ impl<F: Fn(&Record) -> usize> Sink for Scanner<'_, F> {
             }
             let position =
                 position(self.split, window.places.get(row).copied().unwrap_or(window.first_place + row as u64));
+            // The sums are linear in the keys, and keys that count up would crowd some buckets for some seeds.
+            let (loose, exact) = (mix(*loose), mix(*exact));
             self.records.push(Record {
                 key: loose & LOOSE_BITS | exact >> 48,
-                key_rest: *exact as u32,
+                key_rest: exact as u32,
                 hash,
                 position,
             })?;
-            self.tally.drawn.offer(draw(position), position, drawn);
+            if self.side == Side::Source {
+                self.tally.drawn.offer(draw(position), position, DRAWN);
+            }
             (staged, null_keys) = (staged + 1, null_keys + u64::from(flags & NULL_KEY));
         }
         self.rows += window.flags.len() as u64;

@@ -3,13 +3,13 @@
 use crate::attempt::Attempt;
 use bytemuck::Pod;
 use shardiff_common::Result;
+use shardiff_common::memory::{Reservation, Share, slot};
 use shardiff_common::split::{position, split_of};
 use shardiff_common::staged::{Lane, Piece, Want, group_of};
 
 /// Rows that pair by position are staged in row order, in chunks of this many.
 const ORDERED_CHUNK: usize = 32 << 10;
 
-/// It holds twice `bytes` while it stages an object.
 pub struct Scatter<'a, T, F> {
     attempt: &'a Attempt<'a>,
     lane: Lane,
@@ -18,13 +18,16 @@ pub struct Scatter<'a, T, F> {
     capacity: usize,
     pending: Vec<T>,
     objects: Vec<Piece>,
+    _memory: Reservation,
 }
 
 impl<'a, T: Pod, F: Fn(&T) -> usize> Scatter<'a, T, F> {
-    pub fn new(attempt: &'a Attempt, lane: Lane, bytes: usize, parts: Option<(usize, F)>) -> Self {
-        let capacity = (attempt.object_bytes(bytes) / size_of::<T>()).max(1);
+    pub fn new(attempt: &'a Attempt, lane: Lane, share: Share, parts: Option<(usize, F)>) -> Result<Self> {
+        // The items are held twice while they are put in order.
+        let _memory = attempt.reserve(share)?;
+        let capacity = (attempt.object_bytes(_memory.bytes() / 2) / size_of::<T>()).max(1);
         // Pages that are never touched cost nothing, and growing would copy.
-        Self { attempt, lane, parts, capacity, pending: Vec::with_capacity(capacity), objects: Vec::new() }
+        Ok(Self { attempt, lane, parts, capacity, pending: Vec::with_capacity(capacity), objects: Vec::new(), _memory })
     }
 
     #[inline(always)]
@@ -72,12 +75,12 @@ pub struct Wants<'a>(Scatter<'a, Want, PartOfWant<'a>>);
 type PartOfWant<'a> = Box<dyn Fn(&Want) -> usize + 'a>;
 
 impl<'a> Wants<'a> {
-    pub fn new(attempt: &'a Attempt, lane: Lane, groups: &'a [u32]) -> Self {
+    pub fn new(attempt: &'a Attempt, lane: Lane, groups: &'a [u32]) -> Result<Self> {
         let splits = 0..groups.last().map_or(0, |first| first + 1);
         let of_split: Vec<_> = splits.map(|split| group_of(groups, position(split, 0)) as u32).collect();
         let part_of: PartOfWant =
             Box::new(move |want| of_split[(split_of(want.position) as usize).min(of_split.len() - 1)] as usize);
-        Self(Scatter::new(attempt, lane, attempt.memory / 16, Some((groups.len(), part_of))))
+        Scatter::new(attempt, lane, slot::NEW_WANTS, Some((groups.len(), part_of))).map(Self)
     }
 
     #[inline]

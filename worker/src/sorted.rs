@@ -2,6 +2,7 @@
 
 use bytemuck::Pod;
 use shardiff_common::Result;
+use shardiff_common::memory::Reservation;
 use shardiff_common::staged::{Record, Want};
 use shardiff_storage::Spill;
 use std::cmp::Reverse;
@@ -35,17 +36,18 @@ pub struct Sorted<T> {
     length: usize,
     /// The file, and where in it the items begin.
     disk: Option<(Spill, u64)>,
+    _memory: Option<Reservation>,
 }
 
 impl<T: Item> Sorted<T> {
     pub fn in_memory(mut items: Vec<T>) -> Self {
         T::sort(&mut items);
-        Self { length: items.len(), window: items, window_start: 0, disk: None }
+        Self { length: items.len(), window: items, window_start: 0, disk: None, _memory: None }
     }
 
     fn on_disk(spill: &Spill, bytes: Range<u64>) -> Self {
         let length = (bytes.end - bytes.start) as usize / size_of::<T>();
-        Self { window: Vec::new(), window_start: 0, length, disk: Some((spill.clone(), bytes.start)) }
+        Self { window: Vec::new(), window_start: 0, length, disk: Some((spill.clone(), bytes.start)), _memory: None }
     }
 
     pub fn len(&self) -> usize {
@@ -75,14 +77,15 @@ pub struct Sorter<T> {
     pending: Vec<T>,
     spill: Option<Spill>,
     runs: Vec<Sorted<T>>,
+    memory: Reservation,
 }
 
 impl<T: Item> Sorter<T> {
     /// For about `expected` bytes of items, holding `memory` at most.
-    pub fn new(memory: usize, expected: u64) -> Self {
-        let capacity = (memory / size_of::<T>()).max(1);
+    pub fn new(memory: Reservation, expected: u64) -> Self {
+        let capacity = (memory.bytes() / size_of::<T>()).max(1);
         let pending = Vec::with_capacity(capacity.min(expected as usize / size_of::<T>()));
-        Self { capacity, pending, spill: None, runs: Vec::new() }
+        Self { capacity, pending, spill: None, runs: Vec::new(), memory }
     }
 
     pub fn extend(&mut self, mut items: &[T]) -> Result<()> {
@@ -108,7 +111,7 @@ impl<T: Item> Sorter<T> {
 
     pub fn finish(mut self) -> Result<Sorted<T>> {
         if self.runs.is_empty() {
-            return Ok(Sorted::in_memory(self.pending));
+            return Ok(Sorted { _memory: Some(self.memory), ..Sorted::in_memory(self.pending) });
         }
         self.spill()?;
         let mut runs = self.runs;
@@ -150,7 +153,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(7);
         let mut items: Vec<u64> = (0..10_000).map(|_| random.u64(..500)).collect();
         let sorters = [80, 8_000, 80_000, 1 << 20].map(|memory| {
-            let mut sorter = Sorter::new(memory, 0);
+            let mut sorter = Sorter::new(shardiff_common::memory::Pool::new(memory).reserve(memory).unwrap(), 0);
             items.chunks(333).for_each(|chunk| sorter.extend(chunk).unwrap());
             sorter
         });

@@ -5,6 +5,7 @@ use crate::batches;
 use arrow_array::cast::AsArray;
 use arrow_array::types::UInt64Type;
 use arrow_array::{ArrayRef, UInt64Array};
+use shardiff_common::memory::{Reservation, scan, slot};
 use shardiff_common::staged::{Lane, Piece, Spool};
 use shardiff_common::{Error, Result};
 use std::sync::Arc;
@@ -22,12 +23,14 @@ pub struct Spooler<'a> {
     ends: Vec<(u32, usize)>,
     lasts: Vec<u64>,
     spools: Vec<Spool>,
+    memory: Reservation,
 }
 
 impl<'a> Spooler<'a> {
-    pub fn new(attempt: &'a Attempt, split: u32) -> Self {
+    pub fn new(attempt: &'a Attempt, split: u32) -> Result<Self> {
         let (pending, object, ends, lasts, spools) = Default::default();
-        Self { attempt, split, pending, pending_bytes: 0, last: 0, object, ends, lasts, spools }
+        let memory = attempt.reserve(scan::SPOOL_OBJECT)?;
+        Ok(Self { attempt, split, pending, pending_bytes: 0, last: 0, object, ends, lasts, spools, memory })
     }
 
     pub fn push(&mut self, places: &[u64], columns: impl Iterator<Item = ArrayRef>) -> Result<()> {
@@ -36,11 +39,7 @@ impl<'a> Spooler<'a> {
         self.pending_bytes += batches::bytes(&batch);
         self.pending.push(batch);
         self.last = places.last().copied().unwrap_or(self.last);
-        if self.pending_bytes >= CHUNK {
-            self.flush(self.attempt.object_bytes(self.attempt.memory / 8))
-        } else {
-            Ok(())
-        }
+        if self.pending_bytes >= CHUNK { self.flush(self.attempt.object_bytes(self.memory.bytes())) } else { Ok(()) }
     }
 
     /// Ends the chunk, and the object too if it has reached `full` bytes.
@@ -93,7 +92,7 @@ pub fn read(
         }
     }
     let mut wanted = wanted.into_iter();
-    attempt.context.exchange.each_chunk(&pieces, attempt.memory / 8, |chunk| {
+    attempt.context.exchange.each_chunk(&pieces, attempt.share(slot::CHUNKS), |chunk| {
         let (batch, places) = (batches::decode(chunk)?, wanted.next().unwrap_or_default());
         let held = batch[0].as_primitive::<UInt64Type>().values();
         let rows = places.iter().map(|place| held.binary_search(place).map(|row| row as u32));

@@ -14,17 +14,23 @@ impl<K, V> Default for First<K, V> {
 
 impl<K: Ord, V> First<K, V> {
     /// Whether an item with this key would be kept, so that its value need not be made otherwise.
-    #[inline]
+    #[inline(always)]
     pub fn admits(&self, key: &K, limit: usize) -> bool {
         self.0.len() < limit || self.0.last().is_some_and(|(last, _)| key < last)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn offer(&mut self, key: K, value: V, limit: usize) {
         if self.admits(&key, limit) {
-            self.0.insert(self.0.partition_point(|(other, _)| *other < key), (key, value));
-            self.0.truncate(limit);
+            self.insert(key, value, limit);
         }
+    }
+
+    /// For an item that it admits. Returns the one that has made way, if any has.
+    #[cold]
+    pub fn insert(&mut self, key: K, value: V, limit: usize) -> Option<V> {
+        self.0.insert(self.0.partition_point(|(other, _)| *other < key), (key, value));
+        (self.0.len() > limit).then(|| self.0.pop()).flatten().map(|(_, value)| value)
     }
 
     pub fn merge(&mut self, other: Self, limit: usize) {

@@ -3,9 +3,11 @@
 
 mod first;
 mod shifts;
+mod weight;
 
 pub use first::First;
 pub use shifts::Shifts;
+pub use weight::{admit_samples, text_weight};
 
 use crate::report::{Cause, PathChange};
 use crate::split::Position;
@@ -15,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 /// Pairs that are compared on every column, to learn which columns to fetch for the rest.
-pub const PROBES: usize = 32;
+pub const EARLY_PAIRS: usize = 32;
 /// Cells that are kept for each cause in each column.
 pub const EXAMPLES: usize = 3;
 /// Unexplained changes are what people came to see, so more of those are kept.
@@ -39,7 +41,7 @@ pub struct Tally {
     /// The first unequal pairs, by the source's position.
     pub first_unequal: First<Position, Sides<Want>>,
     /// Unequal pairs near the start of both tables, where reading them touches few pages.
-    pub probes: First<(u64, Position), Position>,
+    pub early_pairs: First<(u64, Position), Position>,
     pub first_changed: First<Position, ChangedRow>,
     /// A duplicated key's first row, on the source if it is duplicated there, and its rows on each side.
     pub first_duplicated: First<(Side, Position), Sides<u64>>,
@@ -54,6 +56,8 @@ pub struct Tally {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SideTally {
+    /// Splits that were scanned to their ends.
+    pub scanned: u64,
     /// Rows that the scanned splits' metadata promised.
     pub promised: u64,
     /// Rows that the scan staged a record for.
@@ -146,7 +150,7 @@ impl Tally {
             self.columns.entry(number).or_default().merge(column, samples);
         }
         self.first_unequal.merge(other.first_unequal, samples);
-        self.probes.merge(other.probes, PROBES);
+        self.early_pairs.merge(other.early_pairs, EARLY_PAIRS);
         self.first_changed.merge(other.first_changed, samples);
         self.first_duplicated.merge(other.first_duplicated, duplicates(samples));
         self.near_keys += other.near_keys;
@@ -170,6 +174,7 @@ impl Tally {
 
 impl SideTally {
     fn merge(&mut self, other: SideTally, samples: usize) {
+        self.scanned += other.scanned;
         self.promised += other.promised;
         self.staged += other.staged;
         self.classified += other.classified;

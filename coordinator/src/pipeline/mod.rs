@@ -1,13 +1,13 @@
 //! The stages of a run, as a pure state machine: accepted outcomes in, tasks out.
 //!
 //! ```text
-//! scan → match → look → fetch → compare → (fetch → compare on all columns) → context
+//! scan → match → sample → fetch → compare → (fetch → compare on all columns) → context
 //! ```
 //!
 //! Stages with nothing to do are passed over. The same outcomes in the same order give the same tasks, which is all
 //! that resuming from the journal needs.
 
-mod probe;
+mod sample;
 mod scans;
 mod shards;
 
@@ -16,8 +16,8 @@ use scans::Scans;
 use serde::{Deserialize, Serialize};
 use shardiff_common::split::{Position, split_of};
 use shardiff_common::staged::{self, Lane, Piece, Want, group_of};
-use shardiff_common::tally::Tally;
-use shardiff_common::task::{self, Outcome, Reread, SAMPLE_BYTES, Shard, Show, Shown, Task};
+use shardiff_common::tally::{Tally, admit_samples, text_weight};
+use shardiff_common::task::{self, Outcome, Reread, Sample, Shard, Shown, Task, sample_bytes};
 use shardiff_common::{Error, Result, Side, Sides};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -29,8 +29,8 @@ const CONTEXT_BYTES: usize = 200;
 pub enum Stage {
     Scan,
     Match,
-    /// The rows of samples, and the probes that show which columns differ.
-    Look,
+    /// The rows of samples, and the early pairs that show which columns differ.
+    Sample,
     Fetch(u8),
     Compare(u8),
     /// Rows drawn from each cause, to see what they share.
@@ -52,6 +52,8 @@ pub enum End {
     Complete,
     /// `--fail-fast` stopped it.
     Stopped,
+    /// `--unique-key` stopped it.
+    DuplicatedKey,
     /// The scan met these columns, which the plan lacks.
     Replan(Sides<Vec<String>>),
 }
@@ -71,17 +73,6 @@ pub struct Findings {
     pub manifest: Vec<Piece>,
 }
 
-/// Where a run stands.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Progress {
-    pub stage: &'static str,
-    /// Bytes of input in the scan, and rows in the other stages.
-    pub done: u64,
-    pub total: u64,
-    pub workers: usize,
-    pub metrics: shardiff_common::report::Metrics,
-}
-
 pub struct Pipeline {
     plan: Arc<Plan>,
     groups: task::Groups,
@@ -94,10 +85,12 @@ pub struct Pipeline {
     shards: Vec<Shard>,
     /// By the task that wrote them, so that their order does not depend on timing.
     objects: BTreeMap<Lane, BTreeMap<TaskId, Vec<Piece>>>,
-    /// The rows of the current look or context stage, by group.
+    /// The rows of the current sample or context stage, by group.
     showing: BTreeMap<(Side, u32), BTreeSet<Position>>,
     round_columns: Vec<usize>,
     stopped: bool,
+    /// The memory that sample rows may take.
+    pub sample_room: usize,
     pub findings: Findings,
     pub end: Option<End>,
 }
@@ -120,6 +113,7 @@ impl Pipeline {
             showing,
             round_columns,
             stopped: false,
+            sample_room: usize::MAX,
             findings,
             end: None,
         };
@@ -160,6 +154,9 @@ impl Pipeline {
             again.into_iter().for_each(|id| self.add(id, weight));
         } else {
             self.keep(id, outcome);
+            let Findings { tally, shown, .. } = &self.findings;
+            let cells = shown.source.values().chain(shown.target.values()).flat_map(|row| &row.cells);
+            admit_samples(tally.samples_weight() + text_weight(cells), self.sample_room)?;
         }
         self.advance()
     }
@@ -218,11 +215,11 @@ impl Pipeline {
             match self.stage {
                 Stage::Scan if let Some(columns) = self.scans.new_columns() => self.end = Some(End::Replan(columns)),
                 Stage::Scan => self.enter(Stage::Match),
-                Stage::Match => self.enter(Stage::Look),
-                Stage::Look if self.plan.unique_key && tally.first_duplicated.keys().next().is_some() => {
-                    return Err(crate::verdict::duplicated_key(&self.plan, &self.findings));
+                Stage::Match => self.enter(Stage::Sample),
+                Stage::Sample if self.plan.unique_key && tally.first_duplicated.keys().next().is_some() => {
+                    self.end = Some(End::DuplicatedKey);
                 }
-                Stage::Look => self.enter(Stage::Fetch(0)),
+                Stage::Sample => self.enter(Stage::Fetch(0)),
                 Stage::Fetch(round) => self.enter(Stage::Compare(round)),
                 Stage::Compare(_) if self.stopped => self.end = Some(End::Stopped),
                 Stage::Compare(0) => self.enter(Stage::Fetch(1)),
@@ -255,11 +252,11 @@ impl Pipeline {
                 weights.extend((0..).zip(&shards).map(|(index, (_, rows))| ((Side::Source, index), *rows)));
                 self.shards = shards.into_iter().map(|(shard, _)| shard).collect();
             }
-            Stage::Look | Stage::Context => {
-                let rows = if stage == Stage::Look {
-                    probe::look(&plan, &self.findings.tally, self.stopped)
+            Stage::Sample | Stage::Context => {
+                let rows = if stage == Stage::Sample {
+                    sample::rows(&plan, &self.findings.tally, self.stopped)
                 } else {
-                    probe::context(&plan, &mut self.findings)
+                    sample::context(&plan, &mut self.findings)
                 };
                 self.showing.clear();
                 for (side, position) in rows {
@@ -273,7 +270,7 @@ impl Pipeline {
             Stage::Fetch(round) | Stage::Compare(round) => {
                 let side = if stage == Stage::Fetch(round) { Side::Target } else { Side::Source };
                 self.round_columns =
-                    if round == 0 { probe::suspects(&plan, &self.findings) } else { plan.job.values().collect() };
+                    if round == 0 { sample::suspects(&plan, &self.findings) } else { plan.job.values().collect() };
                 for want in self.picked(side) {
                     *weights.entry((side, group_of(&self.groups[side], want.position) as u32)).or_default() += 1;
                 }
@@ -317,14 +314,17 @@ impl Pipeline {
                 let records = Sides::new(|side| self.lane(Lane::Records(side)));
                 Task::Match(shards::task(&self.shards[index as usize], records, self.groups.clone()))
             }
-            Stage::Look | Stage::Context => {
+            Stage::Sample | Stage::Context => {
                 let positions: Vec<_> = self.showing[&(side, index)].iter().copied().collect();
                 let numbers: BTreeSet<_> = positions.iter().map(|&position| split_of(position)).collect();
                 let (columns, text_bytes) = match stage {
-                    Stage::Look => ((0..self.plan.job.columns.len()).collect(), SAMPLE_BYTES),
+                    Stage::Sample => {
+                        let count = self.plan.job.columns.len();
+                        ((0..count).collect(), sample_bytes(count))
+                    }
                     _ => (self.findings.context_columns.clone(), CONTEXT_BYTES),
                 };
-                Task::Show(Show { side, splits: splits(&mut numbers.into_iter()), positions, columns, text_bytes })
+                Task::Sample(Sample { side, splits: splits(&mut numbers.into_iter()), positions, columns, text_bytes })
             }
             Stage::Fetch(round) => Task::Fetch(reread(round)),
             Stage::Compare(round) => Task::Compare {
@@ -358,14 +358,14 @@ impl Pipeline {
         match self.stage {
             Stage::Scan => "scan",
             Stage::Match => "match",
-            Stage::Look | Stage::Context => "sample",
+            Stage::Sample | Stage::Context => "sample",
             Stage::Fetch(_) => "fetch",
             Stage::Compare(_) => "compare",
         }
     }
 
-    pub fn progress(&self) -> Progress {
-        let (stage, total) = (self.stage_name(), self.done + self.open.values().sum::<u64>());
-        Progress { stage, done: self.done, total, workers: 0, metrics: crate::verdict::metrics(&self.findings.tally) }
+    /// The stage's work that is done, and all of it: bytes of input in the scan, and rows in the other stages.
+    pub fn work(&self) -> (u64, u64) {
+        (self.done, self.done + self.open.values().sum::<u64>())
     }
 }

@@ -4,7 +4,7 @@ use super::Findings;
 use crate::plan::Plan;
 use shardiff_common::Side;
 use shardiff_common::split::Position;
-use shardiff_common::tally::{CauseTally, PROBES, Tally};
+use shardiff_common::tally::{CauseTally, EARLY_PAIRS, Tally};
 use std::collections::HashSet;
 
 /// A cause with fewer cells could share a value by chance.
@@ -13,18 +13,19 @@ const LEAST_CELLS: u64 = 12;
 const CAUSES: usize = 24;
 
 /// With few pairs or few columns, fetching them all costs less than finding out which to fetch.
-fn probing_pays(plan: &Plan, tally: &Tally) -> bool {
-    tally.unequal > 4 * PROBES as u64 && plan.job.values().len() > 2 && !plan.job.manifest
+fn suspects_pay(plan: &Plan, tally: &Tally) -> bool {
+    tally.unequal > 4 * EARLY_PAIRS as u64 && plan.job.values().len() > 2 && !plan.job.manifest
 }
 
-pub fn look(plan: &Plan, tally: &Tally, stopped: bool) -> Vec<(Side, Position)> {
+/// The rows of samples, and the early pairs that show which columns differ.
+pub fn rows(plan: &Plan, tally: &Tally, stopped: bool) -> Vec<(Side, Position)> {
     let mut rows = Vec::new();
     for side in Side::BOTH {
         rows.extend(tally.sides[side].first_lone.keys().map(|position| (side, *position)));
     }
     let mut pair = |source: Position, target: Position| rows.extend([(Side::Source, source), (Side::Target, target)]);
-    if probing_pays(plan, tally) && !stopped {
-        tally.probes.iter().for_each(|((_, source), target)| pair(*source, *target));
+    if suspects_pay(plan, tally) && !stopped {
+        tally.early_pairs.iter().for_each(|((_, source), target)| pair(*source, *target));
     }
     if plan.job.samples > 0 {
         tally.first_near_keys.iter().for_each(|(source, target)| pair(*source, *target));
@@ -36,20 +37,20 @@ pub fn look(plan: &Plan, tally: &Tally, stopped: bool) -> Vec<(Side, Position)> 
 /// The columns for the first round.
 pub fn suspects(plan: &Plan, findings: &Findings) -> Vec<usize> {
     let (shown, all) = (&findings.shown, plan.job.values());
-    let probes = findings
+    let pairs = findings
         .tally
-        .probes
+        .early_pairs
         .iter()
         .map(|((_, source), target)| shown.source.get(source).zip(shown.target.get(target)));
-    let Some(probes) = probes.collect::<Option<Vec<_>>>().filter(|_| probing_pays(plan, &findings.tally)) else {
+    let Some(pairs) = pairs.collect::<Option<Vec<_>>>().filter(|_| suspects_pay(plan, &findings.tally)) else {
         return all.collect();
     };
     let hits =
-        |column: usize| probes.iter().filter(|(source, target)| source.hashes[column] != target.hashes[column]).count();
+        |column: usize| pairs.iter().filter(|(source, target)| source.hashes[column] != target.hashes[column]).count();
     let suspects: Vec<_> = all.clone().filter(|&column| hits(column) > 0).collect();
     // The share of columns seen only once estimates the share of pairs that differ in a column not yet seen.
     let seen_once = suspects.iter().filter(|&&column| hits(column) == 1).count();
-    let worth_it = !suspects.is_empty() && seen_once * 6 <= probes.len() && suspects.len() * 3 <= all.len() * 2;
+    let worth_it = !suspects.is_empty() && seen_once * 6 <= pairs.len() && suspects.len() * 3 <= all.len() * 2;
     if worth_it { suspects } else { all.collect() }
 }
 
@@ -68,7 +69,7 @@ pub fn context(plan: &Plan, findings: &mut Findings) -> Vec<(Side, Position)> {
     let seen: Vec<_> = findings.shown.source.values().collect();
     let repeats = |column: usize| {
         let distinct = seen.iter().map(|row| row.hashes[column]).collect::<HashSet<_>>().len();
-        seen.len() < PROBES || distinct * 4 <= seen.len() * 3
+        seen.len() < EARLY_PAIRS || distinct * 4 <= seen.len() * 3
     };
     findings.context_columns =
         (0..plan.job.columns.len()).filter(|&column| plan.job.shows(column) && repeats(column)).collect();

@@ -7,6 +7,9 @@ use shardiff_common::staged::{self, Piece, Record};
 use shardiff_common::task::{Groups, Match, Shard};
 use std::ops::Range;
 
+/// Each match task makes a request to every object of records. S3 serves this many in two and a half minutes.
+const REQUESTS: u64 = 800_000;
+
 /// The shards, each with its number of records.
 pub fn cut<'a>(plan: &Plan, records: Sides<impl Iterator<Item = &'a Piece>>) -> Vec<(Shard, u64)> {
     let per_task = (plan.match_bytes / Record::BYTES).max(1);
@@ -18,9 +21,12 @@ pub fn cut<'a>(plan: &Plan, records: Sides<impl Iterator<Item = &'a Piece>>) -> 
         return (0..rows).step_by(step as usize).map(shard).collect();
     }
     let mut rows = vec![0; plan.job.buckets as usize];
-    for (chunk, span) in records.source.chain(records.target).flat_map(Piece::spans) {
+    let mut objects = 0;
+    for (chunk, span) in records.source.chain(records.target).inspect(|_| objects += 1).flat_map(Piece::spans) {
         rows[chunk.part as usize] += (span.end - span.start) / Record::BYTES;
     }
+    let most_tasks = (REQUESTS / objects.max(1)).max(64);
+    let per_task = if plan.job.remote { per_task.max(rows.iter().sum::<u64>() / most_tasks) } else { per_task };
     let mut shards: Vec<(Range<u32>, u64)> = Vec::new();
     for (bucket, rows) in (0..).zip(rows).filter(|(_, rows)| *rows > 0) {
         match shards.last_mut() {

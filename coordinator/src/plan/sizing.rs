@@ -6,6 +6,7 @@
 use crate::options::Options;
 use serde::{Deserialize, Serialize};
 use shardiff_common::Sides;
+use shardiff_common::memory::process;
 use shardiff_common::split::{Split, Start};
 use shardiff_common::staged::{Chunk, MAX_BUCKETS, Record};
 use std::ops::Range;
@@ -77,7 +78,7 @@ fn rows(splits: Sides<&[Split]>) -> u64 {
 pub fn buckets(options: &Options, splits: Sides<&[Split]>) -> u32 {
     // The coordinator holds one index entry for each bucket of each object.
     let object_bytes = if options.cluster { 64 * MIB } else { 8 * MIB };
-    let index_bytes = if options.cluster { 256 * MIB } else { options.memory as u64 / 16 };
+    let index_bytes = if options.cluster { 256 * MIB } else { process::INDEX.of(options.memory) as u64 };
     let affordable = index_bytes / size_of::<Chunk>() as u64 / (rows(splits) * Record::BYTES / object_bytes + 1);
     let wanted = (rows(splits) / BUCKET_ROWS).min(affordable.max(64));
     options.buckets.map_or(wanted, u64::from).clamp(1, MAX_BUCKETS.into()) as u32

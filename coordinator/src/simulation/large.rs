@@ -39,20 +39,18 @@ fn a_terabyte_a_side_on_a_thousand_workers() {
         faults: (1..=10).map(|nth| (nth * 400, Fault::Crash)).collect(),
         ..Weather::default()
     };
-    let mut world = World::new(&tables, Work::new(&tables, memory), weather, fastrand::Rng::with_seed(1)).unwrap();
-    assert_eq!(world.run(), Ok(End::Complete));
-    let pipeline = &world.scheduler.pipeline;
+    let mut world = World::new(vec![Work::new(&tables, memory)], weather, fastrand::Rng::with_seed(1));
+    world.run().unwrap();
+    let (work, ended) = (&world.jobs[0].work, world.jobs[0].ended.as_ref().unwrap().as_ref().unwrap());
+    let pipeline = &ended.pipeline;
+    assert_eq!(pipeline.end, Some(End::Complete));
     let rows = verdict::report(pipeline.plan(), &pipeline.findings, true, None).unwrap().rows;
     assert_eq!((rows.source, rows.target, rows.matched + rows.changed), (ROWS, ROWS, ROWS));
-    assert!(rows.changed > 90_000 && world.scheduler.dropped >= 10);
+    assert!(rows.changed > 90_000 && ended.dropped >= 10);
 
-    println!(
-        "{} buckets, {} attempts dropped, {:.1?}",
-        pipeline.plan().job.buckets,
-        world.scheduler.dropped,
-        began.elapsed()
-    );
-    world.work.requests.iter().for_each(|(kind, requests)| println!("{kind}: {requests:?}"));
+    println!("{} buckets, {} attempts dropped, {:.1?}", pipeline.plan().job.buckets, ended.dropped, began.elapsed());
+    work.requests.iter().for_each(|(kind, requests)| println!("{kind}: {requests:?}"));
+    assert!(work.requests.values().map(|requests| requests.gets).sum::<u64>() < 1_000_000);
     if cfg!(target_os = "linux") {
         let status = std::fs::read_to_string("/proc/self/status").unwrap();
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")).unwrap();

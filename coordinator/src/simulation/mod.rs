@@ -15,7 +15,7 @@ use shardiff_common::report::Verdict;
 use std::collections::BTreeMap;
 use tables::Tables;
 use work::Work;
-use world::{Fault, Weather, World};
+use world::{Fault, Simulated, Weather, World};
 
 const SEEDS: u64 = 1000;
 /// So little that a scan stages several objects.
@@ -75,53 +75,73 @@ fn nameless(mut findings: Findings) -> Findings {
 /// Checks one seed's run, and returns what happened in it.
 fn simulate(seed: u64) -> Vec<String> {
     let mut random = Rng::with_seed(seed);
-    let tables = Tables::draw(&mut random);
-    let weather = weather(&mut random, &tables);
+    let jobs: Vec<_> = (0..[1, 1, 2, 3][random.usize(..4)]).map(|_| Tables::draw(&mut random)).collect();
+    let weather = weather(&mut random, &jobs[0]);
     let poison = weather.poison.clone();
-    let mut world = World::new(&tables, Work::new(&tables, MEMORY), weather, random).unwrap();
-    let ended = world.run();
-    let (pipeline, expected) = (&world.scheduler.pipeline, fault_free(&tables));
-    let deaths = world.fired.iter().filter(|fault| kills(fault)).count();
-    let failures = world.fired.iter().filter(|fault| **fault == Fault::Transient).count();
-    assert!(poison.is_none() || ended.is_err(), "a verdict without the poisoned file");
-    let end = match ended {
-        Ok(End::Complete) => {
-            assert_eq!(nameless(pipeline.findings.clone()), expected);
-            verdict::report(pipeline.plan(), &pipeline.findings, true, None).unwrap();
-            "complete"
-        }
-        Ok(_) => {
-            let [part, whole] = [(&pipeline.findings, false), (&expected, true)]
-                .map(|(findings, complete)| verdict::report(pipeline.plan(), findings, complete, None).unwrap());
-            assert!(tables.fail_fast && whole.verdict == Verdict::Different);
-            let (part, whole) = (part.rows, whole.rows);
-            assert!(part.changed <= whole.changed && part.missing <= whole.missing && part.extra <= whole.extra);
-            assert!(part.changed + part.missing + part.extra > 0);
-            "stopped"
-        }
-        Err(error) if error.class == Class::Resources && poison.iter().any(|path| error.message.contains(&**path)) => {
-            "poisoned"
+    let mut world = World::new(jobs.iter().map(|tables| Work::new(tables, MEMORY)).collect(), weather, random);
+    world.run().unwrap();
+    let mut seen: Vec<_> = world.fired.iter().map(|fault| format!("{fault:?}")).collect();
+    for (number, job) in world.jobs.iter().enumerate() {
+        assert!(
+            number > 0 || poison.is_none() || matches!(job.ended, Some(Err(_))),
+            "a verdict without the poisoned file"
+        );
+        seen.extend(judge(job, &world.fired, poison.as_deref()).into_iter().map(String::from));
+    }
+    let ended = |well: bool| world.jobs.iter().any(|job| matches!(job.ended, Some(Ok(_))) == well);
+    let whole = [(world.replayed > 0, "replayed"), (ended(true) && ended(false), "one job failed alone")];
+    seen.extend(whole.into_iter().filter(|(happened, _)| *happened).map(|(_, what)| what.to_owned()));
+    seen
+}
+
+/// Checks how one job ended, and returns what happened in it.
+fn judge(job: &Simulated, fired: &[Fault], poison: Option<&str>) -> Vec<&'static str> {
+    let pipeline = match job.ended.as_ref().unwrap() {
+        Ok(ended) => &ended.pipeline,
+        Err(error)
+            if error.class == Class::Resources && poison.is_some_and(|path| error.to_string().contains(path)) =>
+        {
+            return vec!["poisoned"];
         }
         Err(error) => {
+            let deaths = fired.iter().filter(|fault| kills(fault)).count();
+            let failures = fired.iter().filter(|fault| **fault == Fault::Transient).count();
             // Beside a poisoned task, an innocent one may have lost three workers already.
             let enough = if poison.is_some() { 1 } else { 4 };
             let unlucky = (error.class == Class::Resources && deaths >= enough)
                 || (error.class == Class::Transient && failures >= 4);
             assert!(unlucky, "{error}");
-            "gave up"
+            return vec!["gave up"];
         }
     };
-    let tally = &pipeline.findings.tally;
+    let (expected, complete) = (fault_free(&job.work.tables), pipeline.end == Some(End::Complete));
+    let [part, whole] = [(&pipeline.findings, complete), (&expected, true)]
+        .map(|(findings, complete)| verdict::report(pipeline.plan(), findings, complete, None).unwrap());
+    if complete {
+        assert_eq!(nameless(pipeline.findings.clone()), expected);
+    } else {
+        assert!(job.work.tables.fail_fast && whole.verdict == Verdict::Different);
+        let (part, whole) = (part.rows, whole.rows);
+        assert!(part.changed <= whole.changed && part.missing <= whole.missing && part.extra <= whole.extra);
+        assert!(part.changed + part.missing + part.extra > 0);
+    }
     let seen = [
-        (true, end),
-        (world.replayed > 0, "replayed"),
+        (true, if complete { "complete" } else { "stopped" }),
         (pipeline.plan().job.seed > 0, "planned again"),
         (!pipeline.findings.context.is_empty(), "context"),
-        (world.work.second_rounds > 0 && tally.changed > 0, "second round"),
-        (world.work.wrong_guesses > 0, "wrong guess"),
+        (job.work.second_rounds > 0 && pipeline.findings.tally.changed > 0, "second round"),
+        (job.work.wrong_guesses > 0, "wrong guess"),
     ];
-    let seen = seen.into_iter().filter(|(happened, _)| *happened).map(|(_, what)| what.to_owned());
-    seen.chain(world.fired.iter().map(|fault| format!("{fault:?}"))).collect()
+    seen.into_iter().filter(|(happened, _)| *happened).map(|(_, what)| what).collect()
+}
+
+/// Text and databases promise no rows, so with a whole scan lost every sum of rows would be 0 = 0.
+#[test]
+fn a_scan_that_was_lost_whole_gives_no_verdict() {
+    let drawn = Tables::draw(&mut Rng::with_seed(0));
+    let tables = Tables { files: shardiff_common::Sides::new(|_| 1), text: true, ..drawn };
+    let verdict = verdict::report(&tables.plan(false), &Findings::default(), true, None);
+    assert_eq!(verdict.err().map(|error| error.class), Some(Class::Internal));
 }
 
 #[test]
@@ -136,8 +156,17 @@ fn each_task_counts_once_and_the_run_ends_whatever_the_faults() {
         happened.into_iter().for_each(|what| *seen.entry(what).or_default() += 1);
     }
     println!("{seen:?}");
-    let paths =
-        ["complete", "stopped", "poisoned", "replayed", "planned again", "context", "second round", "wrong guess"];
+    let paths = [
+        "complete",
+        "stopped",
+        "poisoned",
+        "replayed",
+        "planned again",
+        "context",
+        "second round",
+        "wrong guess",
+        "one job failed alone",
+    ];
     for what in paths.map(String::from).into_iter().chain(FAULTS.map(|fault| format!("{fault:?}"))) {
         assert!(seen.get(&what) >= Some(&(SEEDS / 50)), "too few runs had: {what}");
     }

@@ -27,7 +27,8 @@ impl Scene {
         let tables =
             Tables { files: Sides { source: tasks, target: 0 }, splits_per_file: 1, split_bytes: 1 << 30, ..tables };
         let pipeline = Pipeline::new(tables.plan(false)).unwrap();
-        let scheduler = Scheduler::new(pipeline, Some(POLICY), false, 0, Duration::ZERO);
+        let mut scheduler = Scheduler::new(Some(POLICY), false);
+        scheduler.add(Duration::ZERO, 0, pipeline);
         let mut scene = Self { scheduler, now: Duration::ZERO, leases: Vec::new() };
         (0..workers).for_each(|id| scene.join(id));
         scene
@@ -41,8 +42,10 @@ impl Scene {
     fn handle(&mut self, event: Event) -> Result<()> {
         self.scheduler.handle(self.now, event)?;
         for action in self.scheduler.actions() {
-            if let Action::Send(worker, Order::Run(attempt, _)) = action {
-                self.leases.push((worker, attempt));
+            match action {
+                Action::Send(worker, Order::Run(attempt, ..)) => self.leases.push((worker, attempt)),
+                Action::Ended(_, Err(error)) => return Err(error),
+                _ => {}
             }
         }
         Ok(())

@@ -6,17 +6,18 @@
 
 use super::tables::Tables;
 use shardiff_common::job::Job;
+use shardiff_common::memory::{matching, scan};
 use shardiff_common::report::Cause;
 use shardiff_common::split::{Extent, Position, Start, position, split_of};
 use shardiff_common::staged::{self, Chunk, Lane, Piece, Record, Want, group_of};
-use shardiff_common::tally::{DRAWN, PROBES, draw};
-use shardiff_common::task::{Assigned, AttemptId, Groups, Match, Outcome, Reread, Shard, Show, Shown, Task};
+use shardiff_common::tally::{DRAWN, EARLY_PAIRS, draw};
+use shardiff_common::task::{Assigned, AttemptId, Groups, Match, Outcome, Reread, Sample, Shard, Shown, Task};
 use shardiff_common::{Side, Sides};
 use shardiff_values::hash::mix;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-/// The column in which pairs differ, as far as probes can see.
+/// The column in which pairs differ, as far as the early pairs show.
 const SUSPECT: usize = 1;
 /// One unequal pair in this many also differs in another column, and so needs the second round.
 const UNEXPLAINED: u64 = 50;
@@ -33,7 +34,7 @@ pub struct Requests {
 }
 
 pub struct Work {
-    tables: Tables,
+    pub tables: Tables,
     /// One task's share of its worker.
     memory: u64,
     /// Every object that was ever written, with its pairs.
@@ -62,7 +63,7 @@ impl Work {
         let (kind, which) = match task {
             Task::Scan { side, splits } => ("scan", attempt.scan(*side, splits)),
             Task::Match(task) => ("match", attempt.cancel(task)),
-            Task::Show(task) => ("sample", attempt.show(task)),
+            Task::Sample(task) => ("sample", attempt.sample(task)),
             Task::Fetch(task) => ("fetch", attempt.fetch(task)),
             Task::Compare { source, cells } => ("compare", attempt.compare(source, cells)),
         };
@@ -117,6 +118,7 @@ impl Attempt<'_> {
         let which = u64::from(first.number) << 1 | side as u64;
         for Assigned { number, split, .. } in splits {
             let (rows, tally) = (split.guess.rows, &mut self.outcome.tally.sides[side]);
+            tally.scanned += 1;
             tally.promised += split.rows.unwrap_or(0);
             tally.staged += rows;
             tally.splits.entry(*number).or_default().rows = rows;
@@ -143,8 +145,7 @@ impl Attempt<'_> {
             let row = position(first.number, 0);
             self.outcome.tally.drawn.offer(draw(row), row, DRAWN);
         }
-        // The worker's scan gives an object a fifth of its memory.
-        let capacity = (self.work.memory / 5).min(512 << 20) / Record::BYTES;
+        let capacity = (scan::RECORDS.of(self.work.memory as usize) / 2).min(512 << 20) as u64 / Record::BYTES;
         let (mut left, buckets) = (self.outcome.tally.sides[side].staged, u64::from(self.job.buckets));
         while left > 0 {
             let rows = left.min(capacity);
@@ -166,11 +167,14 @@ impl Attempt<'_> {
         let bytes = task.records.as_ref().map(|pieces| staged::bytes(pieces));
         let (which, rows, passes) = match &task.shard {
             Shard::Buckets(buckets) => {
-                // The worker reads as many buckets at once as fit a third of its memory, and large ones singly.
-                let (count, memory) = (buckets.len() as u64, self.work.memory);
-                let size = ((bytes.source + bytes.target) / count).max(1);
-                let together = if size > memory / 9 { 1 } else { memory / 3 / size };
-                (buckets.start.into(), bytes.map(|bytes| bytes / Record::BYTES), count.div_ceil(together))
+                let (count, memory, total) =
+                    (buckets.len(), self.work.memory as usize, (bytes.source + bytes.target) as usize);
+                let (size, room) = ((total / count).max(1), matching::READ.of(memory));
+                let together = if size > matching::BUCKET.of(memory) { 1 } else { room / size };
+                let copied =
+                    staged::worth_copying(task.records.source.len() + task.records.target.len(), total.div_ceil(room));
+                let passes = if copied { 1 } else { count.div_ceil(together) as u64 };
+                (buckets.start.into(), bytes.map(|bytes| bytes / Record::BYTES), passes)
             }
             Shard::Rows { numbers, skip } => {
                 let rows = |side| (bytes[side] / Record::BYTES - skip[side]).min(numbers.end - numbers.start);
@@ -194,16 +198,18 @@ impl Attempt<'_> {
             let (source, place) = (random.u32(..splits.source), random.u64(..1 << 39));
             let target = if self.work.tables.shuffled { random.u32(..splits.target) } else { source };
             let pair = Sides { source: position(source, place), target: position(target, place) };
-            let wants = Sides::new(|side| Want { position: pair[side], link: pair[side.other()], hash: 0 });
+            let records = pair.map(|position| Record { position, ..Record::default() });
+            // A made-up source row knows its partner too, by its number.
+            let wants = Want::pair(&records.source, &records.target, pair.target);
             tally.first_unequal.offer(pair.source, wants, self.job.samples);
-            tally.probes.offer((place, pair.source), pair.target, PROBES);
+            tally.early_pairs.offer((place, pair.source), pair.target, EARLY_PAIRS);
             pairs.push(pair);
         }
         self.want(0, &task.groups, &pairs);
         which
     }
 
-    fn show(&mut self, task: &Show) -> u64 {
+    fn sample(&mut self, task: &Sample) -> u64 {
         for &position in &task.positions {
             assert!(task.splits.iter().any(|split| split.number == split_of(position)));
             let hashes = task.columns.iter().map(|&column| u64::from(column == SUSPECT && task.side == Side::Target));
@@ -216,8 +222,9 @@ impl Attempt<'_> {
     /// The pairs whose rows on `side` the task reads, which must lie in its splits.
     fn wanted(&mut self, side: Side, task: &Reread) -> (Vec<Pair>, u64) {
         let mut pairs = self.read(&task.wants);
-        pairs
-            .extend(task.picked.iter().map(|want| Sides::new(|of| if of == side { want.position } else { want.link })));
+        pairs.extend(
+            task.picked.iter().map(|want| Sides::new(|of| if of == side { want.position } else { want.partner() })),
+        );
         let splits = task.splits[0].number..=task.splits[task.splits.len() - 1].number;
         assert!(pairs.iter().all(|pair| splits.contains(&split_of(pair[side]))));
         (pairs, u64::from(*splits.start()) << 1 | u64::from(task.round))

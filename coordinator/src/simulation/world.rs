@@ -3,13 +3,13 @@
 //! A session's stream keeps its order, as gRPC's does. Results travel apart from it, as Flight's do, so they overtake
 //! it and each other, arrive twice, and reach a coordinator that has been restarted.
 
-use super::tables::Tables;
 use super::work::Work;
 use crate::pipeline::{Accepted, End, Pipeline};
-use crate::scheduler::{Action, Event, Policy, Scheduler, WorkerId};
+use crate::plan::Plan;
+use crate::scheduler::{Action, Ended, Event, Policy, Scheduler, WorkerId};
 use fastrand::Rng;
 use shardiff_common::job::Job;
-use shardiff_common::task::{AttemptId, Message, Order, Outcome, Task};
+use shardiff_common::task::{AttemptId, JobId, Message, Order, Outcome, Task};
 use shardiff_common::{Error, Result};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -57,7 +57,7 @@ pub struct Weather {
     pub flaky: bool,
     /// With their times.
     pub faults: Vec<(u64, Fault)>,
-    /// Scanning this file kills a worker.
+    /// Scanning this file of the first job kills a worker.
     pub poison: Option<Arc<str>>,
     pub journal: bool,
 }
@@ -82,23 +82,33 @@ enum Step {
 #[derive(Default)]
 struct Session {
     slots: usize,
-    job: Option<Arc<Job>>,
+    jobs: BTreeMap<JobId, Arc<Job>>,
+    has_pulled: bool,
     /// None if it is going to fail.
     running: BTreeMap<AttemptId, Option<Outcome>>,
     frozen_until: u64,
     put_off: Vec<Step>,
 }
 
-pub struct World {
-    pub scheduler: Scheduler,
+/// One of the run's jobs.
+pub struct Simulated {
     pub work: Work,
+    pub ended: Option<Result<Box<Ended>>>,
+    plan: Arc<Plan>,
+    journal: Accepted,
+    /// Outcomes that came with the journal's header, and so cannot be lost.
+    safe: usize,
+}
+
+pub struct World {
+    pub jobs: Vec<Simulated>,
+    scheduler: Scheduler,
     /// Milliseconds.
     pub now: u64,
     /// The faults that took effect.
     pub fired: Vec<Fault>,
     /// Outcomes that a restarted coordinator took from the journal.
     pub replayed: usize,
-    tables: Tables,
     weather: Weather,
     random: Rng,
     future: BTreeMap<(u64, u64), Happening>,
@@ -109,24 +119,21 @@ pub struct World {
     streams: BTreeMap<(WorkerId, bool), u64>,
     /// Faults that wait for the next attempt.
     due: Vec<Fault>,
-    journal: Accepted,
-    /// Outcomes that came with the journal's header, and so cannot be lost.
-    safe: usize,
     epoch: u32,
 }
 
 impl World {
-    pub fn new(tables: &Tables, work: Work, weather: Weather, random: Rng) -> Result<Self> {
-        let pipeline = Pipeline::new(tables.plan(false))?;
-        let scheduler = Scheduler::new(pipeline, Some(POLICY), weather.journal, 0, Duration::ZERO);
-        let (fired, future, sessions, streams, due, journal) = Default::default();
-        Ok(Self {
+    pub fn new(works: Vec<Work>, weather: Weather, random: Rng) -> Self {
+        let job =
+            |work: Work| Simulated { plan: work.tables.plan(false), work, ended: None, journal: Vec::new(), safe: 0 };
+        let (jobs, scheduler) = (works.into_iter().map(job).collect(), Scheduler::new(Some(POLICY), weather.journal));
+        let (fired, future, sessions, streams, due) = Default::default();
+        Self {
+            jobs,
             scheduler,
-            work,
             now: 0,
             fired,
             replayed: 0,
-            tables: tables.clone(),
             weather,
             random,
             future,
@@ -134,19 +141,27 @@ impl World {
             sessions,
             streams,
             due,
-            journal,
-            safe: 0,
             epoch: 0,
-        })
+        }
     }
 
-    /// Runs to the end, and panics if there is none.
-    pub fn run(&mut self) -> Result<End> {
+    /// Hands a job to the scheduler, with what its journal holds.
+    fn add(&mut self, number: usize) -> Result<()> {
+        let job = &self.jobs[number];
+        let mut pipeline = Pipeline::new(job.plan.clone())?;
+        job.journal.iter().try_for_each(|(id, outcome)| pipeline.accept(*id, outcome.clone()))?;
+        self.scheduler.add(Duration::from_millis(self.now), number as JobId, pipeline);
+        self.act()
+    }
+
+    /// Runs until every job has ended, and panics if one never does.
+    pub fn run(&mut self) -> Result<()> {
+        (0..self.jobs.len()).try_for_each(|number| self.add(number))?;
         let Weather { workers, faults, .. } = self.weather.clone();
         workers.into_iter().for_each(|slots| self.dial(slots, self.weather.arrival));
         faults.into_iter().for_each(|(time, fault)| self.at(time, Happening::Fault(fault)));
         self.at(0, Happening::Tick);
-        loop {
+        while self.jobs.iter().any(|job| job.ended.is_none()) {
             let ((now, _), happening) = self.future.pop_first().expect("ticks never stop");
             self.now = now;
             assert!(now < FOR_EVER, "the run does not end");
@@ -165,15 +180,8 @@ impl World {
                 Happening::At(id, step) => self.step(id, step),
                 Happening::Fault(fault) => self.strike(fault)?,
             }
-            match self.scheduler.pipeline.end.clone() {
-                Some(End::Replan(_)) => {
-                    (self.journal, self.safe) = Default::default();
-                    self.scheduler.restart(Pipeline::new(self.tables.plan(true))?, Duration::from_millis(now));
-                }
-                Some(end) => return Ok(end),
-                None => {}
-            }
         }
+        Ok(())
     }
 
     fn at(&mut self, time: u64, happening: Happening) {
@@ -199,17 +207,29 @@ impl World {
 
     fn hear(&mut self, event: Event) -> Result<()> {
         self.scheduler.handle(Duration::from_millis(self.now), event)?;
+        self.act()
+    }
+
+    fn act(&mut self) -> Result<()> {
+        let mut again = Vec::new();
         for action in self.scheduler.actions() {
             match action {
                 Action::Send(id, order) => self.stream(id, Happening::At(id, Step::Obey(order))),
                 Action::Disconnect(id) => self.stream(id, Happening::At(id, Step::Closed)),
-                Action::Record(task, outcome) => {
-                    assert!(self.journal.iter().all(|(other, _)| *other != task), "{task:?} was accepted twice");
-                    self.journal.push((task, *outcome));
+                Action::Record(job, task, outcome) => {
+                    let journal = &mut self.jobs[job as usize].journal;
+                    assert!(journal.iter().all(|(other, _)| *other != task), "{task:?} was accepted twice");
+                    journal.push((task, *outcome));
                 }
+                Action::Ended(number, Ok(ended)) if matches!(ended.pipeline.end, Some(End::Replan(_))) => {
+                    let job = &mut self.jobs[number as usize];
+                    (job.plan, job.journal, job.safe) = (job.work.tables.plan(true), Vec::new(), 0);
+                    again.push(number as usize);
+                }
+                Action::Ended(job, ended) => self.jobs[job as usize].ended = Some(ended),
             }
         }
-        Ok(())
+        again.into_iter().try_for_each(|number| self.add(number))
     }
 
     fn step(&mut self, id: WorkerId, step: Step) {
@@ -226,11 +246,13 @@ impl World {
                 self.say(id, Message::Heartbeat);
                 self.at(self.now + 2 * SECOND, Happening::At(id, Step::Beat));
             }
-            Step::Obey(Order::Job(job)) => {
-                let pulls = if session.job.replace(job).is_none() { session.slots } else { 0 };
+            Step::Obey(Order::Forget(job)) => drop(session.jobs.remove(&job).expect("it has had the job")),
+            Step::Obey(Order::Job(number, job)) => {
+                assert!(session.jobs.insert(number, job).is_none(), "two jobs have one number");
+                let pulls = if std::mem::replace(&mut session.has_pulled, true) { 0 } else { session.slots };
                 (0..pulls).for_each(|_| self.say(id, Message::Pull));
             }
-            Step::Obey(Order::Run(attempt, task)) => self.begin(id, attempt, &task),
+            Step::Obey(Order::Run(attempt, job, task)) => self.begin(id, attempt, job, &task),
             Step::Obey(Order::Cancel(attempt)) => {
                 if session.running.remove(&attempt).is_some() {
                     self.say(id, Message::Pull);
@@ -250,15 +272,15 @@ impl World {
         }
     }
 
-    fn begin(&mut self, id: WorkerId, attempt: AttemptId, task: &Task) {
+    fn begin(&mut self, id: WorkerId, attempt: AttemptId, job: JobId, task: &Task) {
         let session = self.sessions.get_mut(&id).expect("it has just obeyed");
         assert!(session.running.len() < session.slots, "a task came that was not pulled");
-        let outcome = self.work.run(session.job.as_ref().expect("the job comes first"), attempt, task);
+        let outcome = self.jobs[job as usize].work.run(&session.jobs[&job], attempt, task);
         let fault = self.due.pop().inspect(|fault| self.fired.push(*fault));
         session.running.insert(attempt, (fault != Some(Fault::Transient)).then_some(outcome));
         let usual = self.random.u64(self.weather.task_time / 4..=self.weather.task_time);
         let poisoned = |poison: &Arc<str>| match task {
-            Task::Scan { splits, .. } => splits.iter().any(|assigned| assigned.split.path == *poison),
+            Task::Scan { splits, .. } if job == 0 => splits.iter().any(|assigned| assigned.split.path == *poison),
             _ => false,
         };
         let (time, step) = match fault {
@@ -308,16 +330,17 @@ impl World {
     }
 
     fn restart(&mut self) -> Result<()> {
-        self.safe = self.random.usize(self.safe.max(self.journal.len().saturating_sub(6))..=self.journal.len());
-        self.journal.truncate(self.safe);
-        self.replayed += self.safe;
-        let mut pipeline = Pipeline::new(self.scheduler.pipeline.plan().clone())?;
-        self.journal.iter().try_for_each(|(id, outcome)| pipeline.accept(*id, outcome.clone()))?;
         self.epoch += 1;
-        self.scheduler = Scheduler::new(pipeline, Some(POLICY), true, self.epoch, Duration::from_millis(self.now));
+        self.scheduler = Scheduler::new(Some(POLICY), true);
+        self.scheduler.set_epoch(self.epoch);
         for id in self.sessions.keys().copied().collect::<Vec<_>>() {
             self.stream(id, Happening::At(id, Step::Closed));
         }
-        Ok(())
+        for job in &mut self.jobs {
+            job.safe = self.random.usize(job.safe.max(job.journal.len().saturating_sub(6))..=job.journal.len());
+            job.journal.truncate(job.safe);
+            (self.replayed, job.ended) = (self.replayed + job.safe, None);
+        }
+        (0..self.jobs.len()).try_for_each(|number| self.add(number))
     }
 }

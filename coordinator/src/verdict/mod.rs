@@ -85,6 +85,7 @@ fn account(plan: &Plan, tally: &Tally) -> Result<()> {
         let (planned, counted) = (&plan.sides[side], &tally.sides[side]);
         let in_splits = planned.splits.iter().filter_map(|split| split.rows).sum();
         check(format!("the {side}'s promised and planned rows"), planned.promised.unwrap_or(in_splits), in_splits)?;
+        check(format!("the {side}'s planned and scanned splits"), planned.splits.len() as u64, counted.scanned)?;
         check(format!("the {side}'s planned and scanned rows"), in_splits, counted.promised)?;
         check(format!("the {side}'s staged and matched rows"), counted.staged, counted.classified)?;
         check(

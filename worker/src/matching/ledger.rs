@@ -5,7 +5,7 @@ use crate::scatter::Wants;
 use shardiff_common::job::Pairing;
 use shardiff_common::split::{Position, SPAN, place_of, split_of};
 use shardiff_common::staged::{Lane, Record, Want};
-use shardiff_common::tally::{self, NEAR_KEYS, PROBES, SplitTally, Tally};
+use shardiff_common::tally::{self, EARLY_PAIRS, NEAR_KEYS, SplitTally, Tally};
 use shardiff_common::task::{Groups, Outcome};
 use shardiff_common::{Result, Side, Sides};
 
@@ -14,13 +14,18 @@ pub struct Ledger<'a> {
     pub tally: Tally,
     wants: Sides<Wants<'a>>,
     splits: Sides<Vec<SplitTally>>,
+    depths: Sides<Vec<u64>>,
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(attempt: &'a Attempt, groups: &'a Groups) -> Self {
-        let wants = Sides::new(|side| Wants::new(attempt, Lane::Wants(side, 0), &groups[side]));
+    pub fn new(attempt: &'a Attempt, groups: &'a Groups) -> Result<Self> {
+        let wants = Sides::try_new(|side| Wants::new(attempt, Lane::Wants(side, 0), &groups[side]))?;
         let splits = Sides::new(|side| vec![SplitTally::default(); attempt.job.tables[side].splits as usize]);
-        Self { attempt, tally: Tally::default(), wants, splits }
+        // How far into its table a split is, as a share of the splits.
+        let depths = splits
+            .as_ref()
+            .map(|splits| (0..splits.len()).map(|n| ((n as u64) << 20) / splits.len() as u64 * SPAN).collect());
+        Ok(Self { attempt, tally: Tally::default(), wants, splits, depths })
     }
 
     /// Two rows that belong together. `number` is theirs if rows pair by position.
@@ -35,17 +40,13 @@ impl<'a> Ledger<'a> {
 
     fn unequal(&mut self, source: &Record, target: &Record, number: u64) -> Result<()> {
         let job = self.attempt.job;
-        let wants = Sides {
-            source: Want { position: source.position, link: number, hash: source.hash },
-            target: Want { position: target.position, link: source.position, hash: target.hash },
-        };
+        let wants = Want::pair(source, target, number);
         self.tally.unequal += 1;
         self.tally.first_unequal.offer(source.position, wants, job.samples);
-        // How far into its table the later of the two rows is: the share of the splits, then the place.
-        let share = |side: Side| (u64::from(split_of(wants[side].position)) << 20) / u64::from(job.tables[side].splits);
-        let depth = share(Side::Source).max(share(Side::Target)) * SPAN
-            + place_of(source.position).max(place_of(target.position));
-        self.tally.probes.offer((depth, source.position), target.position, PROBES);
+        let depth = |side: Side| self.depths[side][split_of(wants[side].position) as usize];
+        let depth =
+            depth(Side::Source).max(depth(Side::Target)) + place_of(source.position).max(place_of(target.position));
+        self.tally.early_pairs.offer((depth, source.position), target.position, EARLY_PAIRS);
         self.wants.source.push(wants.source)?;
         self.wants.target.push(wants.target)
     }
@@ -59,7 +60,7 @@ impl<'a> Ledger<'a> {
         self.tally.sides[side].lone += 1;
         self.tally.sides[side].first_lone.offer(record.position, number, self.attempt.job.samples);
         if self.attempt.job.manifest {
-            self.wants[side].push(Want { position: record.position, link: Want::LONE, hash: record.hash })?;
+            self.wants[side].push(Want::lone(record.position, record.hash))?;
         }
         Ok(())
     }

@@ -1,6 +1,4 @@
 //! The match stage: cancel equal rows, count those with no partner, and ask for the unequal pairs.
-//!
-//! Memory: a third for the records that were read, a third for one bucket's work, and the rest for wants.
 
 mod duplicates;
 mod ledger;
@@ -10,9 +8,11 @@ use crate::attempt::Attempt;
 use crate::sorted::Sorter;
 use bytes::Bytes;
 use ledger::Ledger;
+use shardiff_common::memory::{matching, slot};
 use shardiff_common::staged::{self, Piece, Record};
 use shardiff_common::task::{Match, Outcome, Shard};
 use shardiff_common::{Result, Side, Sides};
+use shardiff_storage::Exchange;
 use std::ops::Range;
 use table::Table;
 
@@ -20,7 +20,7 @@ use table::Table;
 const CACHED: usize = 64 << 10;
 
 pub fn run(attempt: &Attempt, task: &Match) -> Result<Outcome> {
-    let mut ledger = Ledger::new(attempt, &task.groups);
+    let mut ledger = Ledger::new(attempt, &task.groups)?;
     match &task.shard {
         Shard::Buckets(buckets) => by_key(attempt, &task.records, buckets.clone(), &mut ledger)?,
         Shard::Rows { numbers, skip } => by_position(attempt, &task.records, numbers.clone(), *skip, &mut ledger)?,
@@ -33,23 +33,26 @@ fn by_key(attempt: &Attempt, records: &Sides<Vec<Piece>>, buckets: Range<u32>, l
     for (chunk, span) in records.source.iter().chain(&records.target).flat_map(Piece::spans) {
         sizes[(chunk.part - buckets.start) as usize] += (span.end - span.start) as usize;
     }
-    // Matching a bucket in memory takes up to three more copies of it.
-    let outsize = |size: usize| size > attempt.memory / 9;
+    let (room, outsize) = (attempt.share(matching::READ), |size: usize| size > attempt.share(matching::BUCKET));
+    let (mut exchange, both) = (attempt.context.exchange.clone(), [&records.source[..], &records.target].concat());
+    if exchange.is_remote() && staged::worth_copying(both.len(), sizes.iter().sum::<usize>().div_ceil(room)) {
+        exchange = exchange.copy(&both, room, || attempt.go_on())?;
+    }
     let (mut table, mut first) = (Table::default(), buckets.start);
     while first < buckets.end {
         let (sizes, mut held) = (&sizes[(first - buckets.start) as usize..], 0);
         let fitting = sizes.iter().take_while(|&&size| {
             held += size;
-            !outsize(size) && held <= attempt.memory / 3
+            !outsize(size) && held <= room
         });
         let count = fitting.count();
         let shard = first..first + count.max(1) as u32;
         let pieces = records.as_ref().map(|pieces| staged::parts(pieces, shard.clone()));
         let held = if count == 0 {
-            on_disk(attempt, &pieces, ledger)?;
-            attempt.memory / 2
+            on_disk(attempt, &exchange, &pieces, ledger)?;
+            2 * attempt.share(matching::SORT)
         } else {
-            in_memory(attempt, &pieces, shard.clone(), &mut table, ledger)?;
+            in_memory(attempt, &exchange, &pieces, shard.clone(), &mut table, ledger)?;
             sizes[..count].iter().sum()
         };
         let peak = &mut attempt.metrics.borrow_mut().peak_index_bytes;
@@ -61,13 +64,14 @@ fn by_key(attempt: &Attempt, records: &Sides<Vec<Piece>>, buckets: Range<u32>, l
 
 fn in_memory(
     attempt: &Attempt,
+    exchange: &Exchange,
     pieces: &Sides<Vec<Piece>>,
     shard: Range<u32>,
     table: &mut Table,
     ledger: &mut Ledger,
 ) -> Result<()> {
     let both = [&pieces.source[..], &pieces.target].concat();
-    let read = attempt.context.exchange.read(&both)?;
+    let (_memory, read) = (attempt.reserve(matching::READ)?, exchange.read(&both)?);
     let mut buckets: Vec<Sides<Vec<&[Record]>>> = vec![Sides::default(); shard.len()];
     for (at, (piece, bytes)) in both.iter().zip(&read).enumerate() {
         let side = if at < pieces.source.len() { Side::Source } else { Side::Target };
@@ -104,10 +108,10 @@ fn in_memory(
 }
 
 /// A bucket that does not fit, such as one that holds a hugely repeated key.
-fn on_disk(attempt: &Attempt, pieces: &Sides<Vec<Piece>>, ledger: &mut Ledger) -> Result<()> {
+fn on_disk(attempt: &Attempt, exchange: &Exchange, pieces: &Sides<Vec<Piece>>, ledger: &mut Ledger) -> Result<()> {
     let sorted = Sides::try_new(|side| {
-        let mut sorter = Sorter::new(attempt.memory / 4, staged::bytes(&pieces[side]));
-        attempt.context.exchange.each_chunk(&pieces[side], attempt.memory / 8, |chunk| {
+        let mut sorter = Sorter::new(attempt.reserve(matching::SORT)?, staged::bytes(&pieces[side]));
+        exchange.each_chunk(&pieces[side], attempt.share(slot::CHUNKS), |chunk| {
             attempt.go_on()?;
             sorter.extend(bytemuck::cast_slice(&chunk))
         })?;
@@ -153,7 +157,7 @@ impl Stream<'_> {
         if self.bytes.is_empty() && !self.pieces.is_empty() {
             self.attempt.go_on()?;
             let piece = self.pieces.remove(0);
-            let room = piece.start + self.attempt.memory as u64 / 6;
+            let room = piece.start + self.attempt.share(matching::STREAM) as u64;
             let fitting = piece.chunks.partition_point(|chunk| chunk.end <= room).max(1);
             if fitting < piece.chunks.len() {
                 self.pieces.insert(0, piece.slice(fitting..piece.chunks.len()));

@@ -1,0 +1,110 @@
+//! One pair of tables, from opening them to their report.
+
+use crate::journal::Header;
+use crate::manifest::Manifest;
+use crate::mask::Mask;
+use crate::options::Options;
+use crate::pipeline::{Accepted, End, Pipeline};
+use crate::plan::{Setting, Tables};
+use crate::run::Jobs;
+use crate::scheduler::Ended;
+use crate::verdict;
+use shardiff_common::job::{Pairing, Staging};
+use shardiff_common::memory::process;
+use shardiff_common::report::Report;
+use shardiff_common::task::JobId;
+use shardiff_common::{Error, Result, Sides};
+use shardiff_storage::{Access, Exchange};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub struct Diff<'a> {
+    pub options: &'a Options,
+    pub access: &'a Sides<Access>,
+    /// A private folder for copies of pipes.
+    pub pipes: Option<&'a Path>,
+    pub manifest: Option<&'a Manifest>,
+    /// What this process must stay within.
+    pub ceiling: usize,
+}
+
+impl Diff<'_> {
+    /// Compares the tables as the run's job of this number, which must be the same when the run is resumed.
+    pub fn report(&self, jobs: &Jobs, number: JobId) -> Result<Report> {
+        let report = self.compare(jobs, number);
+        jobs.exchange.release(|job, _| job == number);
+        let mask = Mask::as_typed(&self.options.comparison);
+        report.map_err(|error| Error { message: mask.sentence(&error.message), ..error })
+    }
+
+    fn compare(&self, jobs: &Jobs, number: JobId) -> Result<Report> {
+        let (started, mut earlier) = (Instant::now(), jobs.take_earlier(number));
+        let mut found_columns =
+            earlier.as_ref().map_or_else(Sides::default, |(header, _)| header.found_columns.clone());
+        loop {
+            jobs.announce("plan");
+            let mut tables = Tables::open(self.options, self.access, &found_columns, self.pipes)?;
+            if tables.would_end_unscanned() && tables.find_later_columns(&mut found_columns)? {
+                continue;
+            }
+            let seed = earlier.as_ref().map_or_else(getrandom::u64, |(header, _)| Ok(header.seed));
+            let seed = seed.map_err(|error| Error::internal(format!("cannot draw a seed: {error}")))?;
+            let mut plan = tables.plan(Setting { seed, staging: staging(jobs.exchange) })?;
+            let mut accepted = Accepted::new();
+            if let Some((header, done)) = earlier.take() {
+                let new = Header::new(&plan, self.options, found_columns.clone())?;
+                let Some(kept) = header.carry_over(done, &new, &mut plan) else {
+                    tracing::warn!("the inputs or the options have changed, so the run starts again");
+                    found_columns = Sides::default();
+                    continue;
+                };
+                tracing::info!(outcomes = kept.len(), "resuming");
+                accepted = kept;
+            }
+            let header = jobs.is_resumable().then(|| Header::new(&plan, self.options, found_columns.clone()));
+            let journal = header.transpose()?.map(|header| (header, accepted.clone()));
+            let mut pipeline = Pipeline::new(Arc::new(plan))?;
+            pipeline.sample_room = process::SAMPLES.of(self.ceiling);
+            accepted.into_iter().try_for_each(|(id, outcome)| pipeline.accept(id, outcome))?;
+            let ended = jobs.run(number, pipeline, journal)?;
+            let Some(End::Replan(new)) = ended.pipeline.end else {
+                return self.conclude(jobs, &tables, &ended, started);
+            };
+            if new.source.iter().any(|name| found_columns.source.contains(name))
+                || new.target.iter().any(|name| found_columns.target.contains(name))
+            {
+                return Err(Error::internal("planning again did not add the columns that the scan met"));
+            }
+            found_columns.source.extend(new.source);
+            found_columns.target.extend(new.target);
+            jobs.exchange.release(|job, _| job == number);
+        }
+    }
+
+    fn conclude(&self, jobs: &Jobs, tables: &Tables, ended: &Ended, started: Instant) -> Result<Report> {
+        let (plan, findings) = (ended.pipeline.plan(), &ended.pipeline.findings);
+        if ended.pipeline.end == Some(End::DuplicatedKey) {
+            return Err(verdict::duplicated_key(plan, findings));
+        }
+        let complete = ended.pipeline.end == Some(End::Complete);
+        let unpaired = findings.tally.sides.all(|side| side.lone > 0);
+        let likely_key =
+            (plan.job.pairing == Pairing::Keyless).then(|| tables.likely_key(plan, unpaired && complete)).flatten();
+        let mut report = verdict::report(plan, findings, complete, likely_key)?;
+        if let Some(manifest) = self.manifest {
+            jobs.announce("manifest");
+            let rows = report.rows.changed + report.rows.missing + report.rows.extra;
+            manifest.write(&plan.job, jobs.exchange, &findings.manifest, rows)?;
+        }
+        report.metrics.bytes_read += self.access.source.take_bytes_read() + self.access.target.take_bytes_read();
+        report.metrics.attempts_dropped = ended.dropped;
+        report.metrics.seconds = started.elapsed().as_millis() as f64 / 1e3;
+        Ok(report)
+    }
+}
+
+fn staging(exchange: &Exchange) -> Option<Staging> {
+    let Exchange::Shared { access, folder } = exchange else { return None };
+    Some(Staging { folder: folder.clone(), storage: access.settings().options })
+}
