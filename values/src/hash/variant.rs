@@ -166,7 +166,7 @@ mod tests {
             let mut builder = VariantBuilder::new();
             add(random, &mut builder, 2);
             let (metadata, mut value) = builder.finish();
-            let document = crate::value::from_variant(Variant::try_new(&metadata, &value).unwrap(), 0).unwrap();
+            let document = crate::value::from_variant(&metadata, &value).unwrap();
             let expected = seed.value(&rule.canonical(crate::Side::Source, document).unwrap());
             assert_eq!(Names::default().hash(&seed, &metadata, &value), Some(expected));
             let at = random.usize(..value.len());

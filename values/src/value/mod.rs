@@ -7,11 +7,13 @@ pub mod json;
 mod number;
 mod read;
 pub mod time;
+mod variant;
 
 pub use build::{build, conform, constant};
 pub use number::{Decimal, Number};
-pub use read::{from_variant, read};
+pub use read::read;
 pub(crate) use read::{is_infinite_date, timestamp_nanos};
+pub use variant::from_variant;
 
 use std::borrow::Cow;
 use std::fmt;

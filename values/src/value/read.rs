@@ -1,13 +1,11 @@
 //! From an array in its [`Type`]'s layout to a [`Value`].
 
-use super::{Decimal, Number, Value, time};
+use super::{Decimal, Number, Value, from_variant, time};
 use crate::types::{Type, Unit};
-use crate::{Error, Result, limits};
+use crate::{Error, Result};
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use parquet_variant::Variant;
-use std::borrow::Cow;
 
 /// The cell as it is stored: text and JSON are still strings. Only a damaged Variant or `Numeric` fails.
 pub fn read<'a>(ty: &'a Type, array: &'a dyn Array, row: usize) -> Result<Value<'a>> {
@@ -77,7 +75,7 @@ pub fn read<'a>(ty: &'a Type, array: &'a dyn Array, row: usize) -> Result<Value<
         }
         Type::Variant => {
             let [metadata, value] = [0, 1].map(|n| array.as_struct().column(n).as_binary_view().value(row));
-            from_variant(Variant::try_new(metadata, value).map_err(|_| damaged_variant())?, 0)?
+            from_variant(metadata, value)?
         }
     })
 }
@@ -99,54 +97,4 @@ pub(crate) fn timestamp_nanos(count: i64, unit: Unit) -> i128 {
 fn items(array: &dyn Array, row: usize) -> (&dyn Array, std::ops::Range<usize>) {
     let list = array.as_list::<i32>();
     (list.values().as_ref(), list.offsets()[row] as usize..list.offsets()[row + 1] as usize)
-}
-
-fn damaged_variant() -> Error {
-    Error::input("a Variant value is damaged").hint("write the file again, or leave the column out with --ignore")
-}
-
-/// A validated Variant, found at `depth`, as a document.
-pub fn from_variant<'a>(variant: Variant<'a, 'a>, depth: usize) -> Result<Value<'a>> {
-    if depth > limits::DEPTH {
-        return Err(Error::too_deep());
-    }
-    let decimal = |digits: i128, scale: u8| Value::decimal(Decimal::new(digits, -i32::from(scale)));
-    let instant = |second: i64, nanos: u32, utc| Value::Instant {
-        nanos: i128::from(second) * time::SECOND + i128::from(nanos),
-        utc,
-    };
-    Ok(match variant {
-        Variant::Null => Value::JsonNull,
-        Variant::BooleanTrue => Value::Boolean(true),
-        Variant::BooleanFalse => Value::Boolean(false),
-        Variant::Int8(n) => Value::int(n),
-        Variant::Int16(n) => Value::int(n),
-        Variant::Int32(n) => Value::int(n),
-        Variant::Int64(n) => Value::int(n),
-        Variant::Float(n) => Value::float(n.into(), 64),
-        Variant::Double(n) => Value::float(n, 64),
-        Variant::Decimal4(n) => decimal(n.integer().into(), n.scale()),
-        Variant::Decimal8(n) => decimal(n.integer().into(), n.scale()),
-        Variant::Decimal16(n) => decimal(n.integer(), n.scale()),
-        Variant::Date(date) => Value::Date(Date32Type::from_naive_date(date).into()),
-        Variant::TimestampMicros(at) | Variant::TimestampNanos(at) => {
-            instant(at.timestamp(), at.timestamp_subsec_nanos(), true)
-        }
-        Variant::TimestampNtzMicros(at) | Variant::TimestampNtzNanos(at) => {
-            instant(at.and_utc().timestamp(), at.and_utc().timestamp_subsec_nanos(), false)
-        }
-        Variant::Time(at) => Value::Time(arrow_array::temporal_conversions::time_to_time64ns(at).into()),
-        Variant::Uuid(uuid) => Value::Uuid(uuid.into_bytes()),
-        Variant::Binary(bytes) => Value::string(bytes),
-        Variant::String(text) => Value::string(text),
-        Variant::ShortString(text) => Value::string(<&str>::from(text)),
-        Variant::List(list) => {
-            Value::List(list.iter().map(|item| from_variant(item, depth + 1)).collect::<Result<_>>()?)
-        }
-        Variant::Object(object) => {
-            let members =
-                object.iter().map(|(key, item)| Ok((Cow::from(key.as_bytes()), from_variant(item, depth + 1)?)));
-            Value::Object(members.collect::<Result<_>>()?)
-        }
-    })
 }
