@@ -158,6 +158,48 @@ pub mod reread {
     pub const MANIFEST_BATCH: Share = Share(1, 160);
 }
 
+/// Of a Parquet reader's memory. The fixed sizes are a part of [`process::PROGRAM`].
+pub mod parquet {
+    use super::{MIB, Share};
+
+    /// What is fetched from an object store before it is needed.
+    pub const AHEAD: Share = Share(1, 4);
+    /// The pages and dictionaries that are kept from one window to the next.
+    pub const PAGES: Share = Share(1, 2);
+    /// A row group's offset indexes. Without them it is read by its pages' headers.
+    pub const INDEXES: Share = Share(1, 4);
+    /// A window has a row for every so many bytes, of which the sink keeps half.
+    pub const ROW_BYTES: usize = 64;
+    /// The footers that a process keeps: those of about 1,500 small files.
+    pub const FOOTERS: usize = 4 * MIB;
+    /// A larger footer is read a part at a time, and a row group's part again whenever it is needed.
+    pub const FOOTER_PART: usize = MIB;
+    /// Column indexes on their way in, while a plan is pruned.
+    pub const PAGE_STATISTICS: usize = 4 * MIB;
+    /// For a small file of a table's metadata, which is read whole.
+    pub const WHOLE_FILE: usize = 64 * MIB;
+}
+
+/// Of the memory of a reader of a lakehouse table.
+pub mod deletes {
+    use super::Share;
+
+    /// Reading a delete file, or the columns that deletes go by.
+    pub const READER: Share = Share(1, 4);
+    /// The keys of equality deletes that are applied at a time.
+    pub const KEYS: Share = Share(1, 4);
+    /// The delete files that were read lately, which all of a process's tasks share.
+    pub const CACHE: Share = Share(1, 4);
+    /// What is left for reading rows beside the bitmap of those that are deleted.
+    pub const BESIDE_BITMAP: Share = Share(3, 4);
+    /// The versions of the keys in Hudi's logs that are settled at a time.
+    pub const VERSIONS: Share = Share(1, 2);
+    /// Stored Avro records in a batch. Decoded, they take many times as much.
+    pub const AVRO: Share = Share(1, 64);
+    /// One stored Avro record, of what an outsize row may take.
+    pub const AVRO_RECORD: Share = Share(1, 4);
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -47,6 +47,17 @@ pub struct Description {
     pub record: InputRecord,
 }
 
+impl Description {
+    /// Of what many files have to say, it keeps the first note of each code.
+    pub fn add_notes(&mut self, notes: impl IntoIterator<Item = Note>) {
+        for note in notes {
+            if self.notes.iter().all(|known| known.code != note.code) {
+                self.notes.push(note);
+            }
+        }
+    }
+}
+
 /// Text above a header, which is not compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Title {
@@ -92,7 +103,8 @@ pub struct Spec {
 pub trait Table: Send {
     fn description(&self) -> &Description;
 
-    /// May be called more than once. A column of a type that cannot be read is an error here, if it is needed.
+    /// May be called more than once. A column of a type that cannot be read is an error here, if it is needed. It may
+    /// add to the description's notes.
     fn layout(&mut self, need: &Need) -> Result<Layout>;
 
     /// Whether its rows may have columns that the description lacks. See [`crate::Summary::new_columns`].

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// A file as it was when it was listed. Reads fail once it is another.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Entry {
     /// Never holds a secret: a web URL's query stays with the [`Access`] that resolved it.
     pub location: String,
@@ -71,6 +71,12 @@ impl Access {
     /// The same settings and connections, with a count of bytes and a [cancellation](Access::cancel) of its own.
     pub fn fork(&self) -> Self {
         Self::over(self.0.stores.clone())
+    }
+
+    /// The same for its clones and forks, and for no other access in this process. Under two identities, one
+    /// [`Entry`] may be two files.
+    pub fn identity(&self) -> u64 {
+        self.0.stores.identity
     }
 
     pub fn settings(&self) -> Settings {

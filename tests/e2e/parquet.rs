@@ -3,9 +3,9 @@
 use crate::harness::{Sandbox, counts, note};
 use arrow_array::*;
 use arrow_schema::{DataType, Field};
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Encoding};
 use parquet::file::metadata::KeyValue;
-use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder};
+use parquet::file::properties::{WriterProperties, WriterPropertiesBuilder, WriterVersion};
 use serde_json::Value;
 use std::sync::Arc;
 
@@ -164,4 +164,66 @@ fn text_is_read_after_normalizing_and_a_late_date_that_reads_one_way_is_a_date()
     let blank = (0..rows).fold("id,day\n".to_owned(), |text, row| text + &format!("{row},  \n"));
     sandbox.write("b.csv", format!("{blank}{rows},25/12/2026\n"));
     assert_eq!(sandbox.diff("a b.csv -k id --normalize trim --delimiter ,").report()["verdict"], "same");
+}
+
+#[test]
+fn spark_without_a_version_is_honoured_if_its_library_is_old_and_else_warned_of() {
+    let diff = |writer: &str| {
+        let spark = vec![KeyValue::new("org.apache.spark.sql.parquet.row.metadata".into(), "{}".to_owned())];
+        let spark = properties().set_key_value_metadata(Some(spark)).set_created_by(writer.into());
+        let sandbox = Sandbox::new();
+        sandbox.parquet("a.parquet", vec![("day", Arc::new(Date32Array::from(vec![-719_164])))], spark.build());
+        sandbox.write("b.csv", "day\n0001-01-01\n").diff("a.parquet b.csv").report()
+    };
+    let (old, copied) = (diff("parquet-mr version 1.10.1 (build 0)"), diff("parquet-cpp-arrow version 20.0.0"));
+    assert_eq!((counts(&old), &note(&old, "legacy_calendar_read")["level"]), ([1, 0, 0, 0], &"note".into()));
+    assert_eq!((counts(&copied), &note(&copied, "legacy_calendar")["level"]), ([0, 0, 1, 1], &"warning".into()));
+}
+
+#[test]
+fn a_timestamp_without_a_zone_under_the_legacy_calendar_is_warned_of() {
+    let (sandbox, flag) = (Sandbox::new(), KeyValue::new("org.apache.spark.legacyDateTime".into(), String::new()));
+    let at = Arc::new(TimestampMicrosecondArray::from(vec![0]));
+    sandbox.parquet("a.parquet", vec![("at", at)], properties().set_key_value_metadata(Some(vec![flag])).build());
+    assert_eq!(note(&sandbox.diff("a.parquet a.parquet").report(), "legacy_calendar")["level"], "warning");
+}
+
+#[test]
+fn a_compressed_page_that_is_marked_as_not_is_decompressed() {
+    let sandbox = Sandbox::new();
+    let v2 = properties().set_writer_version(WriterVersion::PARQUET_2_0).set_compression(Compression::SNAPPY);
+    let v2 = v2.set_dictionary_enabled(false).set_encoding(Encoding::PLAIN);
+    sandbox.parquet("b.parquet", vec![("n", numbers(1))], v2.set_data_page_v2_compression_ratio_threshold(9.0).build());
+    // The mark follows the two lengths of levels.
+    let mut file = std::fs::read(sandbox.path("b.parquet")).unwrap();
+    let at = file.windows(5).position(|bytes| bytes == [0x15, 0, 0x15, 0, 0x11]).unwrap();
+    file[at + 4] = 0x12;
+    assert_eq!(counts(&sandbox.write("a.parquet", file).diff("a.parquet b.parquet").report()), [1, 0, 0, 0]);
+}
+
+#[test]
+fn old_writers_columns_of_nulls_and_decimals_with_no_scale_are_read() {
+    let sandbox = Sandbox::new();
+    sandbox.write("b.csv", "id,x\n0,\n");
+    sandbox.parquet(
+        "a.parquet",
+        vec![("id", numbers(1)), ("x", new_null_array(&DataType::Int32, 1))],
+        properties().build(),
+    );
+    let mut file = std::fs::read(sandbox.path("a.parquet")).unwrap();
+    let at = file.windows(4).position(|bytes| bytes == [0x18, 1, b'x', 0]).unwrap();
+    let grow = |file: &mut Vec<u8>, at: usize, fields: &[u8]| {
+        file.splice(at..at, fields.iter().copied());
+        let end = file.len() - 8;
+        let length = u32::from_le_bytes(*file[end..].first_chunk().unwrap()) + fields.len() as u32;
+        file[end..end + 4].copy_from_slice(&length.to_le_bytes());
+    };
+    // After the name, the converted type 24.
+    grow(&mut file, at + 3, &[0x25, 2 * 24]);
+    // DECIMAL, and a precision of 9.
+    let at = file.windows(5).position(|bytes| bytes == [0x18, 2, b'i', b'd', 0]).unwrap();
+    grow(&mut file, at + 4, &[0x25, 2 * 5, 0x25, 2 * 9]);
+    let report = sandbox.write("a.parquet", file).diff("a.parquet b.csv").report();
+    assert_eq!(counts(&report), [1, 0, 0, 0]);
+    assert_eq!([0, 1].map(|at| &report["schema"]["columns"][at]["source"]), ["decimal(9,0)", "null"]);
 }

@@ -440,6 +440,19 @@ def test_https_with_and_without_ranges(diff, target, authority, ranges):
         fails(diff(f"{url}/moved", *target), "bad_input", "certificate")
 
 
+def test_two_urls_that_differ_only_in_their_query_do_not_share_a_footer(diff):
+    """The files have one size and one ETag, and only their footers tell which column is which."""
+
+    def answer(request):
+        out = io.BytesIO()
+        pq.write_table(pa.table([[1], [2]], names=list(request.path.partition("?names=")[2])), out)
+        return ranged(request, out.getvalue())
+
+    with web(answer) as url:
+        for _ in range(10):
+            assert diff(f"{url}/t.parquet?names=ab", f"{url}/t.parquet?names=ba").status == 1
+
+
 def test_a_web_file_that_changes_gives_no_verdict(diff, target):
     versions = iter(range(1_000))
     with web(lambda request: ranged(request, SOURCE, f'"{next(versions)}"')) as url:

@@ -184,6 +184,8 @@ impl<'a> Tables<'a> {
             let filter = filter.as_ref().map(|filter| filter as &dyn Prune);
             self.tables[side].layout(&Need { columns: &needed, filter, splits, split_bytes })
         })?;
+        let later: Vec<_> = self.notes().into_iter().filter(|note| !notes.contains(note)).collect();
+        notes.extend(later);
         if let Some(side) = Side::BOTH.into_iter().find(|&side| layouts[side].splits.len() >= SPLITS) {
             return Err(Error::input(format!(
                 "the {side} has more than {SPLITS} files or row groups, which is the limit"

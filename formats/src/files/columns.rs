@@ -17,11 +17,11 @@ pub struct Union {
     columns: Vec<Field>,
     /// Each name with each type that it is stored as.
     stored: HashSet<Field>,
-    notes: Vec<Note>,
+    /// It has only the notes so far.
+    noted: Description,
 }
 
 impl Union {
-    /// The table keeps the first note of each code.
     pub fn add(&mut self, part: &Part, fields: Vec<Field>, notes: Vec<Note>) -> Result<()> {
         // `unite` looks for each new column among the known ones, which the first part has no need of.
         if self.columns.is_empty() {
@@ -30,16 +30,12 @@ impl Union {
             types::unite(&mut self.columns, &fields).map_err(|error| error.at(redact(&part.entry.location)))?;
         }
         self.stored.extend(fields);
-        for note in notes {
-            if self.notes.iter().all(|known| known.code != note.code) {
-                self.notes.push(note);
-            }
-        }
+        self.noted.add_notes(notes);
         Ok(())
     }
 
     pub fn describe(self, opening: &Opening, parts: &[Part], format: &str) -> Result<Description> {
-        let Self { mut columns, stored, notes } = self;
+        let Self { mut columns, stored, noted } = self;
         let folders: HashSet<_> = parts.iter().flat_map(|part| &part.partition).map(|(name, _)| name).collect();
         for column in columns.iter_mut().filter(|column| column.ty == Type::Null && folders.contains(&column.name)) {
             column.ty = Type::Text(Origin::Folder);
@@ -58,7 +54,7 @@ impl Union {
         let partly_zoned = Vec::from_iter(gaining.map(|field| field.name).collect::<HashSet<_>>());
         let files = parts.iter().map(Part::record).collect();
         let record = InputRecord { location, format: format.into(), snapshot: None, files };
-        Ok(Description { columns, partly_zoned, notes, record, ..Description::default() })
+        Ok(Description { columns, partly_zoned, record, ..noted })
     }
 }
 

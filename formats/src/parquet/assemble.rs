@@ -27,6 +27,9 @@ impl Scope {
     fn nulls(self, batch: &Batch, defined: u32) -> Option<NullBuffer> {
         let Batch { repetitions, definitions, .. } = batch;
         let null = self.defined..defined;
+        if let Some(valid) = &batch.valid {
+            return (!null.is_empty()).then(|| NullBuffer::new(valid.clone())).filter(|nulls| nulls.null_count() > 0);
+        }
         if null.is_empty() || !definitions.iter().fold(false, |any, level| any | null.contains(level)) {
             return None;
         }

@@ -83,6 +83,10 @@ fn stored(leaf: &Leaf, cells: Cells, nulls: Option<NullBuffer>) -> Option<ArrayR
             }
             _ => cast::<Int64Type>(bits, nulls),
         },
+        (Cells::Sixteen(digits), _) => {
+            let digits = Decimal128Array::new(Buffer::from_vec(digits).into(), nulls);
+            Arc::new(digits.with_data_type(ty.arrow()))
+        }
         (Cells::Views(views), Type::String | Type::Binary | Type::Json) => Arc::new(views.finish(nulls)),
         (Cells::Views(views), _) => from_bytes(leaf, &views.finish(nulls))?,
     })
@@ -100,7 +104,6 @@ fn from_bytes(leaf: &Leaf, cells: &BinaryViewArray) -> Option<ArrayRef> {
             let digits = |(row, &view): (usize, &u128)| match view as u32 {
                 // Up to twelve bytes lie within the view, after their length.
                 length @ 1..=12 => Some((view >> 32).swap_bytes() as i128 >> (128 - 8 * length)),
-                16 => cells.value(row).try_into().ok().map(i128::from_be_bytes),
                 _ => extend(cells.value(row)).map(i128::from_be_bytes),
             };
             array::<Decimal128Type>(ty, each(cells.views().iter().enumerate(), digits)?, nulls)

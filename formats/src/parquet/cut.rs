@@ -4,6 +4,7 @@ use super::assemble::Binder;
 use super::column::Columns;
 use super::file::File;
 use super::footer::Group;
+use super::metadata::Chunk;
 use super::prune::Pruner;
 use crate::Need;
 use serde::{Deserialize, Serialize};
@@ -65,26 +66,52 @@ pub struct Cut {
     pub pruned: u64,
 }
 
+/// What the needed leaves take in one row group.
+#[derive(Clone, Copy)]
+struct Survey {
+    /// As stored, and as arrays.
+    bytes: u64,
+    decoded: u64,
+    /// What a cut would read twice. None without an offset index.
+    waste: Option<u64>,
+}
+
+impl Survey {
+    fn new(file: &File, chunks: &[Chunk], leaves: &[usize]) -> Self {
+        /// What an offset index spends on a page, at least.
+        const ENTRY_BYTES: u64 = 10;
+        let mut survey = Self { bytes: 0, decoded: 0, waste: Some(0) };
+        for (chunk, leaf) in leaves.iter().map(|&leaf| (&chunks[leaf], &file.footer.schema.leaves[leaf])) {
+            survey.bytes = survey.bytes.saturating_add(chunk.stored());
+            survey.decoded = survey.decoded.saturating_add(chunk.decoded(leaf.physical.width()));
+            survey.waste = survey.waste.zip(chunk.offset_index.as_ref()).map(|(waste, index)| {
+                let pages = ((index.end - index.start) / (2 * ENTRY_BYTES)).max(1);
+                waste.saturating_add(chunk.shared_bytes + chunk.stored() / pages)
+            });
+        }
+        survey
+    }
+}
+
 pub(super) fn cut(file: &File, columns: Columns, need: &Need) -> Result<Cut> {
     let mut binder = Binder::new(&file.footer.schema);
     for &at in need.columns {
         binder.column(&columns.table[at], columns.absent(at))?;
     }
     let groups = &file.footer.groups;
-    let sizes = |group: &Group| {
-        let sizes = binder.leaves.iter().map(|&leaf| file.footer.sizes(group, leaf));
-        sizes.fold((0u64, 0u64), |sum, size| (sum.0.saturating_add(size.0), sum.1.saturating_add(size.1)))
-    };
+    let source = file.descriptions(groups)?;
+    let survey = |group| Ok(Survey::new(file, &file.footer.chunks(group, &source.read)?.all, &binder.leaves));
+    let surveys = groups.iter().map(survey).collect::<Result<Vec<_>>>()?;
     let mut kept: Vec<_> = groups.iter().map(|group| vec![group.rows.clone()]).collect();
     if let Some(filter) = need.filter {
         Pruner::new(file, columns, filter)?.prune(&mut kept)?;
     }
-    let total = groups.iter().zip(&kept).filter(|(_, kept)| !kept.is_empty()).map(|(group, _)| sizes(group).0);
+    let total = surveys.iter().zip(&kept).filter(|(_, kept)| !kept.is_empty()).map(|(survey, _)| survey.bytes);
     let target = (total.fold(0, u64::saturating_add) / need.splits.max(1) as u64).clamp(1, need.split_bytes.max(1));
     let mut pieces = Vec::<Piece>::new();
-    for (group, kept) in groups.iter().zip(&kept).filter(|(_, kept)| !kept.is_empty()) {
-        let (bytes, decoded) = sizes(group);
-        let count = divisions(file, group, &binder.leaves, bytes, target, need);
+    for ((group, survey), kept) in groups.iter().zip(surveys).zip(&kept).filter(|(_, kept)| !kept.is_empty()) {
+        let Survey { bytes, decoded, .. } = survey;
+        let count = divisions(file, group, &binder.leaves, survey, target, need);
         let at = |n: u64| group.rows.start + (u128::from(group.len()) * u128::from(n) / u128::from(count)) as u64;
         for rows in (0..count).map(|n| at(n)..at(n + 1)) {
             let runs = kept.iter().map(|run| run.start.max(rows.start)..run.end.min(rows.end));
@@ -115,19 +142,13 @@ fn joins(a: &Piece, b: &Piece, target: u64) -> bool {
     whole && a.bytes + b.bytes <= target.min(JOINED_BYTES) && a.len() + b.len() <= MOST_ROWS
 }
 
-/// Into how many pieces a row group is divided, given the `bytes` of its needed `leaves`.
-fn divisions(file: &File, group: &Group, leaves: &[usize], bytes: u64, target: u64, need: &Need) -> u64 {
-    /// What an offset index spends on a page, at least.
-    const ENTRY_BYTES: u64 = 10;
+/// Into how many pieces a row group is divided, given its needed `leaves`.
+fn divisions(file: &File, group: &Group, leaves: &[usize], survey: Survey, target: u64, need: &Need) -> u64 {
     /// A footer that claims trillions of rows must fail in reading, not fill the plan.
     const MOST_PIECES: u64 = 4096;
+    let Survey { bytes, waste, .. } = survey;
     let forced = bytes.div_ceil(MOST_BYTES.max(need.split_bytes)).max(group.len().div_ceil(MOST_ROWS)).min(MOST_PIECES);
-    let waste = leaves.iter().map(|&leaf| {
-        let chunk = &group.chunks[leaf];
-        let index = chunk.offset_index.as_ref()?;
-        Some(chunk.shared_bytes + chunk.stored() / ((index.end - index.start) / (2 * ENTRY_BYTES)).max(1))
-    });
-    let count = match waste.sum::<Option<u64>>() {
+    let count = match waste {
         Some(waste) => {
             let cheap = 1 + (WASTE * bytes as f64 / waste.max(1) as f64) as u64;
             let sized = (group.len() / LEAST_ROWS).max(bytes / JOINED_BYTES);

@@ -3,14 +3,15 @@
 use super::column::{Column, Columns};
 use super::cut::{self, Cut, Piece};
 use super::decode::{Source, damaged};
-use super::footer::Footer;
+use super::footer::{Footer, Group};
 use super::schema::{Calendar, Leaf, Node, Schema};
 use super::window::GroupReader;
-use super::{physical, rows};
+use super::{cache, physical, rows};
 use crate::{Need, Places, Request, Sink, Summary};
 use arrow_array::{ArrayRef, new_empty_array};
 use bytes::Bytes;
 use roaring::RoaringTreemap;
+use shardiff_common::memory::parquet::{FOOTER_PART, WHOLE_FILE};
 use shardiff_common::report::{self, Note};
 use shardiff_common::{Error, Result, Side};
 use shardiff_storage::{Access, Blob, Entry, is_local, redact};
@@ -38,7 +39,7 @@ fn slice(bytes: &Bytes, range: Range<u64>) -> Result<Bytes> {
 impl File {
     pub fn open(access: &Access, entry: &Entry) -> Result<Self> {
         let blob = access.open(entry)?;
-        Ok(Self { footer: Footer::of(&blob)?, name: redact(&entry.location), stored: Stored::Blob(blob) })
+        Ok(Self { footer: cache::footer(access, &blob)?, name: redact(&entry.location), stored: Stored::Blob(blob) })
     }
 
     /// A file that is embedded in another, or was read whole. Errors call it `name`.
@@ -114,7 +115,12 @@ impl File {
         let first = self.footer.groups.partition_point(|group| group.rows.end <= piece.rows.start);
         for group in self.footer.groups[first..].iter().take_while(|group| group.rows.start < piece.rows.end) {
             let wanted = rows::Wanted::new(piece, &group.rows, deleted, request.places);
-            if wanted.count > 0 && GroupReader::new(self, group, columns, request)?.read(wanted, sink)?.is_break() {
+            if wanted.count == 0 {
+                continue;
+            }
+            let chunks = self.footer.chunks(group, &self.descriptions(std::slice::from_ref(group))?.read);
+            let chunks = chunks.map_err(|error| self.blame(error))?;
+            if GroupReader::new(self, group, &chunks.all, columns, request)?.read(wanted, sink)?.is_break() {
                 break;
             }
         }
@@ -145,7 +151,7 @@ impl File {
             together: 0,
             places: None,
             window_bytes: None,
-            memory: 64 << 20,
+            memory: WHOLE_FILE,
             largest: 1 << 30,
         };
         self.read(&Piece::new(0..self.rows()), Columns { table: columns, constants: &[] }, None, &request, &mut all)?;
@@ -153,6 +159,11 @@ impl File {
             arrow_select::concat::concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())
         };
         Ok(all.0.iter().map(join).collect::<Result<_, _>>()?)
+    }
+
+    /// For [`Footer::chunks`] of these row groups, in order.
+    pub(super) fn descriptions(&self, groups: &[Group]) -> Result<Source> {
+        self.source(groups.iter().filter_map(Group::to_read).collect(), FOOTER_PART, usize::MAX)
     }
 
     /// For reading `ranges` in about that order.
@@ -205,10 +216,10 @@ pub(super) fn notes(file: &str, schema: &Schema, undercounts: bool, side: Side) 
         );
         Note::new("legacy_calendar_read", side, text)
     });
-    let doubtful = leaves(&|leaf| leaf.calendar == Calendar::JulianInZone).map(|names| {
+    let doubtful = leaves(&|leaf| leaf.calendar == Calendar::Doubtful).map(|names| {
         let text = format!(
-            "{file} uses Spark's legacy calendar in a time zone other than UTC, or an unknown one: timestamps before \
-             1900 in {names} are read as stored, and may be minutes or days from what Spark shows"
+            "{file} may use Spark's legacy calendar, and does not say enough to undo it: values before 1900 in {names} \
+             are read as stored, and may be minutes or days from what Spark shows"
         );
         Note::warning("legacy_calendar", side, text)
     });

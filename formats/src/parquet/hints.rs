@@ -1,37 +1,43 @@
 //! What writers say in a footer's key-value metadata that Parquet's own schema cannot.
 
 use super::schema::{Calendar, Physical};
+use super::writer;
 use arrow_schema::{DataType, Field, TimeUnit};
 use base64::Engine;
 use parquet::basic::{ConvertedType, Type as Stored};
 use parquet::schema::types::SchemaDescriptor;
 use shardiff_values::types::{Type, Unit};
 
-#[derive(Default)]
 pub struct Hints {
     /// The writer knows of Variant columns, so a group with a Variant's fields is one even if it is not marked.
     pub bare_variants: bool,
     /// Arrow's type for each leaf, or none.
     arrow: Vec<DataType>,
-    julian: bool,
-    julian_int96: bool,
+    /// Of dates and INT64 timestamps, and of INT96 ones, leaving the time zone aside.
+    calendar: Calendar,
+    int96_calendar: Calendar,
     spark_in_utc: bool,
 }
 
 impl Hints {
-    pub fn new(stored: &SchemaDescriptor, entries: &[(&[u8], &[u8])]) -> Self {
+    pub fn new(stored: &SchemaDescriptor, entries: &[(&[u8], &[u8])], writer: &str) -> Self {
         let entry = |key: &str| std::str::from_utf8(entries.iter().find(|entry| entry.0 == key.as_bytes())?.1).ok();
-        let spark = entry("org.apache.spark.version").and_then(|version| {
-            let mut numbers = version.split('.').map(|number| number.parse::<u32>().ok());
-            numbers.next()?.zip(numbers.next()?)
-        });
-        let before = |release| spark.is_some_and(|version| version < release);
+        let spark_schema = entry("org.apache.spark.sql.parquet.row.metadata");
+        let flagged = |flag: &str| entry(&format!("org.apache.spark.{flag}")).is_some();
+        // `since` is the release from which Spark flags the legacy calendar. It has given its release since 2.4.6.
+        let calendar = |flag, since| match entry("org.apache.spark.version").and_then(writer::release) {
+            _ if flagged(flag) => Calendar::Julian,
+            Some(release) if release < since => Calendar::Julian,
+            None if spark_schema.is_some() && writer::may_be_spark_2(writer) => Calendar::Julian,
+            // Another tool may have copied an old file's values along with its metadata, or only imitate Spark.
+            None if spark_schema.is_some() || flagged("legacyDateTime") => Calendar::Doubtful,
+            _ => Calendar::Gregorian,
+        };
         let mut hints = Hints {
-            bare_variants: entry("org.apache.spark.sql.parquet.row.metadata")
-                .is_some_and(|schema| schema.contains(r#"ype":"variant""#)),
+            bare_variants: spark_schema.is_some_and(|schema| schema.contains(r#"ype":"variant""#)),
             arrow: Vec::new(),
-            julian: before((3, 0)) || entry("org.apache.spark.legacyDateTime").is_some(),
-            julian_int96: before((3, 1)) || entry("org.apache.spark.legacyINT96").is_some(),
+            calendar: calendar("legacyDateTime", (3, 0)),
+            int96_calendar: calendar("legacyINT96", (3, 1)),
             spark_in_utc: matches!(
                 entry("org.apache.spark.timeZone"),
                 Some("UTC" | "Etc/UTC" | "GMT" | "Z" | "+00:00")
@@ -88,15 +94,16 @@ impl Hints {
         })
     }
 
-    /// The calendar of a leaf of this type. Spark never moves a timestamp that has no zone.
+    /// The calendar of a leaf of this type.
     pub fn calendar(&self, ty: &Type) -> Calendar {
-        let zoned = if self.spark_in_utc { Calendar::Julian } else { Calendar::JulianInZone };
-        match ty {
-            Type::Date if self.julian => Calendar::Julian,
-            Type::Timestamp { utc: true, .. } if self.julian => zoned,
-            Type::WideTimestamp { .. } if self.julian_int96 => zoned,
-            _ => Calendar::Gregorian,
-        }
+        let (calendar, exact) = match ty {
+            Type::Date => (self.calendar, true),
+            // Spark does not move a timestamp that has no zone, but a tool that rewrote the file may have dropped it.
+            Type::Timestamp { utc, .. } => (self.calendar, *utc && self.spark_in_utc),
+            Type::WideTimestamp { .. } => (self.int96_calendar, self.spark_in_utc),
+            _ => return Calendar::Gregorian,
+        };
+        if calendar == Calendar::Julian && !exact { Calendar::Doubtful } else { calendar }
     }
 }
 

@@ -4,30 +4,46 @@
 //! takes several hundred bytes for each chunk. Here a field of an unexpected kind is passed over, as Thrift intends.
 //! None means that the bytes do not decode.
 
-use super::decode::Codec;
 use super::decode::thrift::{BINARY, I32, I64, LIST, STRUCT, Thrift};
+use super::decode::{Codec, damaged};
+use super::elements;
+use bytes::Bytes;
+use shardiff_common::memory::parquet::FOOTER_PART;
+use shardiff_common::{Error, Result};
 use std::ops::Range;
+
+/// Gives bytes of the file.
+pub type Read<'a> = &'a dyn Fn(Range<u64>) -> Result<Bytes>;
 
 /// `FileMetaData`. The schema is left to the `parquet` crate.
 #[derive(Default)]
-pub struct Metadata<'a> {
+pub struct Metadata {
     /// As it is encoded, and how deep its groups nest.
-    pub schema: &'a [u8],
+    pub schema: Bytes,
     pub depth: usize,
     pub rows: i64,
-    /// Each row group's rows and chunks.
-    pub groups: Vec<(i64, Vec<Chunk>)>,
-    pub entries: Vec<(&'a [u8], &'a [u8])>,
-    pub writer: Option<&'a [u8]>,
+    /// Where in the file each row group is described. See [`Chunks::parse`].
+    pub groups: Vec<Range<u64>>,
+    /// As they are encoded. See [`entries`].
+    pub entries: Bytes,
+    pub writer: Option<String>,
     /// For each leaf, the id of the order of its statistics. Old files have none.
     pub orders: Vec<i32>,
 }
 
+/// A row group's chunks, one for each leaf.
+pub struct Chunks {
+    pub all: Vec<Chunk>,
+    encoded: Bytes,
+}
+
 /// One leaf's pages in one row group. Its ranges are within the file.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Chunk {
     pub bytes: Range<u64>,
     pub codec: Codec,
+    /// Even the pages that are marked as not compressed are.
+    pub always_compressed: bool,
     /// NULLs included.
     pub values: u64,
     /// Its bytes once decompressed, and those of its strings once decoded if the writer counted them.
@@ -38,7 +54,7 @@ pub struct Chunk {
     pub shared_bytes: u64,
     pub offset_index: Option<Range<u64>>,
     pub column_index: Option<Range<u64>>,
-    /// How far before the end of the footer its [`Statistics`] begin.
+    /// How far before the end of its row group's description its [`Statistics`] begin.
     statistics: Option<u32>,
     /// Names what keeps it from being read.
     pub unreadable: Option<&'static str>,
@@ -58,51 +74,73 @@ fn size(thrift: &mut Thrift) -> Option<u64> {
     Some(thrift.long()?.clamp(0, 1 << 48) as u64)
 }
 
-impl<'a> Metadata<'a> {
-    pub fn parse(encoded: &'a [u8], file_size: u64) -> Option<Self> {
-        let (mut file, mut rows, mut groups) = (Self::default(), None, None);
-        Thrift(encoded).fields(|thrift, id, kind| {
-            match (id, kind) {
-                (2, LIST) if file.depth == 0 => {
-                    let before = thrift.0;
-                    file.depth = schema_depth(thrift).filter(|depth| *depth > 0)?;
-                    file.schema = &before[..before.len() - thrift.0.len()];
-                }
-                (2, _) => return None,
-                (3, I64) => rows = Some(thrift.long()?),
-                (4, LIST) => groups = Some(thrift.items(|thrift| group(thrift, file_size))?),
-                (5, LIST) => file.entries = thrift.items(entry)?,
-                (6, BINARY) => file.writer = Some(thrift.binary()?),
-                (7, LIST) => file.orders = thrift.items(order)?,
-                _ => thrift.skip(kind)?,
+pub fn undecodable() -> Error {
+    damaged("its footer does not decode")
+}
+
+/// Goes through a footer a part at a time, since it grows as the product of a file's columns and row groups.
+struct Stream<'a> {
+    read: Read<'a>,
+    rest: Range<u64>,
+    /// The start of the rest.
+    held: Bytes,
+}
+
+impl Stream<'_> {
+    /// What `parse` makes of the next bytes, and those that it took.
+    fn take<T>(&mut self, parse: impl Fn(&mut Thrift) -> Option<T>) -> Result<(T, Bytes)> {
+        loop {
+            let (mut thrift, have) = (Thrift(&self.held), self.held.len() as u64);
+            if let Some(found) = parse(&mut thrift) {
+                let length = self.held.len() - thrift.0.len();
+                self.rest.start += length as u64;
+                return Ok((found, self.held.split_to(length)));
             }
-            Some(())
-        })?;
-        (file.depth > 0).then_some(Self { rows: rows?, groups: groups?, ..file })
+            let Range { start, end } = self.rest;
+            if start + have == end {
+                return Err(undecodable());
+            }
+            self.held = (self.read)(start..end.min(start + (2 * have).max(FOOTER_PART as u64)))?;
+        }
     }
 }
 
-fn schema_depth(thrift: &mut Thrift) -> Option<usize> {
-    // For each group that is open, how many of its fields are still to come.
-    let (mut open, mut deepest) = (Vec::<usize>::new(), 0);
-    for left in (0..thrift.list()?.0).rev() {
-        let mut fields = 0;
-        thrift.fields(|thrift, id, kind| match (id, kind) {
-            (5, I32) => thrift.count().map(|count| fields = count),
-            (5, _) => None,
-            _ => thrift.skip(kind),
-        })?;
-        if fields as u64 > left {
-            return None;
+impl Metadata {
+    pub fn parse(read: Read, footer: Range<u64>) -> Result<Self> {
+        let mut stream = Stream { read, rest: footer, held: Bytes::new() };
+        let (mut file, mut rows, mut groups, mut last) = (Self::default(), None, None, 0);
+        loop {
+            let (id, kind) = stream.take(|thrift| thrift.field(last))?.0;
+            match (id, kind) {
+                (_, 0) => break,
+                (2, LIST) if file.depth == 0 => (file.depth, file.schema) = stream.take(elements::depth)?,
+                (3, I64) => rows = Some(stream.take(|thrift| thrift.long())?.0),
+                (4, LIST) if groups.is_none() => {
+                    let ranges = (0..stream.take(|thrift| thrift.list())?.0.0).map(|_| {
+                        let start = stream.rest.start;
+                        stream.take(|thrift| thrift.skip(STRUCT)).map(|_| start..stream.rest.start)
+                    });
+                    groups = Some(ranges.collect::<Result<_>>()?);
+                }
+                (2 | 4, _) => return Err(undecodable()),
+                (5, LIST) => file.entries = stream.take(|thrift| thrift.skip(LIST))?.1,
+                (6, BINARY) => {
+                    let text = |thrift: &mut Thrift| Some(String::from_utf8_lossy(thrift.binary()?).into_owned());
+                    file.writer = Some(stream.take(text)?.0);
+                }
+                (7, LIST) => file.orders = stream.take(|thrift| thrift.items(order))?.0,
+                _ => drop(stream.take(|thrift| thrift.skip(kind))?),
+            }
+            last = id;
         }
-        if let Some(to_come) = open.last_mut() {
-            *to_come -= 1;
-        }
-        open.push(fields);
-        deepest = deepest.max(open.len());
-        while open.pop_if(|to_come| *to_come == 0).is_some() {}
+        let (rows, groups) = rows.zip(groups).filter(|_| file.depth > 0).ok_or_else(undecodable)?;
+        Ok(Self { rows, groups, ..file })
     }
-    Some(deepest)
+}
+
+/// The keys and values of [`Metadata::entries`].
+pub fn entries(encoded: &[u8]) -> Option<Vec<(&[u8], &[u8])>> {
+    if encoded.is_empty() { Some(Vec::new()) } else { Thrift(encoded).items(entry) }
 }
 
 fn entry<'a>(thrift: &mut Thrift<'a>) -> Option<(&'a [u8], &'a [u8])> {
@@ -121,14 +159,26 @@ fn order(thrift: &mut Thrift) -> Option<i32> {
     Some(order)
 }
 
-fn group(thrift: &mut Thrift, file_size: u64) -> Option<(i64, Vec<Chunk>)> {
-    let (mut rows, mut chunks) = (None, None);
-    thrift.fields(|thrift, id, kind| match (id, kind) {
-        (1, LIST) => thrift.items(|thrift| Chunk::parse(thrift, file_size)).map(|found| chunks = Some(found)),
-        (3, I64) => thrift.long().map(|count| rows = Some(count)),
-        _ => thrift.skip(kind),
-    })?;
-    rows.zip(chunks)
+impl Chunks {
+    /// Reads a `RowGroup`, and gives its rows too.
+    pub fn parse(encoded: Bytes, file_size: u64) -> Option<(i64, Self)> {
+        let (mut rows, mut chunks) = (None, None);
+        Thrift(&encoded).fields(|thrift, id, kind| match (id, kind) {
+            (1, LIST) => thrift.items(|thrift| Chunk::parse(thrift, file_size)).map(|found| chunks = Some(found)),
+            (3, I64) => thrift.long().map(|count| rows = Some(count)),
+            _ => thrift.skip(kind),
+        })?;
+        Some((rows?, Self { all: chunks?, encoded }))
+    }
+
+    pub fn statistics(&self, leaf: usize) -> Option<Statistics<'_>> {
+        self.all[leaf].statistics(&self.encoded)
+    }
+
+    /// About the memory that it holds.
+    pub fn weight(&self) -> usize {
+        size_of::<Self>() + self.encoded.len() + self.all.capacity() * size_of::<Chunk>()
+    }
 }
 
 impl Chunk {
@@ -215,11 +265,11 @@ impl Chunk {
         width.is_none() && self.has_dictionary && self.string_bytes.is_none()
     }
 
-    /// `footer` is what it was parsed from.
-    pub fn statistics<'a>(&self, footer: &'a [u8]) -> Option<Statistics<'a>> {
+    /// `group` is what it was parsed from.
+    fn statistics<'a>(&self, group: &'a [u8]) -> Option<Statistics<'a>> {
         // By field id: the deprecated greatest and least at 1 and 2, and their successors at 5 and 6.
         let (mut ends, mut nulls) = ([None; 7], None);
-        Thrift(&footer[footer.len() - self.statistics? as usize..]).fields(|thrift, id, kind| match (id, kind) {
+        Thrift(&group[group.len() - self.statistics? as usize..]).fields(|thrift, id, kind| match (id, kind) {
             (1 | 2 | 5 | 6, BINARY) => thrift.binary().map(|end| ends[id as usize] = Some(end)),
             (3, I64) => thrift.long().map(|count| nulls = count.try_into().ok()),
             _ => thrift.skip(kind),
@@ -249,4 +299,22 @@ pub fn page_statistics(encoded: &[u8]) -> Option<Vec<Statistics<'_>>> {
         nulls: nulls.get(at).and_then(|&count| count.try_into().ok()),
     };
     (least.len() == blank.len() && greatest.len() == blank.len()).then(|| (0..blank.len()).map(page).collect())
+}
+
+/// Reads an `OffsetIndex`: each page's offset, size and first row.
+pub fn page_locations(encoded: &[u8]) -> Option<Vec<[u64; 3]>> {
+    let location = |thrift: &mut Thrift| {
+        let mut location = [0; 3];
+        thrift.fields(|thrift, id, kind| match (id, kind) {
+            (1 | 3, I64) | (2, I32) => size(thrift).map(|number| location[id as usize - 1] = number),
+            _ => thrift.skip(kind),
+        })?;
+        Some(location)
+    };
+    let mut pages = None;
+    Thrift(encoded).fields(|thrift, id, kind| match (id, kind) {
+        (1, LIST) => thrift.items(location).map(|found| pages = Some(found)),
+        _ => thrift.skip(kind),
+    })?;
+    pages
 }

@@ -15,10 +15,12 @@
 //! values) and `convert` (stored values to the table's type) to `assemble` (lists, structs and Variants).
 
 mod assemble;
+mod cache;
 mod column;
 mod convert;
 mod cut;
 mod decode;
+mod elements;
 mod file;
 mod footer;
 mod hints;
@@ -32,6 +34,7 @@ mod table;
 mod tests;
 mod variant;
 mod window;
+mod writer;
 
 pub use column::{Column, Columns, Find};
 pub use cut::{Cut, MOST_ROWS, Piece};

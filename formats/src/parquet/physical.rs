@@ -1,5 +1,6 @@
 //! A footer as `schema --physical` shows it, with what departs from the Parquet specification.
 
+use super::decode::Codec;
 use super::footer::Footer;
 use super::schema::{Calendar, Leaf, Node, Physical, Repeats, Shape};
 use shardiff_common::report;
@@ -106,7 +107,8 @@ fn variant_field(group: &Node, field: &Node, departures: &mut Vec<String>) {
 fn leaf(footer: &Footer, number: usize, mut above: Above) -> report::Leaf {
     let leaf = &footer.schema.leaves[number];
     let mut codecs = Vec::new();
-    footer.groups.iter().for_each(|group| add(&mut codecs, group.chunks[number].codec.name()));
+    let used = (0..16).filter(|id| footer.totals[number].codecs >> id & 1 == 1);
+    used.for_each(|id| add(&mut codecs, Codec::from_id(id).name()));
     if above.in_variant && above.path.ends_with(".typed_value") {
         above.departures.extend(shredded_type(leaf));
     } else if leaf.physical == Physical::Int96 {

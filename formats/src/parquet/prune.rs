@@ -5,8 +5,10 @@ use super::convert::convert;
 use super::decode::Cells;
 use super::file::File;
 use super::footer::{Group, PageIndex};
-use super::metadata::{Statistics, page_statistics};
+use super::metadata::{Chunk, Statistics, page_statistics};
 use super::schema::{Calendar, Leaf, Physical, Shape};
+use super::writer::{self, Trust};
+use shardiff_common::memory::parquet::PAGE_STATISTICS;
 use shardiff_common::{Error, Result};
 use shardiff_values::prune::{Bounds, Prune};
 use shardiff_values::types::{Kind, Type};
@@ -33,6 +35,7 @@ struct Flat<'a> {
 pub struct Pruner<'a> {
     file: &'a File,
     filter: &'a dyn Prune,
+    trust: Trust,
     flat: Vec<Flat<'a>>,
     absent: Vec<(usize, Bounds<'a>)>,
 }
@@ -40,14 +43,20 @@ pub struct Pruner<'a> {
 /// The bounds of one column's pages in a row group.
 struct Pages(PageIndex, Vec<Bounds<'static>>);
 
+/// Where a chunk's column index and offset index are.
+fn indexes(chunk: &Chunk) -> Option<[Range<u64>; 2]> {
+    Some([chunk.column_index.clone()?, chunk.offset_index.clone()?])
+}
+
 impl<'a> Pruner<'a> {
     pub fn new(file: &'a File, columns: Columns<'a>, filter: &'a dyn Prune) -> Result<Self> {
         let (schema, mut flat, mut absent) = (&*file.footer.schema, Vec::new(), Vec::new());
+        let trust = writer::trust(file.footer.writer.as_deref().unwrap_or_default());
         for column in filter.columns() {
             let known =
                 columns.table.get(column).ok_or_else(|| Error::internal("the filter names an unknown column"))?;
             match known.find.column(schema) {
-                Some(node) if node.shape == Shape::Leaf => {
+                Some(node) if node.shape == Shape::Leaf && trust != Trust::Nothing => {
                     let number = node.leaves.start;
                     flat.push(Flat { column, ty: &known.ty, number, leaf: &schema.leaves[number] });
                 }
@@ -55,31 +64,34 @@ impl<'a> Pruner<'a> {
                 None => absent.push((column, constant_bounds(columns.absent(column)))),
             }
         }
-        Ok(Self { file, filter, flat, absent })
+        Ok(Self { file, filter, trust, flat, absent })
     }
 
     /// `kept` has the rows of each row group, and is left with those that may pass.
     pub fn prune(&self, kept: &mut [Vec<Range<u64>>]) -> Result<()> {
-        let mut doubtful = Vec::new();
-        for (group, kept) in self.file.footer.groups.iter().zip(kept) {
-            let bounds: Vec<_> =
-                self.flat.iter().map(|flat| self.chunk_bounds(flat, group).unwrap_or_default()).collect();
+        let (footer, mut doubtful) = (&self.file.footer, Vec::new());
+        let source = self.file.descriptions(&footer.groups)?;
+        for (group, kept) in footer.groups.iter().zip(kept) {
+            let chunks = footer.chunks(group, &source.read)?;
+            let bounds = |flat: &Flat| chunks.statistics(flat.number).map(|it| self.bounds(flat, it, group.len()));
+            let bounds: Vec<_> = self.flat.iter().map(|flat| bounds(flat).unwrap_or_default()).collect();
             if self.may_pass(|at| &bounds[at]) {
-                doubtful.push((group, kept, bounds));
+                let chunks: Vec<_> = self.flat.iter().map(|flat| chunks.all[flat.number].clone()).collect();
+                doubtful.push((group, kept, bounds, chunks));
             } else {
                 kept.clear();
             }
         }
-        let indexes =
-            doubtful.iter().flat_map(|(group, ..)| self.flat.iter().filter_map(|flat| self.indexes(flat, group)));
-        let mut ranges: Vec<_> = indexes.flatten().collect();
+        let mut ranges: Vec<_> =
+            doubtful.iter().flat_map(|(.., chunks)| chunks).filter_map(indexes).flatten().collect();
         ranges.sort_by_key(|range| range.start);
-        let source = self.file.source(ranges, 8 << 20, usize::MAX)?;
-        for (group, kept, whole) in doubtful {
-            let pages = self.flat.iter().map(|flat| {
-                let Some([bounds, offsets]) = self.indexes(flat, group) else { return Ok(None) };
+        let source = self.file.source(ranges, PAGE_STATISTICS, usize::MAX)?;
+        for (group, kept, whole, chunks) in doubtful {
+            let pages = self.flat.iter().zip(&chunks).map(|(flat, chunk)| {
+                let Some([bounds, offsets]) = indexes(chunk) else { return Ok(None) };
                 let (bounds, offsets) = ((source.read)(bounds)?, (source.read)(offsets)?);
-                Ok(self.page_bounds(flat, group, &bounds, &offsets))
+                Ok(PageIndex::new(&offsets, chunk, group.len())
+                    .and_then(|index| self.page_bounds(flat, index, &bounds)))
             });
             let pages = pages.collect::<Result<Vec<_>>>()?;
             if pages.iter().any(Option::is_some) {
@@ -119,18 +131,7 @@ impl<'a> Pruner<'a> {
         kept
     }
 
-    /// Where a chunk's column index and offset index are.
-    fn indexes(&self, flat: &Flat, group: &Group) -> Option<[Range<u64>; 2]> {
-        let chunk = &group.chunks[flat.number];
-        Some([chunk.column_index.clone()?, chunk.offset_index.clone()?])
-    }
-
-    fn chunk_bounds(&self, flat: &Flat, group: &Group) -> Option<Bounds<'static>> {
-        Some(self.bounds(flat, self.file.footer.statistics(&group.chunks[flat.number])?, group.len()))
-    }
-
-    fn page_bounds(&self, flat: &Flat, group: &Group, statistics: &[u8], offsets: &[u8]) -> Option<Pages> {
-        let index = PageIndex::new(offsets, &group.chunks[flat.number], group.len())?;
+    fn page_bounds(&self, flat: &Flat, index: PageIndex, statistics: &[u8]) -> Option<Pages> {
         let pages = page_statistics(statistics).filter(|pages| pages.len() == index.len())?.into_iter().enumerate();
         let bounds =
             pages.map(|(at, page)| self.bounds(flat, page, index.rows(at).end - index.rows(at).start)).collect();
@@ -139,6 +140,7 @@ impl<'a> Pruner<'a> {
 
     fn bounds(&self, flat: &Flat, statistics: Statistics, rows: u64) -> Bounds<'static> {
         let (Statistics { ends, deprecated, nulls }, required) = (statistics, flat.leaf.defined == 0);
+        let nulls = nulls.filter(|_| self.trust == Trust::All);
         Bounds {
             range: ends.and_then(|ends| self.range(flat, ends, deprecated)),
             // A writer with no statistics to give may leave the count at zero, and then there are no ends either.
@@ -151,29 +153,29 @@ impl<'a> Pruner<'a> {
     /// A least and a greatest stored value as values of the table's type, if they were chosen in that type's order.
     fn range(&self, flat: &Flat, ends: (&[u8], &[u8]), deprecated: bool) -> Option<(Value<'static>, Value<'static>)> {
         let Flat { leaf, ty, .. } = *flat;
-        let in_bytes = matches!(leaf.physical, Physical::Bytes | Physical::Fixed(_) | Physical::Int96);
+        let is_signed_integer = matches!(leaf.physical, Physical::Int32 | Physical::Int64)
+            && !matches!(leaf.ty, Type::Int { signed: false, .. });
         let sound = match self.file.footer.orders.get(flat.number) {
-            Some(&(TYPE_DEFINED_ORDER | IEEE_754_TOTAL_ORDER)) if !deprecated => true,
-            Some(_) if !deprecated => false,
-            // The deprecated fields were compared as signed numbers, or signed bytes.
-            _ => !in_bytes && !matches!(leaf.ty, Type::Int { signed: false, .. }),
+            Some(&(TYPE_DEFINED_ORDER | IEEE_754_TOTAL_ORDER)) if !deprecated && self.trust == Trust::All => true,
+            Some(&TYPE_DEFINED_ORDER) | None => is_signed_integer,
+            // The deprecated fields were compared as signed numbers, whatever the column's order.
+            Some(_) => deprecated && is_signed_integer,
         };
         let ordered = match (&leaf.ty, leaf.physical) {
             (_, Physical::Int96) | (Type::Interval | Type::Json | Type::Null, _) => false,
-            // Writers have compared decimals as unsigned bytes, and have cut short those of varying length.
+            // Writers have cut short decimals of varying length.
             (Type::Decimal { .. } | Type::Numeric, Physical::Bytes) => false,
-            (Type::Decimal { .. } | Type::Numeric, Physical::Fixed(_)) => {
-                !self.file.footer.writer.as_ref().is_some_and(|writer| writer.starts_with("parquet-cpp version"))
-            }
             // Such as a geometry, which has no order.
             (Type::Binary, _) if leaf.annotation.is_some() => false,
+            // A UUID's text may be in either case.
+            (Type::String | Type::Binary, _) if *ty == Type::Uuid => false,
             _ => !leaf.unknown && leaf.calendar != Calendar::Julian && leaf.ty.kind() == ty.kind(),
         };
         if !(sound && ordered) {
             return None;
         }
         let value = |bytes| {
-            let array = convert(leaf, Cells::single(leaf.physical, bytes).ok()?, None, ty).ok()?;
+            let array = convert(leaf, Cells::single(leaf, bytes).ok()?, None, ty).ok()?;
             Some(value::read(ty, &array, 0).ok()?.into_owned())
         };
         let (least, greatest) = (value(ends.0)?, value(ends.1)?);

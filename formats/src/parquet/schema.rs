@@ -52,8 +52,8 @@ pub enum Calendar {
     Gregorian,
     /// Spark's legacy calendar. Values are moved to the Gregorian day of the same name.
     Julian,
-    /// The same, in a time zone whose history only the writer's Java knew. Values are read as they are stored.
-    JulianInZone,
+    /// Perhaps the same, or in a time zone whose history only the writer's Java knew. Values are read as stored.
+    Doubtful,
 }
 
 /// A stored column.
@@ -72,6 +72,13 @@ pub struct Leaf {
     pub annotation: Option<String>,
     /// The annotation is newer than this reader, so the type is the physical one.
     pub unknown: bool,
+}
+
+impl Leaf {
+    /// Whether its values are big-endian integers of one width that 16 bytes hold, as most decimals are.
+    pub fn is_fixed_integer(&self) -> bool {
+        matches!((self.physical, &self.ty), (Physical::Fixed(1..=16), Type::Decimal { precision: ..=38, .. }))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

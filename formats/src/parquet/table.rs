@@ -73,11 +73,8 @@ impl Files {
             let (number, sizes) = interned
                 .entry(footer.schema.clone())
                 .or_insert_with(|| (next, vec![(0, 0); footer.schema.leaves.len()]));
-            for group in &footer.groups {
-                for (leaf, sum) in sizes.iter_mut().enumerate() {
-                    let (stored, decoded) = footer.sizes(group, leaf);
-                    *sum = (sum.0 + u128::from(stored), sum.1 + u128::from(decoded));
-                }
+            for (sum, total) in sizes.iter_mut().zip(&footer.totals) {
+                *sum = (sum.0 + u128::from(total.stored), sum.1 + u128::from(total.decoded));
             }
             Ok((Outline { schema: *number, rows: footer.rows() }, footer.undercounts))
         })?;

@@ -5,9 +5,11 @@ use super::column::Columns;
 use super::decode::{BATCH_VALUES, Cursor, Source, mean_entry, unsupported};
 use super::file::File;
 use super::footer::{Group, PageIndex};
+use super::metadata::Chunk;
 use super::rows::Wanted;
 use crate::{Places, Request, Sink};
 use arrow_array::ArrayRef;
+use shardiff_common::memory::parquet::{AHEAD, FOOTER_PART, INDEXES, PAGES, ROW_BYTES};
 use shardiff_common::{Class, Error, Result};
 use std::ops::{ControlFlow, Range};
 
@@ -42,15 +44,14 @@ struct Context<'a> {
 impl Context<'_> {
     /// Runs a decoder, and says where it failed. The sink is never called within this, so its errors stay its own.
     fn decode<T>(&self, column: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        Error::catch(Class::BadInput, work).map_err(|error| match self.file.name() {
+        Error::catch(Class::Internal, work).map_err(|error| match self.file.name() {
             name if error.message.contains(name) => error,
             name => error.at(format_args!("{name}, row group {}, column `{column}`", self.group.number)),
         })
     }
 
-    /// A quarter of the memory is for reading ahead, and half for the pages that are kept between windows.
     fn source(&self, ranges: Vec<Range<u64>>) -> Result<Source> {
-        self.file.source(ranges, self.request.memory / 4, self.request.largest.max(self.request.memory))
+        self.file.source(ranges, AHEAD.of(self.request.memory), self.request.largest.max(self.request.memory))
     }
 }
 
@@ -81,15 +82,21 @@ impl Window<'_> {
 }
 
 impl<'a> GroupReader<'a> {
-    pub fn new(file: &'a File, group: &'a Group, columns: Columns<'a>, request: &'a Request<'a>) -> Result<Self> {
+    pub fn new(
+        file: &'a File,
+        group: &'a Group,
+        chunks: &'a [Chunk],
+        columns: Columns<'a>,
+        request: &'a Request<'a>,
+    ) -> Result<Self> {
         let (schema, context) = (&*file.footer.schema, Context { file, group, request });
         let lanes = request.columns.iter().map(|&at| {
             let (column, mut binder) = (&columns.table[at], Binder::new(schema));
             let assembly = binder.column(column, columns.absent(at)).map_err(|error| file.blame(error))?;
-            if let Some(what) = binder.leaves.iter().find_map(|&leaf| group.chunks[leaf].unreadable) {
+            if let Some(what) = binder.leaves.iter().find_map(|&leaf| chunks[leaf].unreadable) {
                 context.decode(&column.name, || Err(unsupported(what)))?;
             }
-            let cursors = binder.leaves.iter().map(|&leaf| Cursor::new(&schema.leaves[leaf], &group.chunks[leaf]));
+            let cursors = binder.leaves.iter().map(|&leaf| Cursor::new(&schema.leaves[leaf], &chunks[leaf]));
             Ok(Lane { name: &column.name, assembly, cursors: cursors.collect() })
         });
         Ok(Self { context, lanes: lanes.collect::<Result<_>>()? })
@@ -117,7 +124,7 @@ impl<'a> GroupReader<'a> {
                         self.context
                             .decode(lane.name, || lane.cursors.iter_mut().try_for_each(|c| c.finish(&source)))?;
                     }
-                    if wanted.count == 0 || kept + lane.held() > request.memory / 2 {
+                    if wanted.count == 0 || kept + lane.held() > PAGES.of(request.memory) {
                         lane.cursors.iter_mut().for_each(Cursor::park);
                     }
                     lane.assembly.park();
@@ -134,29 +141,32 @@ impl<'a> GroupReader<'a> {
     /// Reads the offset indexes if some rows are passed over, and returns the most rows that a window may have.
     fn prepare(&mut self, wanted: &Wanted) -> Result<u64> {
         let Context { group, request, .. } = self.context;
-        let index = |Cursor { chunk, .. }: &Cursor| {
+        let useful = |chunk: &Chunk| {
             chunk.offset_index.clone().filter(|_| wanted.count < group.len() && chunk.stored() >= INDEXED_BYTES)
         };
+        let cursors = || self.lanes.iter().flat_map(|lane| &lane.cursors);
+        let indexes = cursors().filter_map(|cursor| useful(cursor.chunk)).map(|range| range.end - range.start);
+        // They take about twice as much once they are decoded.
+        let fit = indexes.sum::<u64>() <= (INDEXES.of(request.memory) / 2).max(FOOTER_PART) as u64;
+        let index = |cursor: &Cursor| useful(cursor.chunk).filter(|_| fit);
         // Its dictionary's header tells how long its strings are.
         let start = |Cursor { chunk, leaf, .. }: &Cursor| {
             let asked = request.window_bytes.is_some() && chunk.is_opaque(leaf.physical.width()) && wanted.count > 16;
             asked.then(|| chunk.bytes.start..chunk.bytes.end.min(chunk.bytes.start + 48))
         };
-        let cursors = || self.lanes.iter().flat_map(|lane| &lane.cursors);
         let source = self.context.source(cursors().filter_map(index).chain(cursors().filter_map(start)).collect())?;
         let mut bytes = 8.0 * self.lanes.len() as f64 * group.len() as f64;
         for lane in &mut self.lanes {
             for cursor in &mut lane.cursors {
                 let (chunk, encoded) = (cursor.chunk, index(cursor).map(&source.read).transpose()?);
-                let decode = || Ok(encoded.and_then(|encoded| PageIndex::new(&encoded, chunk, group.len())));
-                cursor.index = self.context.decode(lane.name, decode)?;
+                cursor.index = encoded.and_then(|encoded| PageIndex::new(&encoded, chunk, group.len()));
                 let entry = start(cursor).map(&source.read).transpose()?.and_then(|start| mean_entry(&start));
                 let by_dictionary = entry.unwrap_or(0) as f64 * chunk.values as f64;
                 bytes += by_dictionary.max(chunk.decoded(cursor.leaf.physical.width()) as f64);
             }
         }
         let by_bytes = request.window_bytes.map_or(f64::MAX, |most| most as f64 * group.len() as f64 / bytes.max(1.0));
-        Ok((request.memory as u64 / 64).min(by_bytes as u64).max(1))
+        Ok(((request.memory / ROW_BYTES) as u64).min(by_bytes as u64).max(1))
     }
 
     fn announce(&self, window: Window) -> Result<Source> {

@@ -99,7 +99,9 @@ impl Table for Noted {
     }
 
     fn layout(&mut self, need: &Need) -> Result<Layout> {
-        self.table.layout(need)
+        let layout = self.table.layout(need)?;
+        self.description.add_notes(self.table.description().notes.clone());
+        Ok(layout)
     }
 
     fn footers(&self) -> Result<Vec<Footer>> {

@@ -43,6 +43,7 @@ pub fn is_bucket_scheme(scheme: &str) -> bool {
 
 /// A role's settings, and the connections made with them.
 pub struct Stores {
+    pub identity: u64,
     pub role: Role,
     pub options: Vec<(String, String)>,
     /// By the URL up to the object's name.
@@ -57,7 +58,9 @@ type Cache<T> = Mutex<HashMap<String, Arc<T>>>;
 
 impl Stores {
     pub fn new(role: Role, options: &[(String, String)]) -> Self {
-        Self { role, options: options.to_vec(), buckets: Cache::default(), resources: Cache::default() }
+        static MADE: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+        let identity = MADE.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        Self { identity, role, options: options.to_vec(), buckets: Cache::default(), resources: Cache::default() }
     }
 
     fn config(&self, cloud: Cloud) -> Result<Config> {

@@ -2,7 +2,6 @@
 
 use super::{damaged, unsupported};
 use bytes::Bytes;
-
 use shardiff_common::Result;
 use std::cell::RefCell;
 use std::io::Read;
@@ -83,9 +82,6 @@ impl Drop for Reused {
 
 /// The `size` bytes that `stored` stands for. Any other length is an error.
 pub fn decompress(codec: Codec, stored: Bytes, size: usize) -> Result<Bytes> {
-    if codec == Codec::Uncompressed {
-        return Ok(stored);
-    }
     if size == 0 {
         return Ok(Bytes::new());
     }

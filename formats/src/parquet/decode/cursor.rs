@@ -3,11 +3,13 @@
 use super::page::{Header, Kind, Pages};
 use super::runs::{Runs, occurrences};
 use super::values::{Cells, Dictionary, Values};
-use super::{Source, damaged};
+use super::{Source, damaged, stray_level};
 use crate::parquet::footer::PageIndex;
 use crate::parquet::metadata::Chunk;
 use crate::parquet::schema::Leaf;
+use arrow_buffer::BooleanBuffer;
 use shardiff_common::{Class, Error, Result};
+use std::borrow::Cow;
 use std::ops::Range;
 
 /// Values in a batch, unless one row has more. Their arrays stay in the second-level cache.
@@ -21,17 +23,29 @@ const BYTES_PER_VALUE: usize = 48;
 pub struct Batch {
     /// Empty if the leaf does not repeat.
     pub repetitions: Vec<u32>,
-    /// Empty if the leaf does not repeat and no value is NULL.
+    /// Empty if the leaf does not repeat and no value is NULL, or if `valid` stands for them.
     pub definitions: Vec<u32>,
+    /// The definitions of a leaf that does not repeat and has only the levels 0 and 1, if some may be 0.
+    pub valid: Option<BooleanBuffer>,
     /// Those that are not NULL.
     pub cells: Cells,
 }
 
 impl Batch {
-    /// Keeps these rows, which ascend.
-    fn keep(&mut self, rows: &[u32], defined: u32) {
+    /// Keeps the levels of these rows, which ascend, and returns the places of their values.
+    fn keep<'r>(&mut self, rows: &'r [u32], defined: u32) -> Cow<'r, [u32]> {
+        if let Some(valid) = self.valid.take() {
+            let (mut values, mut from, mut before) = (Vec::with_capacity(rows.len()), 0, 0);
+            for row in rows.iter().map(|&row| row as usize).filter(|&row| valid.value(row)) {
+                before += valid.inner().count_set_bits_offset(valid.offset() + from, row - from);
+                values.push(before as u32);
+                from = row;
+            }
+            self.valid = Some(BooleanBuffer::collect_bool(rows.len(), |at| valid.value(rows[at] as usize)));
+            return values.into();
+        }
         if self.definitions.is_empty() {
-            return self.cells.keep(rows);
+            return rows.into();
         }
         let mut values = Vec::with_capacity(rows.len());
         let (mut rows, mut row, mut value, mut kept, mut wanted) = (rows, 0, 0, 0, false);
@@ -55,7 +69,7 @@ impl Batch {
         }
         self.definitions.truncate(kept);
         self.repetitions.truncate(kept);
-        self.cells.keep(&values);
+        values.into()
     }
 }
 
@@ -183,21 +197,25 @@ impl<'a> Cursor<'a> {
 
     /// Reads `rows` rows, no more than [`Cursor::seek`] allowed, and keeps those listed, or all.
     pub fn read(&mut self, source: &Source, rows: usize, keep: Option<&[u32]>) -> Result<Batch> {
-        let mut batch =
-            Batch { repetitions: Vec::new(), definitions: Vec::new(), cells: Cells::new(self.leaf.physical) };
-        self.append(source, rows, &mut batch)?;
+        let cells = Cells::new(self.leaf);
+        let mut batch = Batch { repetitions: Vec::new(), definitions: Vec::new(), valid: None, cells };
+        if self.leaf.repeated == 0 {
+            return self.append(source, rows, keep, &mut batch).map(|()| batch);
+        }
+        self.append(source, rows, None, &mut batch)?;
         // The last row of a page may go on in the next, unless the pages are indexed.
         let mut held = 0;
-        while self.leaf.repeated > 0 && self.index.is_none() && self.page.as_ref().is_some_and(|page| page.rows == 0) {
+        while self.index.is_none() && self.page.as_ref().is_some_and(|page| page.rows == 0) {
             held += self.page.take().map_or(0, |page| page.held);
             if let Some(header) = self.data_header(source, false)? {
                 self.load(source, &header)?;
-                self.append(source, 0, &mut batch)?;
+                self.append(source, 0, None, &mut batch)?;
                 source.admit("a row", held)?;
             }
         }
         if let Some(keep) = keep {
-            batch.keep(keep, self.leaf.defined);
+            let places = batch.keep(keep, self.leaf.defined);
+            batch.cells.keep(&places);
         }
         Ok(batch)
     }
@@ -276,7 +294,8 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    fn append(&mut self, source: &Source, rows: usize, batch: &mut Batch) -> Result<()> {
+    /// With `keep`, the batch must be empty.
+    fn append(&mut self, source: &Source, rows: usize, keep: Option<&[u32]>, batch: &mut Batch) -> Result<()> {
         let Leaf { defined, repeated, .. } = *self.leaf;
         let page = self.page.as_mut().ok_or_else(|| Error::internal("a column was read before it was positioned"))?;
         let levels = page.levels(rows);
@@ -285,14 +304,20 @@ impl<'a> Cursor<'a> {
             batch.repetitions.extend_from_slice(&page.repetitions[page.done..page.done + levels]);
         }
         let mut values = levels;
-        if defined > 0 && (repeated > 0 || !page.definitions.skip_all(defined, levels)?) {
+        let has_levels = defined > 0 && (repeated > 0 || !page.definitions.skip_all(defined, levels)?);
+        if has_levels && (defined, repeated) == (1, 0) {
+            values = batch.valid.insert(page.definitions.read_bits(levels)?).count_set_bits();
+        } else if has_levels {
             let from = batch.definitions.len();
             page.definitions.read(levels, &mut batch.definitions)?;
             check_levels(&batch.definitions[from..], defined)?;
             values = occurrences(&batch.definitions[from..], defined);
         }
         (page.done, page.rows, self.row) = (page.done + levels, page.rows - rows as u64, self.row + rows as u64);
-        page.values.read(values, self.dictionary.as_ref(), &mut batch.cells)
+        match keep.map(|rows| batch.keep(rows, defined)) {
+            Some(places) => page.values.pick(values, &places, self.dictionary.as_ref(), &mut batch.cells),
+            None => page.values.read(values, self.dictionary.as_ref(), &mut batch.cells),
+        }
     }
 }
 
@@ -301,10 +326,10 @@ fn dictionary(pages: &mut Pages, source: &Source, header: &Header, leaf: &Leaf) 
         return Ok(None);
     }
     let entries = pages.body(source, header, leaf)?.values;
-    Dictionary::new(source, leaf.physical, header.encoding, entries, header.count).map(Some)
+    Dictionary::new(source, leaf, header.encoding, entries, header.count).map(Some)
 }
 
 fn check_levels(levels: &[u32], highest: u32) -> Result<()> {
     let over = levels.iter().fold(false, |over, level| over | (*level > highest));
-    if over { Err(damaged("a page's levels do not fit the schema")) } else { Ok(()) }
+    if over { Err(stray_level()) } else { Ok(()) }
 }

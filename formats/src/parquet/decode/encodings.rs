@@ -10,7 +10,7 @@ use parquet::column::reader::ColumnReaderImpl;
 use parquet::data_type::{AsBytes, DataType, DoubleType, FloatType};
 use parquet::errors::Result as ParquetResult;
 use parquet::schema::types::{ColumnDescriptor, ColumnPath, Type};
-use shardiff_common::Result;
+use shardiff_common::{Class, Error, Result};
 use std::sync::Arc;
 
 const DELTA_BINARY_PACKED: i32 = 5;
@@ -124,7 +124,8 @@ fn alp<T: DataType>(buf: Bytes, count: usize) -> Option<Vec<u8>> {
     };
     let mut values = Vec::with_capacity(count);
     let mut reader = ColumnReaderImpl::<T>::new(Arc::new(column), Box::new(OnePage(Some(page))));
-    reader.read_records(count, None, None, &mut values).ok()?;
+    // It panics on some damaged pages.
+    Error::catch(Class::BadInput, || Ok(reader.read_records(count, None, None, &mut values))).ok()?.ok()?;
     Some(values.iter().flat_map(AsBytes::as_bytes).copied().collect())
 }
 

@@ -38,6 +38,11 @@ fn short_page() -> Error {
     damaged("a page ends before its values do")
 }
 
+#[cold]
+fn stray_level() -> Error {
+    damaged("a page's levels do not fit the schema")
+}
+
 /// Takes an unsigned LEB128 number from the front of `bytes`.
 #[inline]
 fn varint(bytes: &mut &[u8]) -> Option<u64> {

@@ -184,7 +184,12 @@ impl<'a> Pages<'a> {
 
     pub fn body(&mut self, source: &Source, header: &Header, leaf: &Leaf) -> Result<Body> {
         let length = (header.body.end - header.body.start) as usize;
-        let compressed = self.chunk.codec != codec::Codec::Uncompressed && !header.uncompressed;
+        // A mark that the sizes or the writer belie would have compressed bytes taken for values.
+        let as_stored = header.uncompressed && length == header.size && !self.chunk.always_compressed;
+        let compressed = self.chunk.codec != codec::Codec::Uncompressed && !as_stored;
+        if !compressed && length != header.size {
+            return Err(damaged(format_args!("the page at byte {} is not compressed, yet has two sizes", header.at)));
+        }
         source.admit("a page", length + if compressed { header.size } else { 0 })?;
         let small = (length as u64) < BLOCK_BYTES / 4;
         self.hold(source, header.body.clone(), if small { BLOCK_BYTES } else { HEADER_BYTES })?;

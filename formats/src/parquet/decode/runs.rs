@@ -1,7 +1,9 @@
 //! The mix of repeated and bit-packed runs in which levels, dictionary indices and booleans are stored.
 
 use super::bits::unpack;
-use super::{damaged, short_page, varint};
+use super::{damaged, short_page, stray_level, varint};
+use arrow_buffer::bit_chunk_iterator::UnalignedBitChunk;
+use arrow_buffer::{BooleanBuffer, BooleanBufferBuilder};
 use bytes::Bytes;
 use shardiff_common::Result;
 
@@ -120,10 +122,29 @@ impl Runs {
         Ok(())
     }
 
+    /// The next `count` values, which are one bit wide. Packed ones are already laid out as Arrow's bits are.
+    pub fn read_bits(&mut self, count: usize) -> Result<BooleanBuffer> {
+        let mut bits = BooleanBufferBuilder::new(count);
+        while bits.len() < count {
+            self.refill()?;
+            let step = self.left.min(count - bits.len());
+            match self.run {
+                Run::Repeat(value @ 0..=1) => bits.append_n(step, value == 1),
+                Run::Repeat(_) => return Err(stray_level()),
+                Run::Packed { start, done } => bits.append_packed_range(done..done + step, &self.data[start..]),
+            }
+            self.advance(step);
+        }
+        Ok(bits.finish())
+    }
+
     /// Skips `count` values, and says how many of them were `value`.
     pub fn tally(&mut self, value: u32, mut count: usize) -> Result<usize> {
         if self.skip_all(value, count)? {
             return Ok(count);
+        }
+        if (self.width, value) == (1, 1) {
+            return self.tally_bits(count);
         }
         let (mut found, mut block) = (0, [0; 512]);
         while count > 0 {
@@ -131,6 +152,21 @@ impl Runs {
             self.fill(block)?;
             found += occurrences(block, value);
             count -= block.len();
+        }
+        Ok(found)
+    }
+
+    fn tally_bits(&mut self, mut count: usize) -> Result<usize> {
+        let mut found = 0;
+        while count > 0 {
+            self.refill()?;
+            let step = self.left.min(count);
+            found += match self.run {
+                Run::Repeat(value) => step * usize::from(value == 1),
+                Run::Packed { start, done } => UnalignedBitChunk::new(&self.data[start..], done, step).count_ones(),
+            };
+            self.advance(step);
+            count -= step;
         }
         Ok(found)
     }

@@ -46,7 +46,7 @@ impl<'a> Thrift<'a> {
     }
 
     /// The id and kind of the field after the one whose id is `last`. Kind 0 ends the struct.
-    fn field(&mut self, last: i32) -> Option<(i32, u8)> {
+    pub fn field(&mut self, last: i32) -> Option<(i32, u8)> {
         let byte = self.byte()?;
         let id = if byte >> 4 == 0 && byte != 0 { self.int()? } else { last.checked_add((byte >> 4).into())? };
         Some((id, byte & 15))

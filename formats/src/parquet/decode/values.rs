@@ -3,7 +3,7 @@
 use super::page::take_prefixed;
 use super::runs::Runs;
 use super::{Source, damaged, encodings, short_page};
-use crate::parquet::schema::Physical;
+use crate::parquet::schema::{Leaf, Physical};
 use arrow_array::BinaryViewArray;
 use arrow_array::builder::make_view;
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
@@ -22,7 +22,9 @@ pub enum Cells {
     Four(Vec<u32>),
     /// INT64 and DOUBLE.
     Eight(Vec<u64>),
-    /// Both kinds of byte array, and INT96.
+    /// Big-endian integers of one width, up to 16 bytes, with their signs extended.
+    Sixteen(Vec<u128>),
+    /// Other byte arrays of both kinds, and INT96.
     Views(Views),
 }
 
@@ -52,14 +54,16 @@ macro_rules! each {
         match $cells {
             Cells::Four($values) => $work,
             Cells::Eight($values) => $work,
+            Cells::Sixteen($values) => $work,
             Cells::Views(Views { views: $values, .. }) => $work,
         }
     };
 }
 
 impl Cells {
-    pub fn new(physical: Physical) -> Self {
-        match physical {
+    pub fn new(leaf: &Leaf) -> Self {
+        match leaf.physical {
+            _ if leaf.is_fixed_integer() => Cells::Sixteen(Vec::new()),
             Physical::Boolean | Physical::Int32 | Physical::Float => Cells::Four(Vec::new()),
             Physical::Int64 | Physical::Double => Cells::Eight(Vec::new()),
             _ => Cells::Views(Views { views: Vec::new(), buffers: vec![Buffer::default()] }),
@@ -67,16 +71,16 @@ impl Cells {
     }
 
     /// One value as statistics hold it: PLAIN, but with no length before a string.
-    pub fn single(physical: Physical, bytes: &[u8]) -> Result<Self> {
-        if physical.width().is_some_and(|width| width != bytes.len()) {
+    pub fn single(leaf: &Leaf, bytes: &[u8]) -> Result<Self> {
+        if leaf.physical.width().is_some_and(|width| width != bytes.len()) {
             return Err(short_page());
         }
         let data = Bytes::copy_from_slice(bytes);
-        let mut values = match physical {
+        let mut values = match leaf.physical {
             Physical::Boolean => Values::Bits(Runs::bits(data)),
             _ => Values::Plain { data, at: 0, width: Some(bytes.len()) },
         };
-        let mut cells = Cells::new(physical);
+        let mut cells = Cells::new(leaf);
         values.read(1, None, &mut cells)?;
         Ok(cells)
     }
@@ -94,7 +98,19 @@ impl Cells {
     pub fn spread(&mut self, valid: &BooleanBuffer) {
         each!(self, values => {
             let mut spread = vec![0; valid.len()];
-            valid.set_indices().zip(values.iter()).for_each(|(at, value)| spread[at] = *value);
+            let mut rest = &values[..];
+            for (out, mut word) in spread.chunks_mut(64).zip(valid.bit_chunks().iter_padded()) {
+                let now;
+                (now, rest) = rest.split_at(word.count_ones() as usize);
+                if now.len() == out.len() {
+                    out.copy_from_slice(now);
+                    continue;
+                }
+                for value in now {
+                    out[word.trailing_zeros() as usize] = *value;
+                    word &= word - 1;
+                }
+            }
             *values = spread;
         });
     }
@@ -103,13 +119,15 @@ impl Cells {
 pub struct Dictionary {
     /// Entries of 4 or 8 bytes are looked up here, where they lie.
     data: Bytes,
+    /// Any others, as their [`Cells`] hold them.
     views: Vec<u128>,
     /// The most bytes in an entry.
     pub longest: usize,
 }
 
 impl Dictionary {
-    pub fn new(source: &Source, physical: Physical, encoding: i32, mut data: Bytes, count: usize) -> Result<Self> {
+    pub fn new(source: &Source, leaf: &Leaf, encoding: i32, mut data: Bytes, count: usize) -> Result<Self> {
+        let physical = leaf.physical;
         let least = count * physical.width().unwrap_or(4);
         if !matches!(encoding, PLAIN | PLAIN_DICTIONARY) || physical == Physical::Boolean || least > data.len() {
             return Err(damaged("a dictionary page does not decode"));
@@ -117,6 +135,10 @@ impl Dictionary {
         let mut views = Vec::new();
         if let Physical::Bytes | Physical::Fixed(_) | Physical::Int96 = physical {
             source.admit("a dictionary", data.len() + count * 16)?;
+            if let Some(width) = physical.width().filter(|_| leaf.is_fixed_integer()) {
+                integers(&data, &mut 0, width, count, &mut views)?;
+                return Ok(Self { data: Bytes::new(), views, longest: 0 });
+            }
             view_plain(&data, 0, physical.width(), count, 0, &mut views)?;
         } else {
             data.truncate(least);
@@ -129,10 +151,11 @@ impl Dictionary {
         self.data.len() + self.views.len() * 16
     }
 
-    fn look_up(&self, indices: &mut Runs, count: usize, out: &mut Cells) -> Result<()> {
+    fn look_up(&self, indices: Indices, count: usize, out: &mut Cells) -> Result<()> {
         match out {
             Cells::Four(out) => gather(self.data.as_chunks().0, u32::from_le_bytes, indices, count, out),
             Cells::Eight(out) => gather(self.data.as_chunks().0, u64::from_le_bytes, indices, count, out),
+            Cells::Sixteen(out) => gather(&self.views, |integer| integer, indices, count, out),
             Cells::Views(out) => {
                 out.buffers[0] = self.data.clone().into();
                 gather(&self.views, |view| view, indices, count, &mut out.views)
@@ -141,11 +164,14 @@ impl Dictionary {
     }
 }
 
+/// Fills a block with the next places in a dictionary.
+type Indices<'a> = &'a mut dyn FnMut(&mut [u32]) -> Result<()>;
+
 #[inline(never)]
 fn gather<E: Copy, T>(
     entries: &[E],
     value: impl Fn(E) -> T,
-    indices: &mut Runs,
+    indices: Indices,
     mut count: usize,
     out: &mut Vec<T>,
 ) -> Result<()> {
@@ -153,7 +179,7 @@ fn gather<E: Copy, T>(
     let mut block = [0; 512];
     while count > 0 {
         let block = &mut block[..count.min(512)];
-        indices.fill(block)?;
+        indices(block)?;
         // One test for the block, in vector registers, leaves the loop below with no branch.
         let size = entries.len() as u32;
         if entries.is_empty() || block.iter().fold(false, |astray, &index| astray | (index >= size)) {
@@ -195,7 +221,7 @@ impl Values {
             (PLAIN_DICTIONARY | RLE_DICTIONARY, _) => Values::Indices(Runs::new(data.slice(1..), data[0].into())?),
             // Old releases of arrow-rs put a length before each fixed-length value.
             (PLAIN, Physical::Fixed(width)) if has_lengths(&data, width) && data.len() == count()? * (width + 4) => {
-                plain(data, None)
+                plain(data.chunks(width + 4).map(|value| &value[4..]).collect::<Vec<_>>().concat().into(), Some(width))
             }
             (PLAIN, _) => plain(data, physical.width()),
             _ => plain(encodings::to_plain(source, encoding, physical, data, count()?)?, physical.width()),
@@ -226,15 +252,50 @@ impl Values {
             _ if count == 0 => Ok(()),
             (Values::Plain { data, at, .. }, Cells::Four(out), _) => copy(data, at, count, u32::from_le_bytes, out),
             (Values::Plain { data, at, .. }, Cells::Eight(out), _) => copy(data, at, count, u64::from_le_bytes, out),
+            (Values::Plain { data, at, width: Some(width) }, Cells::Sixteen(out), _) => {
+                integers(data, at, *width, count, out)
+            }
             (Values::Plain { data, at, width }, Cells::Views(out), _) => {
-                out.buffers.push(data.clone().into());
+                if out.buffers[1..].last().is_none_or(|last| !std::ptr::eq(&last[..], &data[..])) {
+                    out.buffers.push(data.clone().into());
+                }
                 *at = view_plain(data, *at, *width, count, out.buffers.len() as u32 - 1, &mut out.views)?;
                 Ok(())
             }
             (Values::Bits(runs), Cells::Four(out), _) => runs.read(count, out),
-            (Values::Indices(runs), out, Some(dictionary)) => dictionary.look_up(runs, count, out),
+            (Values::Indices(runs), out, Some(dictionary)) => {
+                dictionary.look_up(&mut |block| runs.fill(block), count, out)
+            }
             _ => Err(damaged("a page needs a dictionary that is not there")),
         }
+    }
+
+    /// Moves past the next `count` values, and gives `out`, which is empty, those at `places`.
+    pub fn pick(
+        &mut self,
+        count: usize,
+        places: &[u32],
+        dictionary: Option<&Dictionary>,
+        out: &mut Cells,
+    ) -> Result<()> {
+        /// Seeking one value costs about as much as decoding this many.
+        const SPARSE: usize = 16;
+        let mut next = 0;
+        let mut gaps = places.iter().map(|&place| place as usize - std::mem::replace(&mut next, place as usize + 1));
+        match (&mut *self, dictionary) {
+            (Values::Indices(runs), Some(dictionary)) if places.len() * SPARSE < count => {
+                let mut indices = |block: &mut [u32]| {
+                    let mut each = block.chunks_mut(1).zip(&mut gaps);
+                    each.try_for_each(|(index, gap)| runs.skip(gap).and_then(|()| runs.fill(index)))
+                };
+                dictionary.look_up(&mut indices, places.len(), out)?;
+            }
+            (Values::Plain { .. }, _) if places.len() * SPARSE < count => {
+                gaps.try_for_each(|gap| self.skip(gap).and_then(|()| self.read(1, None, out)))?;
+            }
+            _ => return self.read(count, dictionary, out).map(|()| out.keep(places)),
+        }
+        self.skip(count - next)
     }
 }
 
@@ -252,6 +313,20 @@ fn copy<const N: usize, T>(
     let bytes = data.get(*at..*at + count * N).ok_or_else(short_page)?;
     out.extend(bytes.as_chunks().0.iter().map(|bytes| value(*bytes)));
     *at += bytes.len();
+    Ok(())
+}
+
+/// Appends `count` big-endian integers of `width` bytes, which is 1 to 16.
+fn integers(data: &[u8], at: &mut usize, width: usize, count: usize, out: &mut Vec<u128>) -> Result<()> {
+    let bytes = data.get(*at..).filter(|bytes| bytes.len() >= count * width).ok_or_else(short_page)?;
+    // All but a page's last few are one load, with whatever follows them shifted out.
+    let integer = |bytes: &[u8]| {
+        let word = bytes.first_chunk().copied();
+        let word = word.unwrap_or_else(|| std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)));
+        (i128::from_be_bytes(word) >> (128 - 8 * width)) as u128
+    };
+    out.extend((0..count).map(|nth| integer(&bytes[nth * width..])));
+    *at += count * width;
     Ok(())
 }
 
@@ -297,19 +372,18 @@ fn view_plain(
         }));
         return Ok(at + bytes.len());
     }
-    let from = out.len();
-    out.resize(from + count, 0);
-    for slot in &mut out[from..] {
+    out.extend((0..count).map(|_| {
+        let start = at + 4;
         // A length and the bytes after it are already laid out as a view is.
         let Some(head) = data.get(at..at + 16).and_then(<[u8]>::first_chunk).map(|head| u128::from_le_bytes(*head))
         else {
-            let bytes = data.get(at + 4..at + 4 + length_at(data, at)?).ok_or_else(short_page)?;
-            (*slot, at) = (make_view(bytes, buffer, at as u32 + 4), at + 4 + bytes.len());
-            continue;
+            let bytes = length_at(data, at).ok().and_then(|length| data.get(start..start + length));
+            at = bytes.map_or(data.len() + 1, |bytes| start + bytes.len());
+            return make_view(bytes.unwrap_or_default(), buffer, start as u32);
         };
-        *slot = view(head, buffer, at + 4);
-        at += 4 + head as u32 as usize;
-    }
+        at = start + head as u32 as usize;
+        view(head, buffer, start)
+    }));
     // Each value ends where the next length was found, so only the last can run past the end.
     if at <= data.len() { Ok(at) } else { Err(short_page()) }
 }

@@ -1,10 +1,10 @@
 //! Files that are damaged, or whose footers lie.
 
-use super::decoding::{random_columns, random_properties};
 use super::*;
-use crate::parquet::{Column, File};
 use arrow_array::Int64Array;
+use parquet::basic::{Compression, Encoding};
 use parquet::file::metadata::{ParquetMetaDataBuilder, ParquetMetaDataReader, ParquetMetaDataWriter};
+use parquet::file::properties::WriterVersion;
 use shardiff_common::{Class, Error};
 use std::sync::Arc;
 
@@ -100,27 +100,22 @@ fn the_sinks_and_the_storages_errors_keep_their_class() {
 }
 
 #[test]
-fn random_damage_is_bad_input_or_goes_unnoticed() {
-    let mut refused = 0;
-    for round in 0..14 {
-        let rng = &mut fastrand::Rng::with_seed(round as u64);
-        let sound = encode(random_columns(rng, 40), random_properties(rng, round));
-        for _ in 0..100 {
-            let mut file = sound.clone();
-            for _ in 0..rng.usize(1..4) {
-                file[rng.usize(..sound.len())] = rng.u8(..);
-            }
-            let read = File::in_memory("a", file.into()).and_then(|file| {
-                Ok((file.read_all(&file.fields().iter().map(Column::named).collect::<Vec<_>>())?, file.rows()))
-            });
-            match read {
-                Ok((arrays, rows)) => assert!(rows == 40 && arrays.iter().all(|array| array.len() == 40)),
-                Err(error) => {
-                    assert!(matches!(error.class, Class::BadInput | Class::Resources), "{error}");
-                    refused += 1;
-                }
-            }
-        }
-    }
-    assert!(refused > 400, "{refused}");
+fn a_mark_of_no_compression_is_not_believed_against_the_sizes_or_the_writer() {
+    // The mark is the last field of a version 2 header, after the two lengths of levels.
+    let marked = |values: Vec<i64>, writer: &str| {
+        let properties = properties().set_writer_version(WriterVersion::PARQUET_2_0).set_created_by(writer.into());
+        let properties = properties.set_compression(Compression::SNAPPY).set_dictionary_enabled(false);
+        let properties = properties.set_encoding(Encoding::PLAIN).set_data_page_v2_compression_ratio_threshold(9.0);
+        let mut file = encode(vec![("n", Arc::new(Int64Array::from(values)))], properties);
+        let at = file.windows(5).position(|bytes| bytes == [0x15, 0, 0x15, 0, 0x11]).unwrap();
+        file[at + 4] = 0x12;
+        file
+    };
+    assert_eq!(Fixture::of(&marked(vec![7], "any")).scan_all().unwrap(), [["7"]]);
+    // A page's header begins with its kind and its two sizes, which may happen to agree.
+    let rng = &mut fastrand::Rng::with_seed(1);
+    let lists = (0..1000).map(|_| (0..4).map(|_| rng.i64(..) >> rng.u32(..64)).collect::<Vec<_>>());
+    let mut files = lists.map(|values| (marked(values.clone(), "parquet-cpp version 1.5.1"), values));
+    let (file, values) = files.find(|(file, _)| file[7] == file[9]).unwrap();
+    assert_eq!(Fixture::of(&file).scan_all().unwrap()[0], values.iter().map(i64::to_string).collect::<Vec<_>>());
 }

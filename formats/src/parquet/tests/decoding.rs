@@ -141,7 +141,7 @@ fn scans_and_fetches_give_what_the_arrow_reader_does() {
         assert_eq!(scanned.columns, expected, "round {round}");
         assert_eq!(scanned.widths[0], request.together.max(1));
 
-        for density in [0.003, 0.3, 0.99] {
+        for density in [0.003, 0.04, 0.3, 0.99] {
             let places: Vec<_> = (0..layout.splits[0].rows.unwrap()).filter(|_| rng.f64() < density).collect();
             let request = Request { places: Some(&places), window_bytes: rng.bool().then_some(50_000), ..request };
             let fetched = fixture.read(&layout, &layout.splits[..1], &request).unwrap();
@@ -206,5 +206,18 @@ fn fixed_length_values_that_carry_their_length_are_not_misread() {
     for body in [&b"abcd"[..], b"\x02\0\0\0ab\x02\0\0\0cd"] {
         let file = super::stored::write_pages("required fixed_len_byte_array(2) a;", 2, &[(2, body.into())]);
         assert_eq!(Fixture::of(&file).scan_all().unwrap(), [["ab", "cd"]]);
+    }
+}
+
+#[test]
+fn decimals_of_every_width_keep_their_sign() {
+    for (precision, dictionary) in (19..=38).flat_map(|precision| [(precision, false), (precision, true)]) {
+        let most = 10i128.pow(precision) - 1;
+        let values = Decimal128Array::from(vec![Some(most), None, Some(-most), Some(-1), Some(0), Some(128)]);
+        let values: ArrayRef = Arc::new(values.with_precision_and_scale(precision as u8, 0).unwrap());
+        let properties = properties().set_writer_version(WriterVersion::PARQUET_2_0).set_encoding(Encoding::PLAIN);
+        let file = encode(vec![("n", values.clone())], properties.set_dictionary_enabled(dictionary));
+        let expected = show(&Type::Decimal { precision: precision as u8, scale: 0 }, &values);
+        assert_eq!(Fixture::of(&file).scan_all().unwrap(), [expected]);
     }
 }

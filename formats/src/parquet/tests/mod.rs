@@ -2,6 +2,7 @@
 
 mod damage;
 mod decoding;
+mod fuzz;
 mod planning;
 mod stored;
 mod table_formats;

@@ -18,7 +18,7 @@ fn paged(rows: usize) -> WriterPropertiesBuilder {
 }
 
 /// A filter on one column.
-struct Filter<F>(usize, F);
+pub struct Filter<F>(pub usize, pub F);
 
 impl<F: Fn(Bounds) -> bool + Send + Sync> Prune for Filter<F> {
     fn columns(&self) -> Vec<usize> {
@@ -97,6 +97,18 @@ fn a_filter_skips_row_groups_and_pages() {
 }
 
 #[test]
+fn a_footer_that_is_too_large_to_keep_is_read_in_parts() {
+    let names: Vec<_> = (0..50).map(|n| format!("{n:0>500}")).collect();
+    let columns = names.iter().map(|name| (name.as_str(), numbers(200))).collect();
+    let file = encode(columns, properties().set_max_row_group_row_count(Some(2)));
+    assert!(crate::parquet::File::in_memory("a", file.clone().into()).unwrap().footer.weight() < 50_000);
+    let mut fixture = Fixture::of(&file);
+    assert_eq!(fixture.scan(&[49]).unwrap()[0], (0..200).map(|n| n.to_string()).collect::<Vec<_>>());
+    let layout = fixture.layout(&[0], Some(&Filter(0, |bounds: Bounds| may_hold(&bounds, 151))), 1).unwrap();
+    assert_eq!(fixture.read(&layout, &layout.splits, &scan(&[0])).unwrap().columns, [["150", "151"]]);
+}
+
+#[test]
 fn a_filter_skips_folders() {
     let file = encode(vec![("n", numbers(3))], properties());
     let mut fixture = Fixture::new(&[("r=a/0.parquet", &file), ("r=b/0.parquet", &file)]).unwrap();
@@ -128,6 +140,32 @@ fn only_statistics_in_a_known_order_give_a_range() {
         range(write_with("required int32 a (DATE);", vec![ints(&[0])], &[("org.apache.spark.version", "2.4.0")])),
         None
     );
+}
+
+#[test]
+fn statistics_count_only_from_writers_that_are_known_to_get_them_right() {
+    let columns: [ArrayRef; 5] = [
+        numbers(2),
+        Arc::new(UInt64Array::from(vec![1])),
+        Arc::new(Float64Array::from(vec![1.0])),
+        Arc::new(Decimal128Array::from(vec![1])),
+        Arc::new(StringArray::from(vec![None::<&str>])),
+    ];
+    let trusted = |writer: &str| {
+        let is_pruned = |column: &&ArrayRef| {
+            let file = encode(vec![("a", (*column).clone())], properties().set_created_by(writer.into()));
+            let filter = Filter(0, |bounds: Bounds| bounds.range.is_none() && !bounds.all_null);
+            Fixture::of(&file).layout(&[0], Some(&filter), 1).unwrap().pruned > 0
+        };
+        columns.iter().filter(is_pruned).count()
+    };
+    for writer in ["parquet-mr version 1.13.1 (build 0)", "parquet-cpp-arrow version 13.0.0", "DuckDB version v2.0.1"] {
+        assert_eq!(trusted(writer), 5, "{writer}");
+    }
+    for writer in ["Polars", "parquet-mr version 1.8.2", "parquet-cpp-arrow version 5.0.0", "DuckDB"] {
+        assert_eq!(trusted(writer), 1, "{writer}");
+    }
+    assert_eq!((trusted("a new writer 99.0"), trusted("")), (0, 0));
 }
 
 #[test]

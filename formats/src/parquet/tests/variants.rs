@@ -6,10 +6,14 @@ use parquet_variant::{Variant, VariantBuilder};
 
 const NO_KEYS: &[u8] = &[1, 0, 0];
 
-fn read(typed_value: &str, leaves: Vec<Stored>) -> Result<Vec<String>> {
+fn file(typed_value: &str, leaves: Vec<Stored>) -> Vec<u8> {
     let fields =
         format!("optional group v (VARIANT) {{ required binary metadata; optional binary value; {typed_value} }}");
-    Ok(Fixture::of(&write(&fields, leaves)).scan_all()?.remove(0))
+    write(&fields, leaves)
+}
+
+fn read(typed_value: &str, leaves: Vec<Stored>) -> Result<Vec<String>> {
+    Ok(Fixture::of(&file(typed_value, leaves)).scan_all()?.remove(0))
 }
 
 /// The metadata and value of an object of small numbers, whose dictionary begins with `keys`.
@@ -25,10 +29,12 @@ const FIELDS: &str = "optional group typed_value {
     required group z { optional binary value; optional int64 typed_value; }
     required group b { optional binary value; optional binary typed_value (STRING); } }";
 
-#[test]
-fn shredded_and_residual_fields_make_one_object() {
+fn long() -> String {
+    "x".repeat(300)
+}
+
+pub fn objects() -> Vec<u8> {
     let ((full, residual), (bare, _)) = (object(&["z", "b"], &[("m", 2), ("a", 1)]), object(&["b"], &[]));
-    let long = "x".repeat(300);
     // The rows: both kinds of field; a key that the metadata lacks; no fields; no object; Variant null; SQL NULL.
     let leaves = vec![
         bytes(&[&full, &bare, NO_KEYS, NO_KEYS, NO_KEYS]).levels(&[1, 1, 1, 1, 1, 0], &[]),
@@ -36,10 +42,18 @@ fn shredded_and_residual_fields_make_one_object() {
         bytes(&[&[0]]).levels(&[2, 3, 2, 1, 1, 0], &[]),
         ints(&[9]).levels(&[3, 2, 2, 1, 1, 0], &[]),
         bytes(&[]).levels(&[2, 2, 2, 1, 1, 0], &[]),
-        bytes(&[b"s", long.as_bytes()]).levels(&[3, 3, 2, 1, 1, 0], &[]),
+        bytes(&[b"s", long().as_bytes()]).levels(&[3, 3, 2, 1, 1, 0], &[]),
     ];
-    let second = format!(r#"{{"b":"{long}","z":null}}"#);
-    assert_eq!(read(FIELDS, leaves).unwrap(), [r#"{"a":1,"b":"s","m":2,"z":9}"#, &second, "{}", "5", "null", "null"]);
+    file(FIELDS, leaves)
+}
+
+#[test]
+fn shredded_and_residual_fields_make_one_object() {
+    let second = format!(r#"{{"b":"{}","z":null}}"#, long());
+    assert_eq!(
+        Fixture::of(&objects()).scan_all().unwrap()[0],
+        [r#"{"a":1,"b":"s","m":2,"z":9}"#, &second, "{}", "5", "null", "null"]
+    );
 }
 
 #[test]
