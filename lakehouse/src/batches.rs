@@ -2,6 +2,7 @@
 
 use super::literal::Literal;
 use arrow_array::ArrayRef;
+use shardiff_common::memory::deletes as shares;
 use shardiff_common::{Error, Result};
 use shardiff_formats::{Places, Request, Sink, Summary};
 use shardiff_values::value::Value;
@@ -10,7 +11,7 @@ use std::ops::ControlFlow;
 use xxhash_rust::xxh3::Xxh3Default;
 
 /// Calls `take` with the places and cells of each batch that `read` gives of its first `columns` columns. The read
-/// has a quarter of the memory of the request that it serves.
+/// has a share of the memory of the request that it serves.
 pub fn each_batch(
     columns: usize,
     serving: &Request,
@@ -18,7 +19,7 @@ pub fn each_batch(
     take: impl FnMut(&[u64], &[ArrayRef]) -> Result<()>,
 ) -> Result<()> {
     let numbers: Vec<_> = (0..columns).collect();
-    let memory = serving.memory / 4;
+    let memory = shares::READER.of(serving.memory);
     let request =
         Request { columns: &numbers, together: columns, places: None, window_bytes: None, memory, ..*serving };
     read(&request, &mut Batches { places: Vec::new(), take }).map(drop)

@@ -4,7 +4,7 @@ use super::literal::Literal;
 use serde::{Deserialize, Serialize};
 use shardiff_common::{Error, Result};
 use shardiff_formats::parquet::{Column, Find};
-use shardiff_values::types::{Field, Type};
+use shardiff_values::types::{Field, Kind, Type};
 use std::collections::HashSet;
 
 /// A [`Column`] that can be sent to workers.
@@ -41,6 +41,10 @@ impl Declared {
 
     pub fn named(self, name: &str, find: Find) -> Self {
         Self { name: name.into(), find, ..self }
+    }
+
+    pub fn has_instants(&self) -> bool {
+        self.ty.kind() == Kind::Instant || self.parts.iter().any(Self::has_instants)
     }
 
     pub fn field(&self) -> Field {

@@ -6,6 +6,7 @@
 
 mod avro;
 mod batches;
+mod bounds;
 mod declared;
 mod delta;
 mod hudi;

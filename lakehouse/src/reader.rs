@@ -5,6 +5,7 @@ use super::literal::Literal;
 use super::vector::Vector;
 use super::{blame, damaged, decode, hudi, iceberg};
 use serde::{Deserialize, Serialize};
+use shardiff_common::memory::deletes as shares;
 use shardiff_common::split::Split;
 use shardiff_common::{Error, Result};
 use shardiff_formats::parquet::{Column, Columns, File, Find, Piece};
@@ -120,15 +121,15 @@ impl Reader for SplitReader {
             (Deletes::None, _) => None,
             (Deletes::Vector(vector), _) => Some(vector.load(access, request.largest).map_err(blame(file.name()))?),
             (Deletes::Files(scope), Rules::Iceberg(shared)) => {
-                let target = iceberg::Target { access, file: &file, piece: &piece, columns, request };
+                let target =
+                    iceberg::Target { access, location: &entry.location, file: &file, piece: &piece, columns, request };
                 Some(shared.deleted(scope, target, &self.cache)?)
             }
             _ => return Err(Error::internal("a split does not belong to its table")),
         };
         // The rows come faster without a bitmap, and the file's other pieces have no part in this one.
         let deleted = deleted.filter(|deleted| deleted.range_cardinality(piece.rows.clone()) > 0);
-        let request =
-            Request { memory: request.memory - request.memory / 4 * usize::from(deleted.is_some()), ..*request };
-        file.read(&piece, columns, deleted.as_ref(), &request, sink)
+        let memory = if deleted.is_some() { shares::BESIDE_BITMAP.of(request.memory) } else { request.memory };
+        file.read(&piece, columns, deleted.as_ref(), &Request { memory, ..*request }, sink)
     }
 }

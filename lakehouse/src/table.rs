@@ -7,7 +7,7 @@ use super::{FORMAT, damaged, encode};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use shardiff_common::report::{FileRecord, InputRecord, Note};
 use shardiff_common::split::Split;
-use shardiff_common::{Error, Result};
+use shardiff_common::{Error, Result, Side};
 use shardiff_formats::files::each_part;
 use shardiff_formats::parquet::{Column, Columns, Cut, File, MOST_ROWS, Piece, constant_bounds};
 use shardiff_formats::{Description, Layout, Need, Opening, Spec, Table};
@@ -67,6 +67,7 @@ pub fn folders<'a>(partition: impl IntoIterator<Item = (&'a str, Option<String>)
 }
 
 struct Lake {
+    side: Side,
     access: Access,
     threads: usize,
     description: Description,
@@ -91,7 +92,7 @@ pub fn open(opening: Opening, snapshot: Snapshot) -> Result<Box<dyn Table>> {
     }
     let warning = |(_, error): &(_, Error)| format!("{location}: {error}; its type is shown as null");
     notes.extend(unreadable.first().map(|first| Note::warning("unreadable_type", opening.side, warning(first))));
-    // One file speaks for the writer's habits, such as Spark's legacy calendar.
+    // Until it is known which files are read, one speaks for the writer's habits.
     if let Some(first) = files.iter().find(|file| file.deletes.has_base()) {
         notes.extend(File::open(opening.access, &first.entry)?.notes(opening.side));
     }
@@ -112,7 +113,16 @@ pub fn open(opening: Opening, snapshot: Snapshot) -> Result<Box<dyn Table>> {
         ..Description::default()
     };
     let (access, plan) = (opening.access.clone(), Plan { columns, needs_ids, rules });
-    Ok(Box::new(Lake { access, threads: opening.threads, description, plan, unreadable, files, ruled_out }))
+    Ok(Box::new(Lake {
+        side: opening.side,
+        access,
+        threads: opening.threads,
+        description,
+        plan,
+        unreadable,
+        files,
+        ruled_out,
+    }))
 }
 
 impl Lake {
@@ -152,6 +162,7 @@ impl Table for Lake {
         let ruled_out = self.ruled_out.as_ref().zip(need.filter).map(|(find, filter)| find(filter));
         let ruled_out = ruled_out.transpose()?.unwrap_or_default();
         let total: f64 = self.files.iter().map(|file| file.entry.size as f64).sum();
+        let has_instants = need.columns.iter().any(|&at| self.plan.columns[at].has_instants());
         let cuts = each_part(&self.files, self.threads, |file| {
             let constants = values(&file.constants);
             let bounds = |column| {
@@ -159,18 +170,21 @@ impl Table for Lake {
                 constant.map(|(_, value)| constant_bounds(value)).unwrap_or_default()
             };
             if ruled_out.contains(&file.entry.location) || need.filter.is_some_and(|filter| !filter.may_pass(&bounds)) {
-                return Ok(Cut { pieces: Vec::new(), pruned: file.rows.unwrap_or(0) });
+                return Ok((Cut { pieces: Vec::new(), pruned: file.rows.unwrap_or(0) }, Vec::new()));
             }
+            // Each file has its own calendar.
+            let notes = match has_instants && file.deletes.has_base() {
+                true => File::open(&self.access, &file.entry)?.notes(self.side),
+                false => Vec::new(),
+            };
             let splits = (need.splits as f64 * file.entry.size as f64 / total).round() as usize;
-            self.cut(
-                file,
-                Columns { table: &in_partition(&table, &constants), constants: &constants },
-                &Need { splits, ..*need },
-            )
+            let columns = Columns { table: &in_partition(&table, &constants), constants: &constants };
+            Ok((self.cut(file, columns, &Need { splits, ..*need })?, notes))
         })?;
         let spec = Spec { format: FORMAT.into(), detail: encode(&self.plan)? };
         let (mut layout, mut rows) = (Layout { spec, ..Layout::default() }, 0u64);
-        for (file, cut) in self.files.iter().zip(cuts) {
+        for (file, (cut, notes)) in self.files.iter().zip(cuts) {
+            self.description.add_notes(notes);
             let in_pieces = || cut.pieces.iter().map(|piece| piece.rows.end - piece.rows.start).sum::<u64>();
             rows = rows.saturating_add(file.rows.unwrap_or_else(|| cut.pruned + in_pieces()));
             layout.pruned = layout.pruned.saturating_add(cut.pruned);

@@ -166,6 +166,39 @@ def test_where_prunes_files_and_loses_no_row(kind, where, count, prunes, diff, t
     assert (done.status, done["rows"]["match"]) == (0, count)
 
 
+def test_statistics_that_a_table_copied_from_a_file_hide_no_row(diff, tmp_path):
+    """Polars has counted NULLs once for each page, and has compared decimals as unsigned bytes."""
+    rows = orders(range(10)).select(["id", "n", "amount", "seen"])
+    pq.write_table(rows, tmp_path / "rows.parquet")
+    write_deltalake(tmp_path / "delta", rows)
+    add = delta_adds(tmp_path / "delta")[0]
+    stats = json.loads(add["stats"])
+    stats["nullCount"]["n"] = 10
+    delta_commit(tmp_path / "delta", [{"add": add | {"stats": json.dumps(stats)}}])
+    new_iceberg(tmp_path, rows.schema).append(rows)
+    manifest = IcebergDeletes(tmp_path / "shop/orders").manifests()[1][0]["manifest_path"]
+    schema, entries, header = read_avro(manifest)
+    # The timestamps' bounds count milliseconds.
+    lies = {"null_value_counts": {2: 10}, "upper_bounds": {3: b"\0", 4: (1767225600000).to_bytes(8, "little")}}
+    lies["lower_bounds"] = lies["upper_bounds"]
+    entries[0]["data_file"] |= {it: [{"key": k, "value": v} for k, v in lie.items()] for it, lie in lies.items()}
+    with local(manifest).open("wb") as out:
+        fastavro.writer(out, schema, entries, metadata=header)
+    for table in ("delta", "shop/orders"):
+        for where in ("n IS NOT NULL", "amount > 1", "seen > '2026-01-01'"):
+            assert diff(table, "rows.parquet", "-k", "id", "--where", where).status == 0, (table, where)
+
+
+def test_the_calendar_of_every_file_is_told(holds, tmp_path):
+    rows = orders(range(4)).select(["id", "seen"])
+    write_deltalake(tmp_path / "t", rows[:2])
+    legacy = tmp_path / "t/z.parquet"
+    pq.write_table(rows[2:].replace_schema_metadata({"org.apache.spark.version": "2.4.8"}), legacy)
+    add = delta_adds(tmp_path / "t")[0] | {"path": legacy.name, "size": legacy.stat().st_size, "stats": None}
+    delta_commit(tmp_path / "t", [{"add": add}])
+    assert warnings(holds(tmp_path / "t", rows)) == ["legacy_calendar"]
+
+
 def test_two_versions_show_what_changed_and_where(diff, tmp_path):
     write_deltalake(tmp_path / "t", orders(range(40)), partition_by=["city"])
     DeltaTable(tmp_path / "t").update({"n": "99"}, predicate="id in (2, 6)")
@@ -353,6 +386,22 @@ def test_iceberg_position_deletes_then_a_vector_in_a_moved_table(by_city, holds,
     # A vector takes the place of its file's position deletes.
     by_city.commit([by_city.vector(first, [1, 3])])
     holds(by_city.table.rename(tmp_path / "moved"), without(2, 6, 38))
+
+
+def test_iceberg_position_deletes_whose_bounds_were_cut_short(by_city, holds):
+    first = file_with(by_city, 0)
+    cut = [{"key": 2147483546, "value": first["file_path"][:16].encode()}]
+    by_city.commit([by_city.positions([(first, [0])]) | {"lower_bounds": cut, "upper_bounds": cut}])
+    holds(by_city.table, without(0))
+
+
+def test_iceberg_delete_file_that_is_listed_for_two_keys(holds, tmp_path):
+    rows = pa.table({"id": [1, 2, 3], "n": [4, 5, 6]})
+    new_iceberg(tmp_path, rows.schema).append(rows)
+    table = IcebergDeletes(tmp_path / "shop/orders")
+    file = table.equality({("id", 1): [1], ("n", 2): [5]}, {})
+    table.commit([file | {"equality_ids": [1]}, file | {"equality_ids": [2]}])
+    holds(table.table, rows[2:])
 
 
 def test_iceberg_manifest_list_that_lost_its_deletes(by_city, holds):
@@ -653,6 +702,7 @@ def test_hudi_partition_columns_kept_only_in_folders(holds, tmp_path):
         ({}, updates("20", [row(1, 2)], {7: "true"}), "IS_PARTIAL"),
         ({}, updates("20", [row(1, 2)])[:-3], "cut short"),
         ({}, updates("19", [row(1, 2)]), "lacks the block"),
+        ({}, updates("20", [row(1, 2)]).replace(b"\0\0\0\3\0\0\0\1", b"\0\0\0\3\0\0\0\0"), "more than it counts"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,7 +1,7 @@
 //! What an add action's statistics prove.
 
 use crate::declared::Declared;
-use crate::literal;
+use crate::{bounds, literal};
 use serde::Deserialize;
 use serde_json::Value as Json;
 use shardiff_formats::parquet::Find;
@@ -28,7 +28,6 @@ impl Statistics {
         serde_json::from_str(text).ok().map(Self)
     }
 
-    /// Writers round decimals and floats, and cut strings short, so those are left to the file's own statistics.
     pub fn bounds(&self, stored_name: &str, column: &Declared) -> Bounds<'static> {
         if column.find == Find::Nowhere || !column.parts.is_empty() {
             return Bounds::default();
@@ -45,12 +44,6 @@ impl Statistics {
         };
         // Timestamps are cut to the millisecond.
         let slack = Unit::Milli.nanos();
-        let nulls = self.0["nullCount"][stored_name].as_u64();
-        Bounds {
-            range: end("minValues", -slack).zip(end("maxValues", slack)),
-            no_nulls: nulls == Some(0),
-            all_null: nulls.is_some() && nulls == self.0["numRecords"].as_u64(),
-            constant: None,
-        }
+        bounds::within(end("minValues", -slack).zip(end("maxValues", slack)))
     }
 }

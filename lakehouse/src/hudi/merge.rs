@@ -15,6 +15,7 @@ use arrow_array::ArrayRef;
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 use shardiff_common::Result;
+use shardiff_common::memory::deletes as shares;
 use shardiff_formats::parquet::{Column, Columns, File, Piece};
 use shardiff_formats::{Places, Request, Sink, Summary};
 use shardiff_storage::Access;
@@ -158,7 +159,7 @@ impl Merge {
     /// Keys that do not fit in memory together are settled a share at a time.
     fn settle(&self, base: Option<&File>, blocks: &[Block], request: &Request) -> Result<Outcome> {
         let table: Vec<_> = self.columns.iter().map(Declared::column).collect();
-        let room = (request.memory / 2 / KEY_BYTES).max(1024);
+        let room = (shares::VERSIONS.of(request.memory) / KEY_BYTES).max(1024);
         let (mut outcome, mut shares, mut share) = (Outcome::default(), 1, 0);
         while share < shares {
             let mut pass = Pass {

@@ -1,7 +1,6 @@
 //! Applying delete files, on a worker: from what may apply to a data file, to the numbers of its deleted rows.
 //!
-//! Memory, of the request's: a quarter for reading, a quarter for keys, and a quarter for the cache, which all of a
-//! process's tasks share. A delete file that is too large for the cache is read again for each split.
+//! A delete file that is too large for the cache is read again for each split.
 
 use super::manifest::PATH_ID;
 use super::paths::Paths;
@@ -16,6 +15,7 @@ use arrow_array::types::Int64Type;
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
 use shardiff_common::Result;
+use shardiff_common::memory::deletes as shares;
 use shardiff_formats::Request;
 use shardiff_formats::parquet::{Column, Columns, File, Find, Piece};
 use shardiff_storage::{Access, Entry};
@@ -49,7 +49,7 @@ pub struct DeleteFile {
     pub kind: Kind,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Kind {
     Positions,
     /// By a place in [`Shared::keys`].
@@ -71,6 +71,8 @@ pub struct Scope {
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
     pub access: &'a Access,
+    /// As deletes name the file.
+    pub location: &'a str,
     pub file: &'a File,
     pub piece: &'a Piece,
     pub columns: Columns<'a>,
@@ -87,16 +89,25 @@ enum Loaded {
 #[derive(Default)]
 pub struct Cache(Mutex<Kept>);
 
+/// One file may be listed twice, to delete by different columns.
+type Key = (Entry, Kind);
+
 #[derive(Default)]
 struct Kept {
-    files: HashMap<String, Arc<Loaded>>,
-    order: VecDeque<(String, usize)>,
+    files: HashMap<Key, Arc<Loaded>>,
+    order: VecDeque<(Key, usize)>,
     bytes: usize,
+}
+
+impl DeleteFile {
+    fn key(&self) -> Key {
+        (self.entry.clone(), self.kind)
+    }
 }
 
 impl Cache {
     fn get(&self, file: &DeleteFile) -> Option<Arc<Loaded>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).files.get(&file.entry.location).cloned()
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).files.get(&file.key()).cloned()
     }
 
     fn put(&self, file: &DeleteFile, loaded: Loaded, room: usize) -> Arc<Loaded> {
@@ -107,14 +118,14 @@ impl Cache {
             Loaded::Keys(keys) => size_of_val(&keys[..]),
         } + 512;
         let (loaded, mut kept) = (Arc::new(loaded), self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        if kept.files.insert(file.entry.location.clone(), loaded.clone()).is_none() {
-            kept.order.push_back((file.entry.location.clone(), bytes));
+        if kept.files.insert(file.key(), loaded.clone()).is_none() {
+            kept.order.push_back((file.key(), bytes));
             kept.bytes += bytes;
         }
         while kept.bytes > room
-            && let Some((location, bytes)) = kept.order.pop_front()
+            && let Some((key, bytes)) = kept.order.pop_front()
         {
-            kept.files.remove(&location);
+            kept.files.remove(&key);
             kept.bytes -= bytes;
         }
         loaded
@@ -142,7 +153,7 @@ impl Shared {
                 Kind::Positions => {
                     let loaded = self.positions(file, target, cache).map_err(blame(&file.entry.location))?;
                     if let Loaded::Positions(all) = &*loaded
-                        && let Some(rows) = all.get(target.file.name())
+                        && let Some(rows) = all.get(target.location)
                     {
                         deleted |= rows;
                     }
@@ -165,7 +176,7 @@ impl Shared {
         if let Some(loaded) = cache.get(file) {
             return Ok(loaded);
         }
-        let room = target.request.memory / 4;
+        let room = shares::CACHE.of(target.request.memory);
         let keeps_all = file.rows.saturating_mul(POSITION_BYTES) <= room as u64;
         let column = |name: &str, id, ty| Declared::new(name, ty).named(name, Find::Id(id, vec![name.into()])).column();
         let columns = [column("file_path", PATH_ID, Type::Binary), column("pos", POSITION_ID, int(64))];
@@ -181,7 +192,7 @@ impl Shared {
                 let path = paths.value(start);
                 let end = (start..positions.len()).find(|row| paths.value(*row) != path).unwrap_or(positions.len());
                 let location = self.paths.locate(&String::from_utf8_lossy(path));
-                if keeps_all || location == target.file.name() {
+                if keeps_all || location == target.location {
                     all.entry(location).or_default().extend(positions[start..end].iter().map(|row| *row as u64));
                 }
                 start = end;
@@ -232,7 +243,7 @@ impl Sieve<'_> {
             return keys.iter().try_for_each(|key| self.add(*key));
         }
         let (Target { access, request, .. }, key) = (self.target, self.key);
-        let room = request.memory / 4;
+        let room = shares::CACHE.of(request.memory);
         let mut kept = (file.rows <= (room / 2 / size_of::<u128>()) as u64).then(Vec::new);
         read_whole(&open_data(access, &file.entry, Some(file.rows), needs_ids)?, key, request, |cells| {
             (0..cells[0].len()).try_for_each(|row| {
@@ -247,7 +258,7 @@ impl Sieve<'_> {
 
     fn add(&mut self, key: u128) -> Result<()> {
         self.keys.push(key);
-        if size_of_val(&self.keys[..]) < self.target.request.memory / 4 { Ok(()) } else { self.sift() }
+        if size_of_val(&self.keys[..]) < shares::KEYS.of(self.target.request.memory) { Ok(()) } else { self.sift() }
     }
 
     fn sift(&mut self) -> Result<()> {

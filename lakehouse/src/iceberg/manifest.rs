@@ -14,7 +14,7 @@ use shardiff_formats::parquet::Find;
 use shardiff_storage::Entry;
 use shardiff_values::prune::{Bounds, Prune};
 use shardiff_values::types::Type;
-use shardiff_values::value::{Decimal, Value, time};
+use shardiff_values::value::{Value, time};
 use std::borrow::Borrow;
 use std::collections::{HashMap, HashSet};
 
@@ -76,12 +76,9 @@ fn lacks(field: &str) -> Error {
 }
 
 /// The value for a field id in one of the maps of statistics.
-fn statistic<'a>(file: &'a Avro, map: &str, id: i32) -> Option<&'a Avro> {
-    file.items(map).iter().find(|entry| entry.long("key") == Some(id.into()))?.get("value")
-}
-
 fn bound<'a>(file: &'a Avro, map: &str, id: i32) -> Option<&'a [u8]> {
-    if let Avro::Bytes(bytes) = statistic(file, map, id)? { Some(bytes) } else { None }
+    let entry = file.items(map).iter().find(|entry| entry.long("key") == Some(id.into()))?;
+    if let Avro::Bytes(bytes) = entry.get("value")? { Some(bytes) } else { None }
 }
 
 impl Manifests {
@@ -169,7 +166,8 @@ impl Manifests {
         let format = file.text("file_format").ok_or_else(|| lacks("file_format"))?.to_ascii_uppercase();
         let only_path = || {
             let (lower, upper) = bound(file, "lower_bounds", PATH_ID).zip(bound(file, "upper_bounds", PATH_ID))?;
-            std::str::from_utf8(lower).ok().filter(|_| lower == upper)
+            // Bounds that were both cut short name no file, and the deletes would be lost.
+            std::str::from_utf8(lower).ok().filter(|path| lower == upper && path.ends_with(".parquet"))
         };
         let of = || file.text("referenced_data_file").or_else(only_path).map(|path| self.paths.locate(path));
         let count = |field: &str| file.count(field).ok_or_else(|| lacks(field));
@@ -293,33 +291,16 @@ fn transformed(transform: &str, value: &Literal) -> Option<String> {
     })
 }
 
-fn bounds<'a>(file: &'a Avro, column: &Declared) -> Bounds<'a> {
+fn bounds(file: &Avro, column: &Declared) -> Bounds<'static> {
     let Find::Id(id, _) = column.find else { return Bounds::default() };
-    if !column.parts.is_empty() || column.ty == Type::Variant {
-        return Bounds::default();
-    }
-    let end = |map: &str| end(bound(file, map, id)?, &column.ty);
-    let nulls = statistic(file, "null_value_counts", id).and_then(avro::long);
-    Bounds {
-        range: end("lower_bounds").zip(end("upper_bounds")),
-        no_nulls: nulls == Some(0),
-        all_null: nulls.is_some() && nulls == file.long("record_count"),
-        constant: None,
-    }
-}
-
-/// A bound keeps the type that its file was written with, which its length tells. Writers have disagreed on the order
-/// of floats and UUIDs, so those are left to the file's own statistics.
-fn end<'a>(bytes: &'a [u8], ty: &Type) -> Option<Value<'a>> {
-    match (ty, bytes.len()) {
-        (Type::Int { .. } | Type::Date, 4) => {
-            Some(literal::counted(ty, i32::from_le_bytes(*bytes.first_chunk()?).into()))
-        }
-        (Type::Int { .. } | Type::Timestamp { .. } | Type::Time { .. }, 8) => {
-            Some(literal::counted(ty, i64::from_le_bytes(*bytes.first_chunk()?)))
-        }
-        (Type::Decimal { scale, .. }, 1..=16) => Some(Value::decimal(Decimal::from_be_bytes(bytes, (*scale).into()))),
-        (Type::String, _) if bytes.is_ascii() => Some(Value::string(bytes)),
-        _ => None,
-    }
+    // A bound keeps the type that its file was written with, which its length tells.
+    let end = |map: &str| {
+        let count = match (&column.ty, bound(file, map, id)?) {
+            (Type::Int { .. } | Type::Date, &[a, b, c, d]) => i32::from_le_bytes([a, b, c, d]).into(),
+            (Type::Int { .. } | Type::Timestamp { .. }, bytes) => i64::from_le_bytes(bytes.try_into().ok()?),
+            _ => return None,
+        };
+        Some(literal::counted(&column.ty, count))
+    };
+    crate::bounds::within(end("lower_bounds").zip(end("upper_bounds")))
 }

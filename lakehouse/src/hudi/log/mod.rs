@@ -15,6 +15,7 @@ use apache_avro::reader::datum::GenericDatumReader;
 use bytes::Bytes;
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
+use shardiff_common::memory::deletes as shares;
 use shardiff_common::{Error, Result};
 use shardiff_formats::parquet::{Columns, File, Find, Piece};
 use shardiff_formats::{Places, Request, Sink, Summary};
@@ -36,8 +37,6 @@ const PARTIAL: u32 = 7;
 /// How much is read at once: of headers, and of records.
 const GLANCE: u64 = 16 << 10;
 const GULP: u64 = 1 << 20;
-/// Decoded Avro takes many times its stored size.
-const AVRO_EXPANSION: usize = 64;
 /// A guess, for sizing.
 const RECORD_BYTES: u64 = 128;
 
@@ -83,6 +82,10 @@ struct Cursor<'a> {
 
 fn torn() -> Error {
     damaged("a log block is cut short")
+}
+
+fn surplus() -> Error {
+    damaged("a log block holds more than it counts")
 }
 
 impl<'a> Cursor<'a> {
@@ -272,7 +275,7 @@ impl Block {
         loop {
             let count = avro::long(&counts.read_value(&mut rest).map_err(avro::undecodable)?).ok_or_else(torn)?;
             if count == 0 {
-                return Ok(());
+                return if rest.is_empty() { Ok(()) } else { Err(surplus()) };
             } else if count < 0 {
                 counts.read_value(&mut rest).map_err(avro::undecodable)?;
             }
@@ -332,15 +335,21 @@ impl Records<'_> {
         let (schema, fields) = schema::of_block(header.get(&SCHEMA).map_or("", String::as_str)).map_err(&named)?;
         let reader = GenericDatumReader::builder(&schema).build().map_err(avro::undecodable).map_err(&named)?;
         let mut cursor = Cursor::new(blob, range, GULP);
-        let room = request.window_bytes.unwrap_or(usize::MAX).min(request.memory / AVRO_EXPANSION);
+        let room = request.window_bytes.unwrap_or(usize::MAX).min(shares::AVRO.of(request.memory));
         let end = request.places.map_or(self.count, |places| places.last().map_or(0, |last| last + 1));
         let (mut places, mut records, mut bytes) = (Vec::new(), Vec::new(), 0);
         for number in 0..end {
-            let record =
-                cursor.sized(request.largest / 4).and_then(|record| record.ok_or_else(torn)).map_err(&named)?;
+            let record = cursor
+                .sized(shares::AVRO_RECORD.of(request.largest))
+                .and_then(|record| record.ok_or_else(torn))
+                .map_err(&named)?;
             let wanted = request.places.is_none_or(|places| places.binary_search(&number).is_ok());
             if wanted && deleted.is_none_or(|deleted| !deleted.contains(number)) {
-                records.push(reader.read_value(&mut &record[..]).map_err(avro::undecodable).map_err(&named)?);
+                let mut rest = &record[..];
+                records.push(reader.read_value(&mut rest).map_err(avro::undecodable).map_err(&named)?);
+                if !rest.is_empty() {
+                    return Err(named(damaged("a log record is longer than its schema says")));
+                }
                 places.push(number);
                 bytes += record.len() + fields.len();
             }
@@ -348,12 +357,12 @@ impl Records<'_> {
                 let arrays = request.columns.iter().map(|&at| array(&records, &fields, columns, at));
                 let arrays = arrays.collect::<Result<Vec<_>>>().map_err(&named)?;
                 if sink.window(Places::Each(&places), &arrays)?.is_break() {
-                    break;
+                    return Ok(Summary::default());
                 }
                 (places, records, bytes) = (Vec::new(), Vec::new(), 0);
             }
         }
-        Ok(Summary::default())
+        if request.places.is_none() && !cursor.rest.is_empty() { Err(named(surplus())) } else { Ok(Summary::default()) }
     }
 }
 
@@ -381,3 +390,6 @@ fn array(records: &[Avro], fields: &schema::Fields, columns: Columns, at: usize)
     };
     made.map_err(|error| error.at(format_args!("column `{}`", column.name)))
 }
+
+#[cfg(test)]
+mod tests;
