@@ -26,8 +26,8 @@ class Job:
     unique: bool
     """Whether a join on the key gives the answer."""
     tolerances: dict[str, float]
-    plain: bool
-    """Whether every peer can do the job, and not only DuckDB."""
+    peers: list[str]
+    """Those that can do the job."""
     expected: Counts
 
     def options(self) -> list[str]:

@@ -98,3 +98,6 @@ GZIP = Layout(".csv.gz", write_csv)
 JSON_LINES = Layout(".jsonl", write_json_lines)
 SNAPPY = parquet("snappy", 500_000)
 ZSTD = parquet("zstd", 125_000)
+# Few engines write version 2 pages, and compara is far slower on them.
+SNAPPY_V2 = parquet("snappy", 500_000, data_page_version="2.0")
+ZSTD_V2 = parquet("zstd", 125_000, data_page_version="2.0")

@@ -106,7 +106,8 @@ def datacompy(job: Job) -> Counts:
 
 
 def compara(job: Job) -> Counts:
-    command = [str(Path(sys.executable).with_name("compara")), "compare", job.source, job.target, "-k", "id"]
+    command = [str(Path(sys.executable).with_name("compara")), "compare", job.source, job.target]
+    command += ["-k", ",".join(job.key), *(f"--tolerance={amount}" for amount in job.tolerances.values())]
     found = json.loads(subprocess.run([*command, "--json", "-"], capture_output=True, check=False).stdout)
     rows = found["counts"]
     return answer(rows["changed"], rows["removed"], rows["added"], sum(c["changed"] for c in found["columns"]))

@@ -6,8 +6,8 @@
     race.py --bin ... --save results.json all            # every workload; chart.py draws the results
     race.py --peers all wide                             # peers alone
 
-workloads.py, run alone, lists the workloads. Past the first five, DuckDB is the only peer.
-Needs the packages in requirements.txt. Data is written once, under ~/.cache/shardiff-bench (20 GB for all).
+workloads.py, run alone, lists the workloads. A peer that cannot do one is passed over.
+Needs the packages in requirements.txt. Data is written once, under ~/.cache/shardiff-bench (25 GB for all).
 """
 
 import argparse
@@ -27,7 +27,7 @@ Medians = dict[str, dict[str, float]]
 def race(name: str, args: argparse.Namespace, flags: list[str]) -> Medians:
     """Each runner's median seconds and MiB. Runners take turns, so that a noisy moment hits them all."""
     job = prepared(name, args.scale)
-    peers = [peer for peer in args.peers if job.plain or peer == "duckdb"]
+    peers = [peer for peer in args.peers if peer in job.peers]
     runners = {peer: [sys.executable, str(HERE / "peers.py"), peer, json.dumps(asdict(job))] for peer in peers}
     if args.bin:
         runners["shardiff"] = [args.bin, "diff", job.source, job.target, *job.options(), *flags]

@@ -14,6 +14,23 @@ Rows = Callable[[Ids, Flags], pl.DataFrame]
 
 REGIONS = pl.Series(["north", "south", "east", "west"])
 STATUSES = pl.Series(["new", "paid", "shipped", "returned", "closed"])
+WORDS = pl.Series(
+    [
+        "card",
+        "cash",
+        "refund",
+        "rent",
+        "salary",
+        "invoice",
+        "transfer",
+        "fee",
+        "interest",
+        "grocer",
+        "café",
+        "fuel",
+        "ticket",
+    ]
+)
 LETTERS = np.frombuffer(b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+/", np.uint8)
 HEX = np.frombuffer(b"0123456789abcdef", np.uint8)
 
@@ -153,6 +170,28 @@ def nested(ids: Ids, edited: Flags) -> pl.DataFrame:
             "customer": customer.to_struct(),
             "items": lists(noise(ids, 30, 3) + 1, item),
             "stock": lists(noise(ids, 31, 3), entry),
+        }
+    )
+
+
+def ledger(ids: Ids, edited: Flags) -> pl.DataFrame:
+    """Postings known by an account and a number, with decimals, times and free text. An edit changes `amount`."""
+
+    def decimal(units: Ids, scale: int) -> pl.Series:
+        return (pl.Series(units).cast(pl.Decimal(18, scale)) / 10**scale).cast(pl.Decimal(18, scale))
+
+    words = [WORDS.gather(noise(ids, 40 + n, len(WORDS))) for n in range(4)]
+    memo = words[0] + " " + words[1] + " " + words[2] + " ref " + pl.Series(noise(ids, 44, 10**7)).cast(pl.String)
+    return pl.DataFrame(
+        {
+            "account": "AC-" + pl.Series(ids // 40 + 10**7).cast(pl.String),
+            "posting": (ids % 40).astype(np.int32),
+            "amount": decimal(noise(ids, 1, 2_000_000) - 500_000 + 150 * edited, 2),
+            "rate": decimal(noise(ids, 2, 20_000), 4),
+            "booked_on": pl.Series(noise(ids, 6, 1500).astype(np.int32) + 18_000).cast(pl.Date),
+            "entered_at": pl.Series(noise(ids, 7, 10**14) + 16 * 10**14).cast(pl.Datetime("us")),
+            "memo": memo.zip_with(pl.Series(noise(ids, 45, 8) > 0), memo + ", " + words[3]),
+            "branch": REGIONS.gather(noise(ids, 3, 4)).set(pl.Series(noise(ids, 8, 10) == 0), None),
         }
     )
 

@@ -1,14 +1,14 @@
 """The benchmark's table pairs: `workloads.py NAME SCALE FOLDER` writes one, and prints its job.
 
 Which rows are edited, dropped or added follows from their ids, so the right answer comes from arithmetic and not
-from any diff tool. The target is always shuffled.
+from any diff tool.
 """
 
 import json
 import shutil
 import sys
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +17,30 @@ import polars as pl
 import layouts
 import tables
 from job import Counts, Job
-from layouts import CSV, GZIP, JSON_LINES, SNAPPY, ZSTD, Layout
+from layouts import CSV, GZIP, JSON_LINES, SNAPPY, SNAPPY_V2, ZSTD, ZSTD_V2, Layout
 from tables import Flags, Ids, Rows, noise
 
 
 def order_cells(changed: Ids) -> int:
     return len(changed) + int(tables.status_edited(changed).sum())
+
+
+def shuffled(ids: Ids) -> Ids:
+    return np.random.default_rng(1).permutation(ids)
+
+
+def in_order(ids: Ids) -> Ids:
+    return ids
+
+
+def nearly_in_order(ids: Ids) -> Ids:
+    """One row in a hundred has moved to the end, as an updated row does in many stores."""
+    moved = noise(ids, 202, 100) == 0
+    return np.concatenate([ids[~moved], shuffled(ids[moved])])
+
+
+EVERY_PEER = ("duckdb", "polars", "pointblank", "diffly", "datacompy", "compara", "read-only")
+ONLY_DUCKDB = ("duckdb",)
 
 
 @dataclass(frozen=True)
@@ -35,7 +53,9 @@ class Workload:
     key: tuple[str, ...] = ("id",)
     unique: bool = True
     tolerances: dict[str, float] = field(default_factory=dict)
-    plain: bool = False
+    peers: tuple[str, ...] = ("duckdb", "compara")
+    order: Callable[[Ids], Ids] = shuffled
+    """Of the target's rows."""
     changed_per_1000: int = 2
     missing_per_1000: int = 1
     extra_per_100_000: int = 25
@@ -60,36 +80,50 @@ CUSTOMER = "customer STRUCT(number BIGINT, region VARCHAR)"
 ITEMS = "items STRUCT(sku VARCHAR, qty BIGINT)[]"
 LARGE_CELLS = {"use_dictionary": False, "write_batch_size": 8}
 
+ORDERS = Workload("10 columns, 0.3% differ", peers=EVERY_PEER)
+WIDE = replace(ORDERS, table=tables.wide, rows=831_000, changed_per_1000=990, cells=lambda changed: 15 * len(changed))
+LEDGER = Workload("", tables.ledger, rows=5_000_000, key=("account", "posting"), order=in_order, cells=len)
+
 WORKLOADS = {
-    "csv": Workload("10 columns, 0.3% differ", sides=(CSV, CSV), plain=True),
-    "parquet": Workload("the same rows as Parquet", plain=True),
-    "cross": Workload("the same rows, CSV against Parquet", sides=(CSV, ZSTD), plain=True),
-    "same": Workload("equal tables", plain=True, changed_per_1000=0, missing_per_1000=0, extra_per_100_000=0),
-    "wide": Workload(
-        "105 columns, 99% differ",
-        tables.wide,
-        rows=831_000,
-        plain=True,
-        changed_per_1000=990,
-        cells=lambda changed: 15 * len(changed),
+    "csv": replace(ORDERS, sides=(CSV, CSV)),
+    "csv-ordered": replace(ORDERS, about="CSV, both sides in one order", sides=(CSV, CSV), order=in_order),
+    "parquet-v1": replace(ORDERS, about="the same rows as Parquet"),
+    "parquet-ordered": replace(ORDERS, about="Parquet, both sides in one order", order=in_order),
+    "wide-v1": replace(WIDE, about="105 columns, 99% differ"),
+    "parquet": replace(ORDERS, about="Parquet with version 2 pages", sides=(SNAPPY_V2, ZSTD_V2)),
+    "wide": replace(WIDE, about="105 columns in version 2 pages", sides=(SNAPPY_V2, ZSTD_V2)),
+    "cross": replace(ORDERS, about="CSV against Parquet", sides=(CSV, ZSTD_V2)),
+    "same": replace(
+        ORDERS,
+        about="equal tables",
+        sides=(SNAPPY_V2, ZSTD_V2),
+        changed_per_1000=0,
+        missing_per_1000=0,
+        extra_per_100_000=0,
     ),
+    "nearly-ordered": replace(ORDERS, about="CSV, 1% of the rows moved", sides=(CSV, CSV), order=nearly_in_order),
+    "ledger-csv": replace(LEDGER, about="CSV in order: decimals, times, free text, two keys", sides=(CSV, CSV)),
+    "ledger-parquet": replace(LEDGER, about="the same rows as Parquet"),
     "string-key": Workload("a key of 32 characters", tables.string_key),
     "composite-key": Workload("a key of three columns", tables.composite_key, key=("store", "day", "line")),
-    "no-key": Workload("whole rows as multisets", key=(), unique=False),
-    "nested": Workload("a struct, a list of structs and a map", tables.nested, cells=len),
+    "no-key": Workload("whole rows as multisets", key=(), unique=False, peers=ONLY_DUCKDB),
+    "nested": Workload("a struct, a list of structs and a map", tables.nested, cells=len, peers=ONLY_DUCKDB),
     "variant": Workload(
         "a Variant, fully shredded against half shredded",
         tables.nested,
         (layouts.variant("snappy", f"STRUCT({CUSTOMER}, {ITEMS})"), layouts.variant("zstd", f"STRUCT({CUSTOMER})")),
+        peers=ONLY_DUCKDB,
         cells=len,
     ),
-    "one-key": Workload("one key in every row", tables.one_key, unique=False),
+    "one-key": Workload("one key in every row", tables.one_key, unique=False, peers=ONLY_DUCKDB),
     "tolerance": Workload("every row differs, within a tolerance", rewrite=tables.nudged, tolerances={"amount": 0.005}),
     "random-column": Workload(
         "every row differs, in a random column", tables.random_column, changed_per_1000=1000, cells=len
     ),
     "disjoint": Workload("no key in common", rewrite=tables.renumbered),
-    "respelled": Workload("CSV, every number spelled another way", sides=(CSV, CSV), rewrite=tables.respelled),
+    "respelled": Workload(
+        "CSV, every number spelled another way", sides=(CSV, CSV), rewrite=tables.respelled, peers=ONLY_DUCKDB
+    ),
     "quoted": Workload("CSV with quoted newlines in every row", tables.quoted, (CSV, CSV)),
     "gzip": Workload("gzip CSV", sides=(GZIP, GZIP)),
     "jsonl": Workload("JSON Lines", sides=(JSON_LINES, JSON_LINES)),
@@ -115,13 +149,13 @@ def write(load: Workload, rows: int, source: Path, target: Path) -> Counts:
     ids = np.arange(rows, dtype=np.int64)
     extra = np.arange(rows, rows + rows * load.extra_per_100_000 // 100_000, dtype=np.int64)
     kept = ids[noise(ids, 200, 1000) >= load.missing_per_1000]
-    shuffled = np.random.default_rng(1).permutation(np.concatenate([kept, extra]))
+    copied = load.order(np.concatenate([kept, extra]))
 
     def chunks(all_ids: Ids) -> list[Ids]:
         return np.split(all_ids, range(load.chunk, len(all_ids), load.chunk))
 
     load.sides[0].write((load.table(part, np.zeros(len(part), bool)) for part in chunks(ids)), source)
-    load.sides[1].write((load.rewrite(load.table(part, load.edited(part))) for part in chunks(shuffled)), target)
+    load.sides[1].write((load.rewrite(load.table(part, load.edited(part))) for part in chunks(copied)), target)
     return load.answer(ids, kept, extra)
 
 
@@ -136,7 +170,7 @@ def prepare(name: str, scale: float, root: Path) -> Job:
         folder.mkdir(parents=True)
         answer.write_text(json.dumps(write(load, max(int(load.rows * scale), 10), source, target)))
     expected = json.loads(answer.read_text())
-    return Job(str(source), str(target), list(load.key), load.unique, load.tolerances, load.plain, expected)
+    return Job(str(source), str(target), list(load.key), load.unique, load.tolerances, list(load.peers), expected)
 
 
 if __name__ == "__main__":
@@ -145,4 +179,4 @@ if __name__ == "__main__":
     elif len(sys.argv) == 4 and sys.argv[1] in WORKLOADS:
         print(json.dumps(asdict(prepare(sys.argv[1], float(sys.argv[2]), Path(sys.argv[3])))))
     else:
-        sys.exit("\n".join(["The workloads are:", *(f"  {name:<15}{load.about}" for name, load in WORKLOADS.items())]))
+        sys.exit("\n".join(["The workloads are:", *(f"  {name:<17}{load.about}" for name, load in WORKLOADS.items())]))
