@@ -12,7 +12,7 @@ pub struct Input {
     pub location: String,
     pub format: Option<Format>,
     pub dialect: Option<Dialect>,
-    pub delimiter: Option<u8>,
+    pub delimiter: Option<Delimiter>,
     /// `Some(None)` is `--quote none`.
     pub quote: Option<Option<u8>>,
     pub escape: Option<u8>,
@@ -89,6 +89,47 @@ pub enum Dialect {
     Postgres,
     Mysql,
     Hive,
+}
+
+impl Dialect {
+    pub const ALL: [Self; 3] = [Self::Postgres, Self::Mysql, Self::Hive];
+
+    pub fn name(self) -> &'static str {
+        ["postgres", "mysql", "hive"][self as usize]
+    }
+}
+
+/// One byte or a few, and no line end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delimiter {
+    bytes: [u8; Self::LONGEST],
+    length: u8,
+}
+
+impl Delimiter {
+    pub const LONGEST: usize = 16;
+
+    pub fn new(text: &[u8]) -> Option<Self> {
+        let mut bytes = [0; Self::LONGEST];
+        bytes.get_mut(..text.len())?.copy_from_slice(text);
+        let usable = !text.is_empty() && !text.iter().any(|byte| matches!(byte, b'\n' | b'\r'));
+        usable.then_some(Self { bytes, length: text.len() as u8 })
+    }
+}
+
+impl From<u8> for Delimiter {
+    fn from(byte: u8) -> Self {
+        Self { bytes: u128::from(byte).to_le_bytes(), length: 1 }
+    }
+}
+
+impl std::ops::Deref for Delimiter {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        &self.bytes[..usize::from(self.length).clamp(1, Self::LONGEST)]
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 //!
 //! The coordinator opens a [`Table`] and cuts it into splits; a worker makes a [`Reader`] and reads them.
 
+mod advice;
 pub mod arrays;
 pub mod files;
 pub mod parquet;
@@ -10,5 +11,6 @@ mod reader;
 mod table;
 pub mod text;
 
+pub use advice::Advice;
 pub use reader::{Places, Reader, Request, Sink, Summary};
 pub use table::{Description, Layout, Need, Opening, Spec, Table, Title};

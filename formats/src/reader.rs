@@ -90,4 +90,5 @@ pub struct Summary {
     pub unproved: bool,
     /// JSON fields that the table's columns lack. The run is planned again with them.
     pub new_columns: Vec<String>,
+    pub blanks: shardiff_common::tally::Blanks,
 }

@@ -17,7 +17,7 @@ pub struct Opening<'a> {
     pub side: Side,
     pub input: &'a Input,
     pub access: &'a Access,
-    /// The other side's column names, if this side has no header and the other has been opened.
+    /// The other side's column names, if this side was opened before and is [`Description::nameless`].
     pub other_names: Option<&'a [String]>,
     /// Columns that an earlier scan met and its plan lacked. See [`crate::Summary::new_columns`].
     pub found_columns: &'a [String],
@@ -26,6 +26,8 @@ pub struct Opening<'a> {
     pub pipes: Option<&'a Path>,
     /// How many files to look at at once, if they are local.
     pub threads: usize,
+    /// The process's budget.
+    pub memory: usize,
 }
 
 /// What opening a table found, without reading rows of a typed format.
@@ -39,6 +41,11 @@ pub struct Description {
     pub primary_key: Vec<String>,
     /// The first line of a text file was taken for a header without the user saying so.
     pub assumed_header: bool,
+    /// That line has a number or a date above others of its kind.
+    pub header_like_a_row: bool,
+    /// It has no names of its own, and should be opened again with the other side's.
+    pub nameless: bool,
+    pub advice: Option<crate::Advice>,
     /// The distinct titles that were found above its parts' headers.
     pub titles: BTreeSet<Title>,
     /// Columns whose type has a zone, but whose times have none in some parts.

@@ -2,7 +2,7 @@
 
 use super::units;
 use clap::{Arg, ArgAction, ArgMatches, Args, FromArgMatches};
-use shardiff_common::input::{Dialect, Empty, Format, Input};
+use shardiff_common::input::{Delimiter, Dialect, Empty, Format, Input};
 use shardiff_common::{Error, Result, Side};
 
 const HEADING: &str = "Reading the tables (each also as --source-X and --target-X)";
@@ -19,9 +19,9 @@ const OPTIONS: [(&str, Option<&str>, &str); 22] = [
     ("null", Some("TEXT"), "Another spelling of NULL in a CSV file"),
     ("empty", Some("null|string"), "What an unquoted empty cell is [default: null]"),
     ("dialect", Some("NAME"), "A database's own text format: postgres, mysql or hive"),
-    ("delimiter", Some("CHAR"), "What parts a CSV file's cells [default: detected]"),
+    ("delimiter", Some("TEXT"), "What parts a CSV file's cells [default: detected]"),
     ("quote", Some("CHAR|none"), "What encloses a cell [default: \"]"),
-    ("escape", Some("CHAR"), "What escapes a quote [default: detected]"),
+    ("escape", Some("CHAR"), "What protects a quote, a delimiter or a line end [default: detected]"),
     ("encoding", Some("NAME"), "Such as utf-8, utf-16 or windows-1252 [default: detected]"),
     ("decimal", Some("CHAR"), "The decimal mark [default: detected]"),
     ("skip-rows", Some("N"), "Lines before the header [default: detected]"),
@@ -118,7 +118,7 @@ impl SideOptions {
         let quote = |text: &str| if text == "none" { Some(None) } else { character(text).map(Some) };
         let own_names = self.0.get_many::<String>(&format!("side:{side}-names"));
         let names = own_names.or_else(|| self.0.get_many("side:names")).into_iter().flatten();
-        let dialects = [("postgres", Dialect::Postgres), ("mysql", Dialect::Mysql), ("hive", Dialect::Hive)];
+        let dialects = Dialect::ALL.map(|dialect| (dialect.name(), dialect));
         let dialect = self.one(side, "dialect", "postgres, mysql or hive", |text| choice(text, &dialects))?;
         let empties = [("null", Empty::Null), ("string", Empty::String)];
         let header = self.header(side)?;
@@ -126,7 +126,7 @@ impl SideOptions {
             location: location.into(),
             format: self.one(side, "format", "parquet, csv, tsv, json, delta, iceberg or hudi", format)?,
             dialect,
-            delimiter: self.one(side, "delimiter", CHAR, character)?,
+            delimiter: self.one(side, "delimiter", "`tab`, or up to 16 bytes with no line end", delimiter)?,
             quote: self.one(side, "quote", "one ASCII character, or `none`", quote)?,
             escape: self.one(side, "escape", CHAR, character)?,
             encoding: last("encoding"),
@@ -157,13 +157,19 @@ fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Option<T> {
 }
 
 fn character(text: &str) -> Option<u8> {
-    match text.as_bytes() {
-        b"tab" | br"\t" => Some(b'\t'),
-        br"\x01" | br"\001" | br"\u0001" => Some(1),
-        [b'\n' | b'\r'] => None,
-        [byte] => Some(*byte),
-        _ => None,
-    }
+    delimiter(text).filter(|text| text.len() == 1).map(|text| text[0])
+}
+
+/// `\t` and `\x1f` stand for the control characters that are hard to type.
+fn delimiter(text: &str) -> Option<Delimiter> {
+    let text = match text {
+        "tab" => "\t".to_owned(),
+        r"\001" | r"\u0001" => "\x01".to_owned(),
+        _ => (1..32u8).fold(text.replace(r"\t", "\t"), |text, byte| {
+            text.replace(&format!(r"\x{byte:02x}"), &char::from(byte).to_string())
+        }),
+    };
+    Delimiter::new(text.as_bytes())
 }
 
 fn format(text: &str) -> Option<Format> {

@@ -1,10 +1,12 @@
 //! Tallies: all that tasks count and keep. Merging is associative and commutative, so the order in which results
 //! arrive cannot show in a report.
 
+mod blanks;
 mod first;
 mod shifts;
 mod weight;
 
+pub use blanks::Blanks;
 pub use first::First;
 pub use shifts::Shifts;
 pub use weight::{admit_samples, text_weight};

@@ -92,6 +92,7 @@ impl<'a> Tables<'a> {
                 found_columns: &found[side],
                 pipes,
                 threads,
+                memory: options.memory,
             })?;
             match table.description().columns.len() {
                 ..=limits::COLUMNS => Ok(table),
@@ -100,26 +101,16 @@ impl<'a> Tables<'a> {
                 }
             }
         };
-        let nameless = |side: Side| inputs[side].no_header && inputs[side].names.is_empty();
-        let tables = match Side::BOTH.into_iter().find(|&side| nameless(side)) {
-            Some(last) => {
-                let first = open(last.other(), None)?;
-                let names: Vec<_> = first.description().columns.iter().map(|column| column.name.clone()).collect();
-                let second = open(last, Some(&names))?;
-                if last == Side::Target {
-                    Sides { source: first, target: second }
-                } else {
-                    Sides { source: second, target: first }
-                }
-            }
-            // At once, since one process may be writing both pipes, and since object stores answer slowly.
-            None => std::thread::scope(|scope| {
-                let target = scope.spawn(|| open(Side::Target, None));
-                let source = open(Side::Source, None);
-                let target = target.join().map_err(|_| Error::internal("opening the target failed"))?;
-                Ok::<_, Error>(Sides { source: source?, target: target? })
-            })?,
-        };
+        // At once, since one process may be writing both pipes, and since object stores answer slowly.
+        let mut tables = std::thread::scope(|scope| {
+            let target = scope.spawn(|| open(Side::Target, None));
+            let source = open(Side::Source, None);
+            let target = target.join().map_err(|_| Error::internal("opening the target failed"))?;
+            Ok::<_, Error>(Sides { source: source?, target: target? })
+        })?;
+        for (side, names) in titles::lent_names(tables.as_ref().map(|table| table.description()), &options.comparison) {
+            tables[side] = open(side, Some(&names))?;
+        }
         Ok(Self { options, access, tables })
     }
 

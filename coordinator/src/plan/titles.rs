@@ -1,5 +1,7 @@
-//! A title above a header is a guess, and is not compared. A wrong guess must not hide a difference.
+//! A text file's first lines. A title and a header are guesses, and are not compared: a wrong guess must not hide a
+//! difference. A file with no header takes the other side's names.
 
+use crate::options::Comparison;
 use shardiff_common::report::Note;
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::Description;
@@ -25,4 +27,18 @@ pub fn check(tables: Sides<&Description>) -> Result<Option<Note>> {
         }
         None => Ok(None),
     }
+}
+
+/// The sides that have no names of their own, each with those that it should take.
+pub fn lent_names(tables: Sides<&Description>, comparison: &Comparison) -> Vec<(Side, Vec<String>)> {
+    if tables.all(|table| table.nameless && table.columns.is_empty()) {
+        let named = comparison.keys.iter().chain(&comparison.columns).chain(&comparison.ignore);
+        let mut names: indexmap::IndexSet<_> = named.flat_map(|names| names.split(',')).map(String::from).collect();
+        names.extend((comparison.keys.is_empty() && comparison.columns.is_empty()).then(|| "c1".to_owned()));
+        return Side::BOTH.map(|side| (side, names.iter().cloned().collect())).into();
+    }
+    // Of two, one that has no columns takes them. Else the wider does, as its last delimiter may be a trailing one.
+    let width = |side: &Side| tables[*side].columns.len().wrapping_sub(1);
+    let taker = [Side::Target, Side::Source].into_iter().filter(|&side| tables[side].nameless).max_by_key(width);
+    Vec::from_iter(taker.map(|side| (side, tables[side.other()].columns.iter().map(|it| it.name.clone()).collect())))
 }

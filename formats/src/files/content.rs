@@ -14,6 +14,8 @@ pub enum Content {
     Typed(Format),
     Gzip,
     Zstd,
+    Bzip2,
+    Xz,
     /// An archive that is not known to be a workbook.
     Zip,
     /// A format that is known and not read, by its name.
@@ -44,9 +46,11 @@ impl Content {
             {
                 Self::Typed(Format::Xlsx)
             }
-            [b'P', b'K', 3, 4, ..] => Self::Zip,
-            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', ..] => Self::Unsupported("bzip2"),
-            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Self::Unsupported("xz"),
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Zip,
+            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', ..] | [b'B', b'Z', b'h', _, 0x17, b'r', b'E', ..] => {
+                Self::Bzip2
+            }
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Self::Xz,
             [0x04, 0x22, 0x4d, 0x18, ..] => Self::Unsupported("LZ4"),
             [0xff, 0xff, 0xff, 0xff, ..] => Self::Typed(Format::Arrow),
             _ if head.starts_with(b"ARROW1\0") => Self::Typed(Format::Arrow),
@@ -81,7 +85,7 @@ pub(crate) fn explain_as(blob: &Blob, format: Format, error: Error) -> Error {
         Some(Content::Unsupported(name)) => unsupported(entry, name),
         Some(Content::Typed(found)) if found != format => other(found.title())
             .hint("a table's parts must have one format: choose them with a glob, or check --format"),
-        Some(Content::Gzip | Content::Zstd) => {
+        Some(Content::Gzip | Content::Zstd | Content::Bzip2 | Content::Xz) => {
             other("compressed as a whole").hint("decompress it, or choose the table's parts with a glob")
         }
         _ => error,
@@ -92,7 +96,7 @@ pub(crate) fn unsupported(entry: &Entry, name: &str) -> Error {
     Error::input(format!("{}: the {name} format is unsupported", redact(&entry.location))).hint(match name {
         "SQLite" => "name it as sqlite://PATH, with --table or --query",
         "DuckDB" => "name it as duckdb://PATH, with --table or --query",
-        "bzip2" | "xz" | "LZ4" => "decompress it, or pipe it in",
+        "LZ4" => "decompress it, or pipe it in",
         ".xls or encrypted Excel" => "save it as .xlsx, without a password",
         _ => "convert it to Parquet, CSV or JSON",
     })

@@ -5,6 +5,7 @@ pub(crate) mod content;
 pub mod folder;
 mod part;
 mod seeker;
+pub(crate) mod side_files;
 
 pub(crate) use content::unsupported;
 pub use content::{Content, explain};

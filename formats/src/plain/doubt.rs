@@ -107,4 +107,8 @@ impl Table for Noted {
     fn footers(&self) -> Result<Vec<Footer>> {
         self.table.footers()
     }
+
+    fn is_open_ended(&self) -> bool {
+        self.table.is_open_ended()
+    }
 }

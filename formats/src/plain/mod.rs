@@ -5,7 +5,7 @@ mod pipe;
 #[cfg(test)]
 pub(crate) mod tests;
 
-use crate::files::{Content, Part, content, folder};
+use crate::files::{Content, Part, content, folder, side_files};
 use crate::{Opening, Reader, Spec, Table, parquet, text};
 use shardiff_common::input::Format;
 use shardiff_common::{Error, Result};
@@ -13,7 +13,12 @@ use shardiff_storage::{Access, Entry, Listing, redact};
 use std::sync::Arc;
 
 /// The listing is as it was resolved, hidden files included.
-pub fn open(opening: Opening, listing: Listing) -> Result<Box<dyn Table>> {
+pub fn open(opening: Opening, mut listing: Listing) -> Result<Box<dyn Table>> {
+    let notes = side_files::remove(&opening, &mut listing)?;
+    Ok(notes.into_iter().map(Some).fold(open_parts(opening, listing)?, doubt::noted))
+}
+
+fn open_parts(opening: Opening, listing: Listing) -> Result<Box<dyn Table>> {
     refuse_options(&opening)?;
     let surroundings = doubt::Surroundings::of(&opening, &listing);
     let parts = parts(&opening, listing)?;

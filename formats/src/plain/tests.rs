@@ -25,6 +25,7 @@ fn look(files: &[(&str, &[u8])]) -> Result<(Vec<Part>, Option<Format>)> {
         found_columns: &[],
         pipes: None,
         threads: 1,
+        memory: 1 << 30,
     };
     let parts = parts(&opening, access.resolve(&input.location)?)?;
     let format = typed_format(&opening, &parts)?;

@@ -74,14 +74,22 @@ impl<'a> Feed<'a> {
             // Room grows with what was read, so that a small file costs little.
             let more = (length - self.block.length).min(self.block.room.len().max(16 << 10));
             let read =
-                self.source.read(self.block.spare(more)).map_err(|error| super::source::fault(self.path, error))?;
+                self.source.read(self.block.spare(more)).map_err(|error| super::archive::fault(self.path, error))?;
             self.block.length += read;
             self.last = read == 0;
-            if self.last && self.block.bytes().last().is_some_and(|byte| *byte != b'\n') {
-                self.block.push(b"\n");
+            if self.last {
+                self.end_at(self.block.length);
             }
         }
         Ok(())
+    }
+
+    /// Makes the file end after so many bytes of its last block.
+    pub fn end_at(&mut self, length: usize) {
+        self.block.length = length;
+        if self.block.bytes().last().is_some_and(|byte| *byte != b'\n') {
+            self.block.push(b"\n");
+        }
     }
 
     pub fn consume(&mut self, count: usize) {

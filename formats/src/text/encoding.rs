@@ -1,12 +1,23 @@
 //! Character encodings: telling them apart, and turning them into UTF-8.
 
-use super::source::Charset;
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use serde::{Deserialize, Serialize};
 use shardiff_common::{Error, Result, Side};
-use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
 
 pub const BOM: &[u8] = "\u{feff}".as_bytes();
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Charset {
+    /// The head is UTF-8, and the scan checks the rest.
+    #[default]
+    Utf8,
+    /// The user said UTF-8, so bytes are taken as they are.
+    Verbatim,
+    /// By its name in the Encoding Standard.
+    Other(String),
+}
 
 /// The encoding that the user named. Python's and Java's usual names count too.
 pub fn named(label: &str, side: Side) -> Result<&'static Encoding> {
@@ -31,23 +42,12 @@ pub fn named(label: &str, side: Side) -> Result<&'static Encoding> {
 }
 
 /// The charset of a file that begins with `head`. A byte-order mark outranks `given`, which may be for the other side.
-pub fn detect(head: &[u8], whole: bool, given: Option<&'static Encoding>, side: Side) -> Result<Charset> {
+pub fn detect(head: &[u8], whole: bool, given: Option<&'static Encoding>) -> Result<Charset> {
     if head.starts_with(b"\xff\xfe\0\0") || head.starts_with(b"\0\0\xfe\xff") {
         return Err(Error::input("the UTF-32 encoding is unsupported").hint("convert it to UTF-8"));
     }
     let marked = Encoding::for_bom(head).map(|(encoding, _)| encoding);
-    let encoding = match marked.or(given).or_else(|| unmarked_utf16(head)) {
-        Some(encoding) => encoding,
-        None => match simdutf8::compat::from_utf8(head) {
-            Ok(_) => UTF_8,
-            Err(cut) if cut.error_len().is_none() && !whole => UTF_8,
-            Err(_) if is_western(head) => WINDOWS_1252,
-            Err(fault) => {
-                let line = memchr::memchr_iter(b'\n', &head[..fault.valid_up_to()]).count() + 1;
-                return Err(not_utf8(side).at(format_args!("line {line}")));
-            }
-        },
-    };
+    let encoding = marked.or(given).or_else(|| unmarked_utf16(head)).unwrap_or_else(|| guess(head, whole));
     Ok(match encoding == UTF_8 {
         true if given == Some(UTF_8) => Charset::Verbatim,
         true => Charset::Utf8,
@@ -56,7 +56,7 @@ pub fn detect(head: &[u8], whole: bool, given: Option<&'static Encoding>, side: 
 }
 
 pub fn not_utf8(side: Side) -> Error {
-    Error::input("the text is not UTF-8, and its encoding cannot be told").hint(format!(
+    Error::input("the text is not UTF-8, as its start was").hint(format!(
         "give it, as in --{side}-encoding windows-1252; --{side}-encoding utf-8 compares the bytes as they are"
     ))
 }
@@ -69,77 +69,52 @@ fn unmarked_utf16(head: &[u8]) -> Option<&'static Encoding> {
     [(1, UTF_16LE), (0, UTF_16BE)].into_iter().find(|(half, _)| mostly(*half)).map(|(_, encoding)| encoding)
 }
 
-/// Western text has its accents between ASCII letters. Other scripts come in runs, and damaged UTF-8 has sound parts.
-fn is_western(head: &[u8]) -> bool {
-    let (mut lone, mut in_runs) = (0, 0);
-    for run in head.split(u8::is_ascii) {
-        *if run.len() < 3 { &mut lone } else { &mut in_runs } += run.len();
+/// The detector is slow on UTF-8, which it tells by validity alone. A Western domain settles its doubts among Latin
+/// encodings, which a few names cannot, in favour of Windows-1252.
+fn guess(head: &[u8], whole: bool) -> &'static Encoding {
+    if simdutf8::compat::from_utf8(head).err().is_none_or(|cut| cut.error_len().is_none() && !whole) {
+        return UTF_8;
     }
-    let sound: usize = head.utf8_chunks().map(|chunk| chunk.valid().bytes().filter(|b| !b.is_ascii()).count()).sum();
-    in_runs < lone && sound * 10 < lone + in_runs
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(head, whole);
+    detector.guess(Some(b"fr"), Utf8Detection::Deny)
 }
 
-/// Bytes that the encoding does not have.
-#[derive(Debug)]
-pub struct Malformed {
-    encoding: &'static str,
-    line: u64,
+/// Reads as UTF-8. A malformed sequence is an error: replacing it, as ready-made readers do, would make different bytes
+/// equal.
+pub fn transcode<'a>(source: impl Read + 'a, name: &str, path: &'a str) -> Result<impl Read + 'a> {
+    let encoding = Encoding::for_label(name.as_bytes()).ok_or_else(|| Error::internal("an unknown encoding"))?;
+    let (source, decoder) = (BufReader::with_capacity(32 << 10, source), encoding.new_decoder_without_bom_handling());
+    // The decoder needs room for a whole character, which the outer buffer always gives.
+    Ok(BufReader::new(Transcoder { source, decoder: Some(decoder), path, line: 1 }))
 }
 
-impl fmt::Display for Malformed {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {}: the text is not valid {}", self.line, self.encoding)
-    }
+struct Transcoder<'a, R> {
+    source: R,
+    /// None once the text has ended.
+    decoder: Option<Decoder>,
+    path: &'a str,
+    line: usize,
 }
 
-impl std::error::Error for Malformed {}
-
-/// Reads as UTF-8. A malformed sequence is an error: replacing it would make different bytes equal.
-pub struct Transcoder<R> {
-    source: BufReader<R>,
-    decoder: Decoder,
-    decoded: Vec<u8>,
-    unread: std::ops::Range<usize>,
-    lines: u64,
-    ended: bool,
-}
-
-impl<R: Read> Transcoder<R> {
-    const BUFFER: usize = 32 << 10;
-
-    pub fn new(source: R, name: &str) -> Result<Self> {
-        let encoding = Encoding::for_label(name.as_bytes()).ok_or_else(|| Error::internal("an unknown encoding"))?;
-        Ok(Self {
-            source: BufReader::with_capacity(Self::BUFFER, source),
-            decoder: encoding.new_decoder_without_bom_handling(),
-            decoded: vec![0; Self::BUFFER],
-            unread: 0..0,
-            lines: 0,
-            ended: false,
-        })
-    }
-}
-
-impl<R: Read> Read for Transcoder<R> {
+impl<R: BufRead> Read for Transcoder<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.unread.is_empty() && !self.ended {
+        while let Some(decoder) = &mut self.decoder {
             let stored = self.source.fill_buf()?;
             let last = stored.is_empty();
-            let (result, read, written) =
-                self.decoder.decode_to_utf8_without_replacement(stored, &mut self.decoded, last);
+            let (result, read, written) = decoder.decode_to_utf8_without_replacement(stored, buffer, last);
             self.source.consume(read);
-            self.unread = 0..written;
-            self.lines += memchr::memchr_iter(b'\n', &self.decoded[..written]).count() as u64;
-            self.ended = last && result == DecoderResult::InputEmpty;
+            self.line += memchr::memchr_iter(b'\n', &buffer[..written]).count();
             if let DecoderResult::Malformed(..) = result {
-                return Err(io::Error::other(Malformed {
-                    encoding: self.decoder.encoding().name(),
-                    line: self.lines + 1,
-                }));
+                let error = Error::input(format!("the text is not valid {}", decoder.encoding().name()));
+                let error = error.hint("give its encoding with --encoding");
+                return Err(io::Error::other(error.at(format_args!("{}: line {}", self.path, self.line))));
+            }
+            self.decoder.take_if(|_| last && result == DecoderResult::InputEmpty);
+            if written > 0 {
+                return Ok(written);
             }
         }
-        let count = (&self.decoded[self.unread.clone()]).read(buffer)?;
-        self.unread.start += count;
-        Ok(count)
+        Ok(0)
     }
 }

@@ -1,10 +1,11 @@
 //! Reading the rows at given places. They are gathered into a block, which is then read as a scan reads one.
 
-use super::Reading;
+use super::SplitRead;
 use super::block::{Block, Feed};
 use super::syntax::{Syntax, Until};
 use super::window::Windows;
 use bytes::Bytes;
+use shardiff_common::memory::text as share;
 use shardiff_common::{Error, Result};
 use shardiff_storage::Readahead;
 use std::ops::{ControlFlow, Range};
@@ -12,17 +13,22 @@ use std::ops::{ControlFlow, Range};
 /// Reading this many unwanted bytes costs about as much as one more read of a local file.
 const GAP: u64 = 8 << 10;
 
-pub fn fetch(reading: &Reading, places: &[u64], syntax: &mut dyn Syntax, windows: &mut Windows) -> Result<()> {
-    let mut file = File::new(reading, places)?;
-    let (block_bytes, window_rows) = (reading.block_bytes(), reading.window_rows());
+pub fn fetch(read: &SplitRead, places: &[u64], syntax: &mut dyn Syntax, windows: &mut Windows) -> Result<()> {
+    let mut file = File::new(read, places)?;
+    let (block_bytes, window_rows) = (read.block_bytes(), read.window_rows());
+    let longest = share::FETCHED_ROW.of(read.request.largest).max(read.request.memory);
     let mut block = Block::default();
     let mut first = 0;
     for (at, place) in places.iter().enumerate() {
-        let offset = reading.piece.range.start + place;
+        let offset = read.piece.range.start + place;
         let mut wanted = 1;
         loop {
             let (bytes, last) = file.from(offset, wanted)?;
             if let Some(length) = syntax.row_length(bytes).or(last.then_some(bytes.len())) {
+                if length > longest {
+                    let row = format!("{}: the row at byte {offset}, which is read again,", read.split.path);
+                    return Err(Error::too_large(row, length as u64));
+                }
                 block.push(&bytes[..length]);
                 block.push(b"\n");
                 break;
@@ -30,7 +36,7 @@ pub fn fetch(reading: &Reading, places: &[u64], syntax: &mut dyn Syntax, windows
             wanted = bytes.len() * 2 + 256;
         }
         if block.bytes().len() >= block_bytes || at + 1 - first >= window_rows || at + 1 == places.len() {
-            if give(reading, &places[first..=at], &mut block, syntax, windows)?.is_break() {
+            if give(read, &places[first..=at], &mut block, syntax, windows)?.is_break() {
                 break;
             }
             first = at + 1;
@@ -40,7 +46,7 @@ pub fn fetch(reading: &Reading, places: &[u64], syntax: &mut dyn Syntax, windows
 }
 
 fn give(
-    reading: &Reading,
+    read: &SplitRead,
     places: &[u64],
     block: &mut Block,
     syntax: &mut dyn Syntax,
@@ -49,7 +55,7 @@ fn give(
     let split = syntax.split(block.bytes(), Until { limit: usize::MAX, rows: usize::MAX, last: true });
     // The scan read these rows without a fault.
     if split.is_err() || syntax.starts().len() != places.len() || windows.fill(syntax, block).is_err() {
-        return Err(Error::changed(&reading.split.path));
+        return Err(Error::changed(&read.split.path));
     }
     let flow = windows.give(places, block);
     block.consume(block.bytes().len());
@@ -63,12 +69,11 @@ enum File<'a> {
 }
 
 impl<'a> File<'a> {
-    fn new(reading: &'a Reading, places: &[u64]) -> Result<Self> {
-        let Reading { piece, blob, split, .. } = reading;
-        let (size, block_bytes) = (blob.entry().size, reading.block_bytes());
+    fn new(read: &'a SplitRead, places: &[u64]) -> Result<Self> {
+        let SplitRead { piece, blob, .. } = read;
+        let (size, block_bytes) = (blob.entry().size, read.block_bytes());
         if !piece.coding.is_plain() {
-            let source = piece.coding.decode(blob.stream(0..size, reading.readahead_bytes()))?;
-            return Ok(File::Coded { feed: Feed::new(source, &split.path, 0), block_bytes });
+            return Ok(File::Coded { feed: read.feed(0..size)?, block_bytes });
         }
         let row = piece.row_bytes as u64 * 2 + 128;
         let mut ranges: Vec<Range<u64>> = Vec::new();
@@ -79,7 +84,7 @@ impl<'a> File<'a> {
                 _ => ranges.push(start..end),
             }
         }
-        let file = blob.readahead(ranges.clone(), reading.readahead_bytes());
+        let file = blob.readahead(ranges.clone(), read.readahead_bytes());
         Ok(File::Plain { file, size, ranges: ranges.into_iter(), held: Bytes::new(), offset: 0 })
     }
 

@@ -4,10 +4,12 @@
 //! takes a block of decoded bytes at a time ([`block`]), has a [`syntax::Syntax`] find its cells, and hands on views
 //! into the block ([`views`]). A row's place is its byte offset from the start of its split's range.
 
+mod archive;
 mod block;
 mod csv;
 mod encoding;
 mod fetch;
+mod footer;
 mod head;
 mod json;
 mod notes;
@@ -25,9 +27,11 @@ use crate::files::Part;
 use crate::{Opening, Reader, Request, Sink, Spec, Summary, Table};
 use plan::{Grammar, Piece, Schema};
 use shardiff_common::Result;
+use shardiff_common::memory::text as share;
 use shardiff_common::split::Split;
 use shardiff_storage::Access;
 use std::collections::HashMap;
+use std::io::Read;
 use std::sync::Arc;
 use syntax::Syntax;
 use window::Windows;
@@ -54,21 +58,21 @@ impl Reader for TextReader {
     fn read(&self, split: &Split, request: &Request, sink: &mut dyn Sink) -> Result<Summary> {
         let piece: Piece = plan::decode(&split.detail)?;
         let blob = self.access.open(&piece.part.entry)?;
-        let reading = Reading { split, piece: &piece, request, blob, schema: &self.schema };
-        let mut windows = Windows::new(&reading, sink);
+        let read = SplitRead { split, piece: &piece, request, blob, schema: &self.schema };
+        let mut windows = Windows::new(&read, sink);
         let mut syntax: Box<dyn Syntax> = match piece.grammar {
-            Grammar::Csv(dialect) => Box::new(csv::Csv::new(&reading, dialect, windows.stored())),
-            Grammar::Json { array } => Box::new(json::Json::new(&reading, array, &self.by_name, windows.stored())),
+            Grammar::Csv(dialect) => Box::new(csv::Csv::new(&read, dialect, windows.stored())),
+            Grammar::Json { array } => Box::new(json::Json::new(&read, array, &self.by_name, windows.stored())),
         };
         match request.places {
-            Some(places) => fetch::fetch(&reading, places, &mut *syntax, &mut windows).map(|()| Summary::default()),
-            None => scan::scan(&reading, &mut *syntax, &mut windows),
+            Some(places) => fetch::fetch(&read, places, &mut *syntax, &mut windows).map(|()| Summary::default()),
+            None => scan::scan(&read, &mut *syntax, &mut windows),
         }
     }
 }
 
 /// One read of one split.
-struct Reading<'a> {
+struct SplitRead<'a> {
     split: &'a Split,
     piece: &'a Piece,
     request: &'a Request<'a>,
@@ -76,7 +80,7 @@ struct Reading<'a> {
     blob: shardiff_storage::Blob,
 }
 
-impl Reading<'_> {
+impl SplitRead<'_> {
     /// A block of this size, its cell ends and its views fit a core's second-level cache together.
     const BLOCK_BYTES: usize = 128 << 10;
     /// Each array has a fixed cost, so a block of long rows is made larger.
@@ -93,12 +97,28 @@ impl Reading<'_> {
 
     /// The most rows in a window. It binds where rows are short and the table has many columns that they lack.
     fn window_rows(&self) -> usize {
-        let memory = (self.request.memory / 2).min(self.request.window_bytes.unwrap_or(usize::MAX));
+        let memory = share::WINDOW.of(self.request.memory).min(self.request.window_bytes.unwrap_or(usize::MAX));
         (memory / (32 + 24 * self.request.columns.len())).max(1)
     }
 
     /// What an object store may fetch ahead.
     fn readahead_bytes(&self) -> usize {
-        self.request.memory / 2
+        share::READAHEAD.of(self.request.memory)
+    }
+
+    /// What one row, or one file's compression window, may take.
+    fn outsize_bytes(&self) -> usize {
+        self.request.largest.max(self.request.memory)
+    }
+
+    /// The file's decoded bytes up to its skipped lines. `stored` is what is likely to be read, and begins with the file
+    /// unless that is plain.
+    fn feed(&self, stored: std::ops::Range<u64>) -> Result<block::Feed<'_>> {
+        let (Self { split, piece, blob, .. }, from) = (self, stored.start);
+        // A window is only filled as far as the file goes.
+        let window = if piece.short { usize::MAX } else { self.outsize_bytes() };
+        let file = archive::Packed { path: &split.path, size: blob.entry().size, window };
+        let source = piece.coding.decode(blob.stream(stored, self.readahead_bytes()), file)?;
+        Ok(block::Feed::new(Box::new(source.take(piece.footer.end.saturating_sub(from))), &split.path, from))
     }
 }

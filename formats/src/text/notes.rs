@@ -1,7 +1,8 @@
 //! Telling the user what was detected.
 
+use super::encoding::Charset;
+use super::footer::Count;
 use super::head::{Head, Kind};
-use super::source::Charset;
 use crate::Opening;
 use shardiff_common::report::Note;
 
@@ -43,7 +44,8 @@ fn findings(opening: &Opening, head: &Head) -> Vec<(&'static str, String)> {
     }
     let Kind::Csv(found) = &head.kind else { return findings };
     let dialect = found.dialect;
-    if input.delimiter.is_none() && found.width > 1 && (dialect.delimiter != b',' || dialect.spaced) {
+    let detected = input.dialect.is_none();
+    if detected && input.delimiter.is_none() && found.width > 1 && (*dialect.delimiter != *b"," || dialect.spaced) {
         let space =
             if dialect.spaced { format!(" and a space; --{side}-delimiter keeps the space") } else { String::new() };
         findings.push(("delimiter", format!("the delimiter is `{}`{space}", dialect.delimiter.escape_ascii())));
@@ -51,13 +53,19 @@ fn findings(opening: &Opening, head: &Head) -> Vec<(&'static str, String)> {
     if let Some(line_end) = head.line_end {
         findings.push(("line_ends", format!("lines end with {line_end}")));
     }
-    if input.escape.is_none() && dialect.escape.is_some() {
+    if detected && input.escape.is_none() && dialect.escape.is_some() {
         findings.push(("escape", "a backslash escapes a quote".to_owned()));
     }
     if head.title_lines > 0 {
         let line = head.title_lines + 1;
         findings
             .push(("title_rows", format!("the header is on line {line}, below a title; --{side}-skip-rows moves it")));
+    }
+    if let Count::Found(_) = head.footer.count {
+        findings.push(("footer", "the last line counts the rows, and is not one".to_owned()));
+    }
+    if head.rule {
+        findings.push(("header_rule", "the dashes under the header are not a row".to_owned()));
     }
     if dialect.all_quoted {
         findings.push(("all_quoted", "every cell is quoted, so \"\" is NULL".to_owned()));

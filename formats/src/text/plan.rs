@@ -1,7 +1,9 @@
 //! What planning tells the reader.
 
 use super::csv::Dialect;
+use super::footer::Footer;
 use super::source::Coding;
+use crate::Advice;
 use crate::files::Part;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -17,6 +19,11 @@ pub struct Schema {
     /// The distinct headers of the parts. For JSON, the fields that a part's head has.
     pub headers: Vec<Header>,
     pub nulls: Vec<String>,
+    /// An unquoted empty cell is the empty string.
+    pub empty_is_string: bool,
+    pub skip_empty_rows: bool,
+    /// For the remedy of a row that cannot be read.
+    pub advice: Option<Advice>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +44,9 @@ pub struct Piece {
     pub header: usize,
     /// It owns the rows that begin in these decoded bytes. A file's last range ends at `u64::MAX`.
     pub range: Range<u64>,
+    pub footer: Footer,
+    /// Planning decoded all of the file.
+    pub short: bool,
     /// Line ends before the file's first range.
     pub header_lines: u64,
     /// The byte that is counted as a line end.

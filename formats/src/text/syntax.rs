@@ -2,6 +2,7 @@
 
 use super::views::Column;
 use shardiff_common::Error;
+use shardiff_common::tally::Blanks;
 
 /// A fault at a byte of a block. The scan knows its line.
 #[derive(Debug)]
@@ -40,7 +41,7 @@ pub trait Syntax {
 
     /// Their cells in one of the columns that the syntax was made for, once for each. `bytes` is the block with its
     /// padding, and cells are unescaped where they lie. A fault's place is the start of a row.
-    fn cells(&self, number: usize, bytes: &mut [u8], column: &mut Column) -> Result<(), Fault>;
+    fn cells(&mut self, number: usize, bytes: &mut [u8], column: &mut Column) -> Result<(), Fault>;
 
     /// The length of the row at the start of `bytes`, which a scan accepted, without its line end. None if it may go on.
     fn row_length(&self, bytes: &[u8]) -> Option<usize>;
@@ -48,5 +49,10 @@ pub trait Syntax {
     /// The fields that were met and are no columns of the table.
     fn new_columns(&mut self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// The empty rows and cells that were met.
+    fn blanks(&self) -> Blanks {
+        Blanks::default()
     }
 }

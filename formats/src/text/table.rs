@@ -4,7 +4,8 @@ use super::csv::{self, Decimals};
 use super::head::{self, Head, Kind};
 use super::plan::{self, Grammar, Header, Piece, Schema};
 use crate::files::{Part, add_partition_columns, each_part};
-use crate::{Description, Layout, Need, Opening, Spec, Table};
+use crate::{Advice, Description, Layout, Need, Opening, Spec, Table};
+use shardiff_common::input::{Empty, Input};
 use shardiff_common::report::{InputRecord, Note};
 use shardiff_common::split::{Guess, Split, Start};
 use shardiff_common::{Error, Result};
@@ -53,14 +54,18 @@ impl TextTable {
         let mut files = look_at(opening, &parts)?;
         let json = is_json(opening, &files)?;
         csv::share_habits(&mut files.iter_mut().filter_map(csv_found).collect::<Vec<_>>());
+        let advice = files[0].head.advice.clone();
         let mut columns = Columns::default();
         for file in &mut files {
-            file.header = columns.add(opening, file).map_err(|error| error.at(&file.path))?;
+            file.header =
+                columns.add(opening, file).map_err(|error| Advice::add(advice.as_ref(), side, error.at(&file.path)))?;
         }
         let Columns { mut fields, headers, .. } = columns;
+        let no_rows = files.iter().all(|file| matches!(&file.head.kind, Kind::Json(found) if found.rows == 0));
         if json {
             let known: HashSet<_> = fields.iter().map(|field| field.name.clone()).collect();
-            let late = opening.found_columns.iter().filter(|name| !known.contains(*name));
+            let late = if no_rows { opening.other_names.unwrap_or_default() } else { opening.found_columns };
+            let late = late.iter().filter(|name| !known.contains(*name));
             fields.extend(late.map(|name| Field::new(name, Type::Text(Origin::Json { nested: false }))));
         }
         add_partition_columns(&mut fields, &parts);
@@ -73,12 +78,18 @@ impl TextTable {
                 format!("--names was not used, because the file has a header unless --{side}-no-header is given");
             notes.push(Note::warning("names_unused", side, text));
         }
+        if !json {
+            notes.extend(header_notes(opening, &files, &headers));
+        }
         let decimal = if json { None } else { decimal(opening, &files, &mut notes) };
         let description = Description {
             columns: fields.clone(),
             decimal,
             primary_key: Vec::new(),
-            assumed_header: !json && !input.no_header,
+            assumed_header: !json && !input.no_header && !input.header,
+            header_like_a_row: files.iter_mut().filter_map(csv_found).any(|found| found.like_a_row),
+            nameless: if json { no_rows } else { input.no_header && input.names.is_empty() },
+            advice: advice.clone(),
             titles: files.iter_mut().filter_map(csv_found).filter_map(|found| found.title).collect(),
             partly_zoned: Vec::new(),
             notes,
@@ -89,7 +100,16 @@ impl TextTable {
                 files: parts.iter().map(Part::record).collect(),
             },
         };
-        Ok(Self { description, schema: Schema { side, columns: fields, headers, nulls: input.nulls.clone() }, files })
+        let schema = Schema {
+            side,
+            columns: fields,
+            headers,
+            nulls: csv::export::nulls(input),
+            empty_is_string: input.empty.map_or(input.dialect.is_some(), |empty| empty == Empty::String),
+            skip_empty_rows: input.skip_empty_rows,
+            advice,
+        };
+        Ok(Self { description, schema, files })
     }
 
     fn may_pass(&self, file: &File, filter: &dyn Prune) -> bool {
@@ -106,8 +126,9 @@ impl TextTable {
         let length = head.size.unwrap_or(part.entry.size * ratio).saturating_sub(head.start);
         let row_bytes = head.row_bytes as u64;
         let size = share.max(SMALLEST_SPLIT).max(row_bytes * SPLIT_ROWS).min(need.split_bytes).max(1);
-        let count = if head.divisible { part.entry.size.saturating_sub(head.start).div_ceil(size).max(1) } else { 1 };
-        let step = if count > 1 { (part.entry.size - head.start) / count } else { length };
+        let stored = part.entry.size.min(head.footer.end).saturating_sub(head.start);
+        let count = if head.divisible { stored.div_ceil(size).max(1) } else { 1 };
+        let step = if count > 1 { stored / count } else { length };
         let rows = step.div_ceil(row_bytes);
         let needed = need.columns.len() as u64;
         let text_bytes = step * needed / self.schema.columns.len().max(1) as u64;
@@ -121,6 +142,8 @@ impl TextTable {
             },
             header: file.header,
             range: 0..0,
+            footer: head.footer,
+            short: head.size.is_some(),
             header_lines: head.lines,
             newline: head.newline,
             row_bytes: head.row_bytes,
@@ -167,13 +190,12 @@ impl Table for TextTable {
 /// The delimiter, the quote and the escape must be told from each other and from line ends.
 fn check_marks(opening: &Opening) -> Result<()> {
     let Opening { input, side, .. } = opening;
-    let quote = input.quote.unwrap_or(Some(b'"'));
-    for (option, mark) in [("delimiter", input.delimiter), ("quote", quote), ("escape", input.escape)] {
+    let csv::Dialect { delimiter, quote, escape, .. } = csv::Dialect::given(input, b','.into());
+    for (option, mark) in [("quote", quote), ("escape", escape)] {
         let Some(mark) = mark else { continue };
-        let taken = option != "delimiter" && mark == input.delimiter.unwrap_or(b',');
-        if taken || matches!(mark, b'\n' | b'\r' | 0x80..) {
+        if delimiter.contains(&mark) || matches!(mark, b'\n' | b'\r' | 0x80..) {
             return Err(Error::input(format!("`{}` cannot be the {side}'s {option}", mark.escape_ascii()))
-                .hint("--delimiter, --quote and --escape take different ASCII characters, and no line end"));
+                .hint("--delimiter, --quote and --escape take different characters, and no line end"));
         }
     }
     Ok(())
@@ -192,8 +214,9 @@ fn look_at(opening: &Opening, parts: &[Part]) -> Result<Vec<File>> {
         let others = each_part(&parts[at + 1..], opening.threads, |part| look(part, length, Some(&first.head)))?;
         return Ok(std::iter::once(first).chain(others.into_iter().flatten()).collect());
     }
-    let hint = match opening.input.skip_rows {
-        Some(1..) => format!("check --{}-skip-rows", opening.side),
+    let hint = match opening.input {
+        Input { skip_rows: Some(1..), .. } => format!("check --{}-skip-rows", opening.side),
+        Input { skip_footer: Some(1..), .. } => format!("check --{}-skip-footer", opening.side),
         _ => "check the job that wrote it".to_owned(),
     };
     Err(Error::input(format!("{} has no header and no rows", redact(&opening.input.location))).hint(hint))
@@ -247,7 +270,7 @@ impl Columns {
             // Without a header, every part must have the first one's columns.
             Kind::Csv(_) if opening.input.no_header && !self.headers.is_empty() => Ok(0),
             Kind::Csv(found) if opening.input.no_header => {
-                self.header(positional_names(opening, &file.part, found.width)?.into(), found.width, Origin::Csv)
+                self.header(positional_names(opening, &file.part, found)?.into(), found.width, Origin::Csv)
             }
             Kind::Csv(found) => self.header(found.names.clone(), found.width, Origin::Csv),
             Kind::Json(found) => {
@@ -290,17 +313,39 @@ fn position_name(at: usize) -> String {
     format!("c{}", at + 1)
 }
 
-/// The user's names, else the other side's (but for those that this side's folders give), else `c1`, `c2` and so on.
-fn positional_names(opening: &Opening, part: &Part, width: usize) -> Result<Vec<String>> {
-    let Opening { input, side, other_names, .. } = opening;
+/// The user's names, else the other side's (but for those that this side's folders give), else `c1`, `c2` and so on. A
+/// delimiter that ends each line adds no column beyond them.
+fn positional_names(opening: &Opening, part: &Part, found: &csv::Found) -> Result<Vec<String>> {
+    let (Opening { input, side, other_names, .. }, width) = (opening, found.width);
+    let one_short = |names: &[String]| found.trailing && names.len() + 1 == width;
+    let others = other_names.unwrap_or_default();
+    let stored: Vec<_> = others.iter().filter(|name| part.folder_value(name).is_none()).cloned().collect();
     match input.names.len() {
+        0 if one_short(&stored) => Ok(stored),
+        0 if one_short(others) => Ok(others.to_vec()),
         0 => {
-            let others = other_names.unwrap_or_default();
-            let mut others = others.iter().filter(|name| others.len() <= width || part.folder_value(name).is_none());
-            Ok((0..width).map(|at| others.next().cloned().unwrap_or_else(|| position_name(at))).collect())
+            let others = if others.len() <= width { others } else { &stored };
+            Ok((0..width).map(|at| others.get(at).cloned().unwrap_or_else(|| position_name(at))).collect())
         }
-        count if count == width => Ok(input.names.clone()),
+        count if count == width || one_short(&input.names) => Ok(input.names.clone()),
         count => Err(Error::input(format!("--{side}-names gives {count} names, and the first row has {width} cells"))
             .hint(format!("give a name for each cell, or check --{side}-delimiter"))),
     }
+}
+
+/// What only the parts' headers together show.
+fn header_notes(opening: &Opening, files: &[File], headers: &[Header]) -> Option<Note> {
+    let (side, first) = (opening.side, &headers[0]);
+    if opening.input.no_header {
+        let text = "the delimiter at the end of each line adds no column";
+        return (first.columns.len() < first.width).then(|| Note::new("trailing_delimiter", side, text));
+    }
+    // The first header's columns come first.
+    let apart = |file: &&File| headers[file.header].columns.iter().all(|&column| column >= first.columns.len());
+    let text = format!(
+        "the first line of {} shares no name with that of {}, and was still taken for its header; see --{side}-no-header",
+        files.iter().find(apart)?.part.relative,
+        files[0].part.relative
+    );
+    Some(Note::warning("part_header_doubtful", side, text))
 }

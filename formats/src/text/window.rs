@@ -1,6 +1,6 @@
 //! Handing a block's rows to the sink, with the columns that the file does not store.
 
-use super::Reading;
+use super::SplitRead;
 use super::block::Block;
 use super::plan::Grammar;
 use super::syntax::{Fault, Syntax};
@@ -14,9 +14,11 @@ use std::sync::Arc;
 
 /// Where a requested column's cells come from.
 enum Cells {
-    Stored(Column),
-    /// From a folder's name, or NULL. The array grows to the longest window.
-    Constant(Option<Vec<u8>>, BinaryViewArray),
+    Stored(Box<Column>),
+    /// From a folder's name. The array grows to the longest window.
+    Constant(Box<(Vec<u8>, BinaryViewArray)>),
+    /// All such columns share one array, since a part may lack thousands.
+    Null,
 }
 
 pub struct Windows<'a> {
@@ -26,8 +28,8 @@ pub struct Windows<'a> {
 }
 
 impl<'a> Windows<'a> {
-    pub fn new(reading: &Reading, sink: &'a mut dyn Sink) -> Self {
-        let Reading { piece, schema, request, .. } = reading;
+    pub fn new(read: &SplitRead, sink: &'a mut dyn Sink) -> Self {
+        let SplitRead { piece, schema, request, .. } = read;
         let mut in_header = vec![false; schema.columns.len()];
         schema.headers[piece.header].columns.iter().for_each(|&column| in_header[column] = true);
         let json = matches!(piece.grammar, Grammar::Json { .. });
@@ -38,7 +40,7 @@ impl<'a> Windows<'a> {
             let json_field = json && field.ty != super::table::FOLDER;
             if in_header[column] || (json_field && folder.is_none()) {
                 windows.stored.push(column);
-                windows.columns.push(Cells::Stored(Column::default()));
+                windows.columns.push(Cells::Stored(Box::default()));
                 continue;
             }
             let text = match folder {
@@ -48,7 +50,8 @@ impl<'a> Windows<'a> {
                 Some(Value::String(text)) => Some(text.into_owned()),
                 _ => None,
             };
-            windows.columns.push(Cells::Constant(text, BinaryViewArray::new_null(0)));
+            let constant = |text| Cells::Constant(Box::new((text, BinaryViewArray::new_null(0))));
+            windows.columns.push(text.map_or(Cells::Null, constant));
         }
         windows
     }
@@ -59,10 +62,10 @@ impl<'a> Windows<'a> {
     }
 
     /// Makes the views of the rows that `syntax` found.
-    pub fn fill(&mut self, syntax: &dyn Syntax, block: &mut Block) -> Result<(), Fault> {
+    pub fn fill(&mut self, syntax: &mut dyn Syntax, block: &mut Block) -> Result<(), Fault> {
         let stored = self.columns.iter_mut().filter_map(|cells| match cells {
             Cells::Stored(column) => Some(column),
-            Cells::Constant(..) => None,
+            _ => None,
         });
         stored.enumerate().try_for_each(|(number, column)| syntax.cells(number, block.padded(), column))
     }
@@ -71,12 +74,15 @@ impl<'a> Windows<'a> {
     pub fn give(&mut self, places: &[u64], block: &mut Block) -> Result<ControlFlow<()>> {
         let rows = places.len();
         block.lend(|buffer| {
+            let mut null: Option<ArrayRef> = None;
             let array = |cells: &mut Cells| -> ArrayRef {
                 match cells {
                     Cells::Stored(column) => column.finish(buffer),
-                    Cells::Constant(text, array) => {
+                    Cells::Null => null.get_or_insert_with(|| Arc::new(BinaryViewArray::new_null(rows))).clone(),
+                    Cells::Constant(constant) => {
+                        let (text, array) = &mut **constant;
                         if array.views().len() < rows {
-                            *array = repeat(text.as_deref(), rows);
+                            *array = repeat(text, rows);
                         }
                         Arc::new(array.slice(0, rows))
                     }
@@ -94,8 +100,7 @@ impl<'a> Windows<'a> {
     }
 }
 
-fn repeat(text: Option<&[u8]>, rows: usize) -> BinaryViewArray {
-    let Some(text) = text else { return BinaryViewArray::new_null(rows) };
+fn repeat(text: &[u8], rows: usize) -> BinaryViewArray {
     let (view, buffers, _) = BinaryViewArray::from_iter_values([text]).into_parts();
     BinaryViewArray::new(vec![view[0]; rows].into(), buffers, None)
 }

@@ -366,11 +366,7 @@ fn hashes_are_the_same_on_every_machine() {
 }
 
 #[test]
-fn no_text_makes_a_parser_panic_and_json_agrees_with_another_parser() {
-    let parts = [
-        "{", "}", "[", "]", ",", ":", "\"a\"", "\"", "\\", "\\u00e9", "\\ud83d", "1", "-", "0", ".5", "e9", " ",
-        "null", "true",
-    ];
+fn no_text_makes_a_parser_panic() {
     let times = [
         "P",
         "T",
@@ -392,20 +388,6 @@ fn no_text_makes_a_parser_panic_and_json_agrees_with_another_parser() {
     ];
     let random = &mut Rng::with_seed(1);
     for _ in 0..60_000 {
-        let document: String = (0..random.u8(..8)).map(|_| pick(random, &parts)).collect();
-        if let Ok(theirs) = serde_json::from_str::<serde_json::Value>(&document) {
-            let ours = json::parse(document.as_bytes()).unwrap().inner();
-            assert!(
-                document.contains(['.', 'e', '-'])
-                    || serde_json::from_str::<serde_json::Value>(&ours).unwrap() == theirs
-            );
-        } else {
-            // We keep a lone surrogate, and a number too large for a float.
-            assert!(
-                json::parse(document.as_bytes()).is_err() || document.contains("\\ud") || document.contains("e9"),
-                "{document}"
-            );
-        }
         let moment: String = (0..random.u8(..8)).map(|_| pick(random, &times)).collect();
         let _ = (
             time::parse_interval(moment.as_bytes()),
@@ -414,7 +396,6 @@ fn no_text_makes_a_parser_panic_and_json_agrees_with_another_parser() {
         );
         let _ = LocalDate::parse(moment.as_bytes()).map(|date| date.read(Some(DateOrder::DayFirst)));
     }
-    assert_eq!(json::parse("[".repeat(100_000).as_bytes()), Err(json::Fault::Depth));
 }
 
 #[test]

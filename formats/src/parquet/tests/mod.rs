@@ -116,6 +116,7 @@ impl Fixture {
             found_columns: &[],
             pipes: None,
             threads: 2,
+            memory: 1 << 30,
         })?;
         Ok(Self { table, access, _folder: folder })
     }

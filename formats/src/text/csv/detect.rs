@@ -1,11 +1,11 @@
 //! Settling a file's dialect and header from its first bytes and the user's options.
 
 use super::decimal::Decimals;
-use super::dialect::{Broken, Dialect};
-use super::shape::{Shape, records};
+use super::dialect::{Broken, Dialect, Escaping};
+use super::shape::{Record, Shape, records};
 use crate::Title;
 use crate::text::syntax::Fault;
-use shardiff_common::input::Input;
+use shardiff_common::input::{Delimiter, Input};
 use shardiff_common::{Error, Side};
 use shardiff_values::limits;
 use std::sync::Arc;
@@ -22,6 +22,10 @@ pub struct Found {
     /// Where the header begins, or the first row if there is none.
     pub header_start: usize,
     pub title: Option<Title>,
+    /// The header has a number or a date above others of its kind.
+    pub like_a_row: bool,
+    /// There is no header, and a delimiter ends each line.
+    pub trailing: bool,
     /// The file's bytes up to its first row.
     pub preamble: Arc<[u8]>,
     /// The head shows how quotes are escaped.
@@ -41,11 +45,8 @@ pub fn detect(
     like: Option<&Found>,
     (input, side): (&Input, Side),
 ) -> Result<Option<Found>, Fault> {
-    let quote = input.quote.unwrap_or(Some(b'"'));
-    let escape = input.escape.filter(|escape| Some(*escape) != quote);
-    let fallback = like.map_or(if tabs { b'\t' } else { b',' }, |like| like.dialect.delimiter);
-    let given =
-        Dialect { delimiter: input.delimiter.unwrap_or(fallback), quote, escape, spaced: false, all_quoted: false };
+    let fallback = like.map_or(Delimiter::from(if tabs { b'\t' } else { b',' }), |like| like.dialect.delimiter);
+    let given = Dialect::given(input, fallback);
     let detection = Detection { head, whole, input, side };
     let same_header = like.filter(|like| {
         like.names.len() == like.width && like.preamble.ends_with(b"\n") && head.starts_with(&like.preamble)
@@ -68,11 +69,12 @@ impl<'a> Detection<'a> {
     fn header(&self, given: Dialect, start: usize) -> Result<Option<Found>, Fault> {
         let Self { head, input, side, .. } = *self;
         let shape = match head[start..] {
+            _ if input.dialect.is_some() => self.shape(given, start),
             // Excel's way to name the delimiter.
             [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..]
                 if delimiter.is_ascii_punctuation() && delimiter != b'"' || delimiter == b'\t' =>
             {
-                self.shape(Dialect { delimiter: input.delimiter.unwrap_or(delimiter), ..given }, start + 5)
+                self.shape(Dialect { delimiter: input.delimiter.unwrap_or(delimiter.into()), ..given }, start + 5)
             }
             _ if input.delimiter.is_some() => self.shape(given, start),
             _ => self.best_shape(given, start)?,
@@ -93,7 +95,12 @@ impl<'a> Detection<'a> {
             return fault(crate::text::table::too_many_columns());
         }
         if input.no_header {
-            return Ok(Some(self.found(dialect, width, if width == 1 { start } else { first.start })));
+            let ends_empty = |row: Record| row.is_blank() || row.cells.last().is_some_and(|cell| cell.is_empty());
+            let trailing = width > 1 && records(dialect, head, first.start).map_while(Result::ok).all(ends_empty);
+            return Ok(Some(Found {
+                trailing,
+                ..self.found(dialect, width, if width == 1 { start } else { first.start })
+            }));
         }
         if first.cells.iter().any(|name| name.contains(&0)) {
             return fault(
@@ -101,11 +108,15 @@ impl<'a> Detection<'a> {
                     .hint(format!("check the file; if it is text, give --{side}-encoding")),
             );
         }
-        let name = |cell: &&[u8]| {
+        let name = |cell: &&[u8]| -> String {
             let (text, quoted) = dialect.unquote(cell);
             let mut text = text.to_vec();
             let length = dialect.unescape(&mut text, quoted);
-            String::from_utf8_lossy(&text[..length]).into_owned()
+            // Bytes that are not UTF-8 are spelled out, so that different names stay different.
+            text[..length]
+                .utf8_chunks()
+                .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
+                .collect()
         };
         let mut names: Vec<_> = first.cells.iter().map(name).collect();
         let used = || records(dialect, head, first.next).map_while(Result::ok).map(|row| row.extent()).max();
@@ -116,6 +127,7 @@ impl<'a> Detection<'a> {
             names: names.into(),
             header_start: first.start,
             title: shape.title,
+            like_a_row: shape.begins_like_a_row(),
             ..self.found(dialect, width, first.next)
         }))
     }
@@ -128,6 +140,8 @@ impl<'a> Detection<'a> {
             width,
             header_start: rows,
             title: None,
+            like_a_row: false,
+            trailing: false,
             preamble,
             escape_seen: false,
             selective: false,
@@ -136,10 +150,11 @@ impl<'a> Detection<'a> {
     }
 
     fn shape(&self, dialect: Dialect, start: usize) -> Shape<'a> {
-        let find_title = !self.input.no_header && self.input.skip_rows.is_none();
+        let has_names = !self.input.no_header && self.input.dialect.is_none();
+        let find_title = has_names && self.input.skip_rows.is_none();
         let shape = |dialect| Shape::new(self.with_escape(dialect, start), self.head, start, find_title);
         let plain = shape(dialect);
-        let may_be_spaced = self.input.delimiter.is_none() && !self.input.no_header && dialect.delimiter != b'\t';
+        let may_be_spaced = has_names && self.input.delimiter.is_none() && *dialect.delimiter != *b"\t";
         if may_be_spaced && plain.is_spaced() { shape(Dialect { spaced: true, ..dialect }) } else { plain }
     }
 
@@ -152,12 +167,12 @@ impl<'a> Detection<'a> {
         let shapes = DELIMITERS
             .into_iter()
             .filter(possible)
-            .map(|delimiter| self.shape(Dialect { delimiter, ..fallback }, start));
+            .map(|delimiter| self.shape(Dialect { delimiter: delimiter.into(), ..fallback }, start));
         // Without a header, a first row that has some mark proves nothing unless most rows have it.
         let plausible = |shape: &Shape| !self.input.no_header || shape.fit() > 50;
         let mut shapes: Vec<_> = shapes.filter(|shape| shape.width() > 1 && plausible(shape)).collect();
         let rank = |shape: &Shape| {
-            let delimiter = shape.dialect.delimiter;
+            let delimiter = shape.dialect.delimiter[0];
             let named = self.input.no_header && shape.width() == self.input.names.len();
             (
                 shape.fit(),
@@ -171,15 +186,15 @@ impl<'a> Detection<'a> {
         shapes.sort_by_key(rank);
         match (shapes.pop(), shapes.last()) {
             (Some(best), Some(second)) if rank(&best) == rank(second) => {
-                let [one, other] = [second, &best].map(|shape| shape.dialect.delimiter.escape_ascii());
+                let [one, other] = [second, &best].map(|shape| shape.dialect.delimiter[0].escape_ascii());
                 let error = Error::input(format!("the delimiter may be `{one}` or `{other}`"))
                     .hint(format!("give it with --{}-delimiter", self.side));
                 Err(Fault { at: start, error })
             }
             (Some(best), _) => Ok(best),
             // A column of numbers with decimal commas has no delimiter that could be in it.
-            (None, _) if self.input.decimal == Some(fallback.delimiter) => {
-                Ok(self.shape(Dialect { delimiter: b';', ..fallback }, start))
+            (None, _) if self.input.decimal == Some(fallback.delimiter[0]) => {
+                Ok(self.shape(Dialect { delimiter: b';'.into(), ..fallback }, start))
             }
             (None, _) => Ok(self.shape(fallback, start)),
         }
@@ -187,7 +202,7 @@ impl<'a> Detection<'a> {
 
     /// A backslash escapes quotes only if the head reads better so: `"C:\temp\"` is a whole cell in most files.
     fn with_escape(&self, dialect: Dialect, start: usize) -> Dialect {
-        if self.input.escape.is_some() || !self.has_backslash_quote(dialect) {
+        if dialect.escaping != Escaping::Quotes || !self.has_backslash_quote(dialect) {
             return dialect;
         }
         let reach = |dialect: Dialect| {
@@ -207,17 +222,20 @@ impl<'a> Detection<'a> {
 
     /// Adds what the rows below the header show.
     fn rows(&self, found: Found) -> Found {
+        if self.input.dialect.is_some() {
+            return found;
+        }
         let (head, start) = (self.head, found.preamble.len());
         let mut dialect = self.with_escape(found.dialect, found.header_start);
         let doubled = |quote| {
             memchr::memmem::find_iter(&head[start..], &[quote, quote])
-                .any(|at| at > 0 && !dialect.ends_cell(head[start + at - 1]))
+                .any(|at| at > 0 && !dialect.ends_cell(head, start + at - 1))
         };
         let escape_seen = self.has_backslash_quote(dialect) || dialect.quote.is_some_and(doubled);
         let (quoted, bare) = self.quoted_rows(dialect, &found);
         let bare_null_given = self.input.nulls.iter().any(String::is_empty);
         dialect.all_quoted = !bare && !bare_null_given && quoted > usize::from(!self.input.no_header);
-        let comma_is_free = dialect.delimiter != b',' && self.input.decimal.is_none();
+        let comma_is_free = *dialect.delimiter != *b"," && self.input.decimal.is_none();
         let decimals =
             if comma_is_free { Decimals::of(dialect, head, start, found.width) } else { Decimals::default() };
         Found { dialect, escape_seen, selective: bare && quoted > 0, decimals, ..found }

@@ -3,18 +3,34 @@
 //! A row ends at LF, CRLF or CR. A quote opens a cell only as its first byte, and is an ordinary byte elsewhere in a bare
 //! cell. After the closing quote the cell must end.
 
+use super::export::Export;
 use serde::{Deserialize, Serialize};
+use shardiff_common::input::{self, Delimiter, Input};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dialect {
-    pub delimiter: u8,
+    pub delimiter: Delimiter,
     pub quote: Option<u8>,
     /// Never the quote, which may always be doubled.
     pub escape: Option<u8>,
+    pub escaping: Escaping,
+    /// Only LF ends a row.
+    pub return_is_text: bool,
     /// A space follows each delimiter, and is not part of the cell.
     pub spaced: bool,
     /// Every cell is quoted, so `""` is NULL.
     pub all_quoted: bool,
+}
+
+/// What the escape protects. Before anything else it is text.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Escaping {
+    /// A quote, and within quotes itself. It was detected, and such writers leave a bare cell's backslashes alone.
+    Quotes,
+    /// A quote, a delimiter, a line end or itself.
+    Marks,
+    /// Any byte, with the meaning that a database gives it.
+    Export(input::Dialect),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,6 +53,22 @@ pub enum Broken {
 }
 
 impl Dialect {
+    /// What the options say, with this delimiter if they give none.
+    pub fn given(input: &Input, fallback: Delimiter) -> Self {
+        let export = input.dialect.map(Export::of);
+        let quote = input.quote.unwrap_or(export.is_none().then_some(b'"'));
+        let escaping = if input.escape.is_some() { Escaping::Marks } else { Escaping::Quotes };
+        Self {
+            delimiter: input.delimiter.or(export.map(|export| export.delimiter.into())).unwrap_or(fallback),
+            quote,
+            escape: input.escape.or(export.and_then(|export| export.escape)).filter(|escape| Some(*escape) != quote),
+            escaping: input.dialect.map_or(escaping, Escaping::Export),
+            return_is_text: export.is_some_and(|export| export.return_is_text),
+            spaced: false,
+            all_quoted: false,
+        }
+    }
+
     /// Reads the row at `start`, and tells `cell` where each of its cells ends.
     #[inline]
     pub fn row(&self, bytes: &[u8], start: usize, mut cell: impl FnMut(usize)) -> Result<Row, Broken> {
@@ -45,18 +77,17 @@ impl Dialect {
             if self.quote.is_some() && bytes.get(at).copied() == self.quote {
                 let open = at;
                 at = self.close(bytes, open + 1).ok_or(Broken::Short(Some(open)))?;
-                if !self.ends_cell(bytes[at]) {
+                if !self.ends_cell(bytes, at) && !self.delimiter.starts_with(&bytes[at..]) {
                     return Err(Broken::Quote(open));
                 }
             }
             let byte = loop {
                 let byte = *bytes.get(at).ok_or(Broken::Short(None))?;
-                if self.ends_cell(byte) {
+                if self.ends_cell(bytes, at) {
                     break byte;
                 }
                 stray |= Some(byte) == self.quote;
-                let escapes = Some(byte) == self.escape && bytes.get(at + 1).is_some_and(|&b| self.escapes(b, false));
-                at += 1 + usize::from(escapes);
+                at += 1 + if Some(byte) == self.escape { self.protected(&bytes[at + 1..], false) } else { 0 };
             };
             cell(at);
             let following = bytes.get(at + 1).copied();
@@ -64,7 +95,7 @@ impl Dialect {
                 b'\n' => return Ok(Row { end: at, next: at + 1, stray }),
                 b'\r' if following.is_none() => return Err(Broken::Short(None)),
                 b'\r' => return Ok(Row { end: at, next: at + 1 + usize::from(following == Some(b'\n')), stray }),
-                _ => at += 1 + usize::from(self.spaced && following == Some(b' ')),
+                _ => at += self.delimiter.len() + usize::from(self.spaced && following == Some(b' ')),
             }
         }
     }
@@ -81,16 +112,23 @@ impl Dialect {
         }
     }
 
-    #[inline]
-    pub fn ends_cell(&self, byte: u8) -> bool {
-        byte == self.delimiter || byte == b'\n' || byte == b'\r'
+    #[inline(always)]
+    pub fn ends_cell(&self, bytes: &[u8], at: usize) -> bool {
+        let (byte, delimiter) = (bytes[at], &*self.delimiter);
+        (byte == delimiter[0] && (delimiter.len() == 1 || bytes[at..].starts_with(delimiter)))
+            || byte == b'\n'
+            || (byte == b'\r' && !self.return_is_text)
     }
 
-    /// Whether the escape before this byte is dropped. Writers that quote leave a bare cell's backslashes alone.
-    fn escapes(&self, byte: u8, quoted: bool) -> bool {
-        match self.quote {
-            Some(quote) => byte == quote || (quoted && Some(byte) == self.escape),
-            None => self.ends_cell(byte) || Some(byte) == self.escape,
+    /// How many of the bytes after an escape it protects.
+    fn protected(&self, rest: &[u8], quoted: bool) -> usize {
+        let Some(&byte) = rest.first() else { return 0 };
+        let (quote, itself) = (Some(byte) == self.quote, Some(byte) == self.escape);
+        match self.escaping {
+            Escaping::Quotes => usize::from(quote || (quoted && itself)),
+            _ if rest.starts_with(&self.delimiter) => self.delimiter.len(),
+            Escaping::Marks => usize::from(quote || itself || matches!(byte, b'\n' | b'\r')),
+            Escaping::Export(_) => 1,
         }
     }
 
@@ -111,14 +149,15 @@ impl Dialect {
         let Some(mark) = self.escape.or(doubled) else { return text.len() };
         let Some(first) = memchr::memchr2(mark, doubled.unwrap_or(mark), text) else { return text.len() };
         let (mut from, mut to) = (first, first);
-        while let Some(&byte) = text.get(from) {
-            if byte == mark || Some(byte) == doubled {
-                from += usize::from(
-                    text.get(from + 1).is_some_and(|&next| Some(byte) == doubled || self.escapes(next, quoted)),
-                );
-            }
-            text[to] = text[from];
-            (from, to) = (from + 1, to + 1);
+        while let [byte, ref rest @ ..] = text[from..] {
+            let (byte, taken) = match (rest, self.escaping) {
+                ([quote, ..], _) if Some(byte) == doubled => (*quote, 1),
+                _ if Some(byte) != self.escape || self.protected(rest, quoted) == 0 => (byte, 0),
+                (_, Escaping::Export(dialect)) => Export::of(dialect).unescape(rest),
+                _ => (rest[0], 1),
+            };
+            text[to] = byte;
+            (from, to) = (from + 1 + taken, to + 1);
         }
         text[to..].fill(b' ');
         to

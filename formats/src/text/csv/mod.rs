@@ -1,8 +1,10 @@
 //! CSV and TSV.
 
+pub mod advice;
 mod decimal;
 mod detect;
 mod dialect;
+pub mod export;
 mod shape;
 mod vector;
 
@@ -10,26 +12,40 @@ pub use decimal::Decimals;
 pub use detect::{Found, detect, share_habits};
 pub use dialect::Dialect;
 
-use super::Reading;
+use super::SplitRead;
 use super::syntax::{Fault, Progress, Syntax, Until};
 use super::views::{Cell, Column};
 use dialect::{Broken, is_blank};
+use shardiff_common::tally::Blanks;
 use shardiff_common::{Error, Side};
 
 /// A larger block is one long row. Listing its delimiters before counting them could take four times its size.
 const VECTOR_BYTES: usize = 4 << 20;
 /// Regular rows that make a guessed start likely. With more, a stray quote far on would count against a good guess.
 const TRIAL_ROWS: usize = 32;
+/// More lines than this after a row that does not fit are no footer.
+const FOOTER_LINES: usize = 8;
+
+/// The unquoted NULLs that a column had.
+#[derive(Clone, Copy, Default)]
+struct Nulls {
+    empty: bool,
+    spelled: bool,
+}
 
 pub struct Csv<'a> {
     dialect: Dialect,
     side: Side,
     nulls: &'a [String],
+    empty_is_string: bool,
+    skip_empty_rows: bool,
     /// Cells in a row, and how many of them have a name.
     width: usize,
     named: usize,
-    /// The cell of each requested column.
-    wanted: Vec<usize>,
+    /// Each requested column, its cell, and its NULLs so far.
+    wanted: Vec<(usize, usize, Nulls)>,
+    /// Lines of only delimiters so far.
+    empty_rows: u64,
     starts: Vec<u32>,
     /// Where each cell of each row ends, then rubbish.
     ends: Vec<u32>,
@@ -39,17 +55,19 @@ pub struct Csv<'a> {
 }
 
 impl<'a> Csv<'a> {
-    pub(super) fn new(reading: &Reading<'a>, dialect: Dialect, columns: &[usize]) -> Self {
-        let header = &reading.schema.headers[reading.piece.header];
-        let mut cell_of = vec![0; reading.schema.columns.len()];
-        header.columns.iter().enumerate().for_each(|(cell, &column)| cell_of[column] = cell);
+    pub(super) fn new(read: &SplitRead<'a>, dialect: Dialect, columns: &[usize]) -> Self {
+        let header = &read.schema.headers[read.piece.header];
+        let cell_of: std::collections::HashMap<_, _> = header.columns.iter().zip(0..).collect();
         Self {
             dialect,
-            side: reading.schema.side,
-            nulls: &reading.schema.nulls,
+            side: read.schema.side,
+            nulls: &read.schema.nulls,
+            empty_is_string: read.schema.empty_is_string,
+            skip_empty_rows: read.schema.skip_empty_rows,
             width: header.width,
             named: header.columns.len(),
-            wanted: columns.iter().map(|&column| cell_of[column]).collect(),
+            wanted: columns.iter().map(|column| (*column, cell_of[column], Nulls::default())).collect(),
+            empty_rows: 0,
             starts: Vec::new(),
             ends: Vec::new(),
             quotes: false,
@@ -59,14 +77,22 @@ impl<'a> Csv<'a> {
 
     /// Returns the bytes consumed, or None if the block has anything unusual, faults included.
     fn split_quickly(&mut self, bytes: &[u8], until: Until) -> Option<usize> {
-        let Dialect { delimiter, quote, escape, spaced, .. } = self.dialect;
-        let bytes = &bytes[..=memchr::memrchr(b'\n', bytes)?];
-        if spaced || bytes.len() > VECTOR_BYTES || escape.is_some_and(|escape| memchr::memchr(escape, bytes).is_some())
-        {
+        let Dialect { delimiter, quote, escape, spaced, return_is_text, .. } = self.dialect;
+        let (&[delimiter], bytes) = (&*delimiter, &bytes[..=memchr::memrchr(b'\n', bytes)?]) else { return None };
+        if spaced || bytes.len() > VECTOR_BYTES || (return_is_text && memchr::memchr(b'\r', bytes).is_some()) {
             return None;
         }
+        // An escape before anything else does not move the end of a cell.
+        let is_mark = |byte| byte == delimiter || Some(byte) == quote || matches!(byte, b'\n' | b'\r');
+        let mut escaped = false;
+        for at in escape.into_iter().flat_map(|escape| memchr::memchr_iter(escape, bytes)) {
+            if is_mark(bytes[at + 1]) {
+                return None;
+            }
+            escaped = true;
+        }
         let marks = vector::mark(bytes, delimiter, quote, &mut self.ends)?;
-        (self.quotes, self.escapes) = (marks.quotes, marks.doubled);
+        (self.quotes, self.escapes) = (marks.quotes, marks.doubled || escaped);
         let (width, ends) = (self.width, &mut self.ends[..marks.ends]);
         let (mut read, mut written, mut start) = (0, 0, 0);
         let mut stop = None;
@@ -119,29 +145,82 @@ impl<'a> Csv<'a> {
             };
             if cells == self.width {
                 self.starts.push(start as u32);
-            } else if is_blank(&bytes[start..row.end], self.dialect.delimiter) {
+            } else if is_blank(&bytes[start..row.end], self.dialect.delimiter[0]) {
                 self.ends.pop();
+            } else if self.skip_empty_rows && self.is_empty(row.end - start, cells) {
+                self.ends.truncate(self.starts.len() * self.width);
+                self.empty_rows += 1;
             } else {
-                return Err(Fault { at: start, error: self.ragged(cells) });
+                let rest = until.last.then_some(&bytes[start..]);
+                return Err(Fault { at: start, error: self.ragged(cells, row.end - start, rest) });
             }
             start = row.next;
         }
         Ok(start)
     }
 
-    fn ragged(&self, cells: usize) -> Error {
+    /// Whether a line of this length has nothing but the delimiters between so many cells.
+    #[inline(always)]
+    fn is_empty(&self, length: usize, cells: usize) -> bool {
+        length == (cells - 1) * self.dialect.delimiter.len()
+    }
+
+    /// Counts the block's lines of only delimiters, and takes them out if the user asked.
+    fn settle_empty_rows(&mut self) {
+        let width = self.width;
+        let is_empty = |csv: &Self, row: usize| {
+            csv.is_empty((csv.ends[row * width + width - 1] - csv.starts[row]) as usize, width)
+        };
+        let empty = (0..self.starts.len()).filter(|&row| is_empty(self, row)).count();
+        self.empty_rows += empty as u64;
+        if empty == 0 || !self.skip_empty_rows {
+            return;
+        }
+        let mut kept = 0;
+        for row in 0..self.starts.len() {
+            if !is_empty(self, row) {
+                self.starts[kept] = self.starts[row];
+                self.ends.copy_within(row * width..(row + 1) * width, kept * width);
+                kept += 1;
+            }
+        }
+        self.starts.truncate(kept);
+    }
+
+    /// `rest` is the file from this row on, if it is all in hand.
+    fn ragged(&self, cells: usize, length: usize, rest: Option<&[u8]>) -> Error {
         let (side, width) = (self.side, self.width);
+        let hint = match rest.and_then(|rest| self.footer_lines(rest, length)) {
+            _ if self.is_empty(length, cells) => format!("it has only delimiters: give --{side}-skip-empty-rows"),
+            Some(lines) => format!(
+                "if the file ends with a footer, give --{side}-skip-footer {lines}; else mend the row, or check --{side}-delimiter"
+            ),
+            None => format!(
+                "mend the row; or if the file was misread, give --{side}-delimiter, --{side}-quote, --{side}-escape or --{side}-skip-rows"
+            ),
+        };
         let cells = if cells == 1 { "1 cell".to_owned() } else { format!("{cells} cells") };
-        Error::input(format!("the row has {cells}, and {width} {} expected", if width == 1 { "is" } else { "are" })).hint(format!(
-            "mend the row; or if the file was misread, give --{side}-delimiter, --{side}-quote, --{side}-escape or --{side}-skip-rows"
-        ))
+        Error::input(format!("the row has {cells}, and {width} {} expected", if width == 1 { "is" } else { "are" }))
+            .hint(hint)
+    }
+
+    /// How many of the file's last lines to skip, if they are few and none could be a row. A count is better checked.
+    fn footer_lines(&self, rest: &[u8], first: usize) -> Option<usize> {
+        let lines = memchr::memchr_iter(b'\n', rest.trim_ascii_end()).count() + 1;
+        let no_row = |record: Result<shape::Record, _>| record.is_ok_and(|record| record.cells.len() != self.width);
+        let counts = lines > 1 && super::footer::count(&rest[..first]).is_some();
+        (lines <= FOOTER_LINES && shape::records(self.dialect, rest, 0).all(no_row))
+            .then(|| lines - usize::from(counts))
     }
 
     /// The bytes of a cell as it is written.
     #[inline(always)]
     fn bounds(&self, row: usize, cell: usize) -> (u32, u32) {
         let at = row * self.width + cell;
-        (if cell == 0 { self.starts[row] } else { self.ends[at - 1] + 1 }, self.ends[at])
+        (
+            if cell == 0 { self.starts[row] } else { self.ends[at - 1] + self.dialect.delimiter.len() as u32 },
+            self.ends[at],
+        )
     }
 
     fn check_unnamed(&self, bytes: &[u8]) -> Result<(), Fault> {
@@ -156,18 +235,19 @@ impl<'a> Csv<'a> {
         Err(Fault { at: self.starts[row] as usize, error })
     }
 
-    /// Makes a column's views with the simplest loop that the block allows. Returns whether a NULL had no quotes.
+    /// Makes a column's views with the simplest loop that the block allows. It finds the unquoted NULLs if they matter.
     fn fill(
         &self,
         bytes: &mut [u8],
         column: &mut Column,
         cell: usize,
         bounds: impl ExactSizeIterator<Item = (u32, u32)> + Clone,
-    ) -> bool {
+    ) -> Nulls {
         let dialect = self.dialect;
-        if !self.quotes && !dialect.all_quoted && self.nulls.is_empty() {
+        let only_empty_is_null = self.nulls.is_empty() && !self.empty_is_string;
+        if !self.quotes && !self.escapes && !dialect.all_quoted && only_empty_is_null {
             column.fill(bytes, bounds, |_, start, end| Cell::bare(start, end));
-            return false;
+            return Nulls::default();
         }
         // No byte equals 256.
         let (quote, empty_is_valid) = (dialect.quote.map_or(256, u32::from), !dialect.all_quoted);
@@ -179,30 +259,34 @@ impl<'a> Csv<'a> {
         let spaced = dialect.spaced && cell > 0;
         let escapes = [self.escapes && dialect.escape.is_some(), self.escapes];
         let begins_quoted = bounds.clone().next().is_some_and(|(start, end)| unquote(bytes, start, end).1);
-        let mut bare_null = false;
-        if self.nulls.is_empty() && !spaced && !escapes[usize::from(begins_quoted)] {
-            let mut any_quoted = false;
+        if only_empty_is_null && !spaced && !escapes[usize::from(begins_quoted)] {
+            let (mut empty, mut any_quoted) = (false, false);
             column.fill(bytes, bounds.clone(), |bytes, start, end| {
                 let (cell, quoted) = unquote(bytes, start, end);
-                (bare_null, any_quoted) = (bare_null | (start == end), any_quoted | quoted);
+                (empty, any_quoted) = (empty | (start == end), any_quoted | quoted);
                 cell
             });
             if !escapes[usize::from(any_quoted)] {
-                return bare_null;
+                return Nulls { empty, spelled: false };
             }
         }
+        let mut nulls = Nulls::default();
         column.fill(bytes, bounds, |bytes, mut start, end| {
             start += u32::from(spaced && start < end && bytes[start as usize] == b' ');
             let (mut cell, quoted) = unquote(bytes, start, end);
             let text = &mut bytes[cell.start as usize..][..cell.length as usize];
-            if !quoted && (text.is_empty() || self.nulls.iter().any(|null| null.as_bytes() == text)) {
-                (cell, bare_null) = (Cell::default(), true);
+            if !quoted && self.nulls.iter().any(|null| null.as_bytes() == text) {
+                *if text.is_empty() { &mut nulls.empty } else { &mut nulls.spelled } = true;
+                cell = Cell::default();
+            } else if !quoted && text.is_empty() {
+                cell.valid = self.empty_is_string;
+                nulls.empty |= !self.empty_is_string;
             } else if escapes[usize::from(quoted)] {
                 cell.length = dialect.unescape(text, quoted) as u32;
             }
             cell
         });
-        bare_null
+        nulls
     }
 
     /// How many whole rows there are from `start` on, up to [`TRIAL_ROWS`]. None if one of them is irregular.
@@ -229,7 +313,7 @@ impl Syntax for Csv<'_> {
             return Some(line);
         }
         let within = match self.dialect.close(bytes, line) {
-            Some(closed) if !self.dialect.ends_cell(bytes[closed]) => Err(Broken::Quote(line)),
+            Some(closed) if !self.dialect.ends_cell(bytes, closed) => Err(Broken::Quote(line)),
             Some(closed) => self.dialect.row(bytes, closed, |_| ()),
             None => Err(Broken::Short(None)),
         };
@@ -246,6 +330,7 @@ impl Syntax for Csv<'_> {
             Some(consumed) => consumed,
             None => self.split_slowly(bytes, until)?,
         };
+        self.settle_empty_rows();
         // A column is taken in steps of a row from its own first end, so the last step reaches past the last row.
         self.ends.resize(self.ends.len().max((self.starts.len() + 1) * self.width), 0);
         if self.named < self.width {
@@ -258,19 +343,21 @@ impl Syntax for Csv<'_> {
         &self.starts
     }
 
-    fn cells(&self, number: usize, bytes: &mut [u8], column: &mut Column) -> Result<(), Fault> {
-        let (cell, rows, width) = (self.wanted[number], self.starts.len(), self.width);
-        let bare_null = match cell.checked_sub(1) {
+    fn cells(&mut self, number: usize, bytes: &mut [u8], column: &mut Column) -> Result<(), Fault> {
+        let ((_, cell, before), rows, width) = (self.wanted[number], self.starts.len(), self.width);
+        let Nulls { empty, spelled } = match cell.checked_sub(1) {
             None => {
                 let ends = self.ends[..rows * width].chunks_exact(width);
                 self.fill(bytes, column, cell, self.starts.iter().zip(ends).map(|(&start, ends)| (start, ends[0])))
             }
             Some(before) => {
                 let ends = self.ends[before..][..rows * width].chunks_exact(width.max(2));
-                self.fill(bytes, column, cell, ends.map(|ends| (ends[0] + 1, ends[1])))
+                let gap = self.dialect.delimiter.len() as u32;
+                self.fill(bytes, column, cell, ends.map(move |ends| (ends[0] + gap, ends[1])))
             }
         };
-        if !(self.dialect.all_quoted && bare_null) {
+        self.wanted[number].2 = Nulls { empty: before.empty | empty, spelled: before.spelled | spelled };
+        if !(self.dialect.all_quoted && (empty || spelled)) {
             return Ok(());
         }
         let quoted = |row| Some(bytes[self.bounds(row, cell).1.saturating_sub(1) as usize]) == self.dialect.quote;
@@ -283,11 +370,20 @@ impl Syntax for Csv<'_> {
 
     #[inline]
     fn row_length(&self, bytes: &[u8]) -> Option<usize> {
-        let first = memchr::memchr3(b'\n', b'\r', self.dialect.quote.or(self.dialect.escape).unwrap_or(b'\n'), bytes)?;
+        let Dialect { quote, escape, return_is_text, .. } = self.dialect;
+        let first = memchr::memchr3(b'\n', b'\r', quote.unwrap_or(b'\n'), bytes)?;
         match bytes[first] {
-            b'\n' | b'\r' => Some(first),
+            b'\n' | b'\r' if !return_is_text && escape.is_none() => Some(first),
             _ => self.dialect.row(bytes, 0, |_| ()).ok().map(|row| row.end),
         }
+    }
+
+    fn blanks(&self) -> Blanks {
+        let columns = |had: fn(&Nulls) -> bool| {
+            let found = self.wanted.iter().filter(|(.., nulls)| had(nulls) && !self.nulls.is_empty());
+            found.map(|(column, ..)| *column).collect()
+        };
+        Blanks { rows: self.empty_rows, empty: columns(|nulls| nulls.empty), spelled: columns(|nulls| nulls.spelled) }
     }
 }
 

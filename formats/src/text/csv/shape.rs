@@ -3,6 +3,7 @@
 use super::detect::DELIMITERS;
 use super::dialect::{Broken, Dialect, is_blank};
 use crate::Title;
+use shardiff_values::value::Decimal;
 
 /// The rows that are looked at. A header is among the first half.
 const ROWS: usize = 80;
@@ -29,7 +30,7 @@ pub fn records<'a>(
                 if cells.len() <= shardiff_values::limits::COLUMNS {
                     cells.push(&bytes[from..end]);
                 }
-                from = end + 1 + usize::from(dialect.spaced && bytes.get(end + 1) == Some(&b' '));
+                from = end + dialect.delimiter.len() + usize::from(dialect.spaced && bytes.get(end + 1) == Some(&b' '));
             });
             width = cells.len();
             let record = row.map(|row| Record { start, next: row.next, cells });
@@ -105,6 +106,20 @@ impl<'a> Shape<'a> {
     pub fn fit(&self) -> usize {
         let fitting = self.rows.iter().filter(|row| row.cells.len() == self.width()).count();
         fitting * 100 / (self.rows.len() + usize::from(matches!(self.broken, Some(Broken::Quote(_))))).max(1)
+    }
+
+    /// The first row has a number or a date above others of its kind.
+    pub fn begins_like_a_row(&self) -> bool {
+        let kind = |cell: &[u8]| {
+            let number = |point| Decimal::parse(text(cell), point, true).is_some();
+            let number = number(b'.') || number(b',');
+            (number || is_figure(cell)).then_some(number)
+        };
+        let Some((first, below)) = self.rows.split_first() else { return false };
+        first.cells.iter().enumerate().any(|(at, cell)| {
+            kind(cell).is_some()
+                && below.iter().filter_map(|row| row.cells.get(at)).any(|other| kind(other) == kind(cell))
+        })
     }
 
     /// Every delimiter has a space after it, as in a file that was typed.

@@ -143,7 +143,7 @@ mod tests {
 
     #[test]
     fn every_path_agrees_with_the_grammar() {
-        let dialect = Dialect { delimiter: b',', quote: Some(b'"'), escape: None, spaced: false, all_quoted: false };
+        let dialect = Dialect::given(&Default::default(), b','.into());
         let pieces =
             ["a,", ",", "\n", "é-\r\n", "\"b,\n\",", "\"\"\"\"\n", "\"\"\r\n", "long enough,", "\"", "\r", "c"];
         let mut random = fastrand::Rng::with_seed(1);

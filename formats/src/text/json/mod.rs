@@ -1,16 +1,20 @@
 //! JSON Lines and JSON arrays. A cell is the raw text of a top-level field.
 
 mod rows;
-mod token;
 
-use super::Reading;
+use super::SplitRead;
 use super::syntax::{Fault, Progress, Syntax, Until};
 use super::views::{Cell, Column};
 use rows::{Rows, Visitor};
 use shardiff_common::Error;
+use shardiff_common::memory::MIB;
 use shardiff_values::limits;
+use shardiff_values::value::json::token;
 use std::collections::HashMap;
 use std::ops::Range;
+
+/// What the value rules hold for each item of a list or an object, while they compare it.
+const ITEM_BYTES: usize = 128;
 
 /// Whether text with no telling name begins as JSON rows do.
 pub fn looks_like(head: &[u8]) -> bool {
@@ -61,7 +65,7 @@ pub struct Json<'a> {
 
 /// The requested fields of a block's rows.
 struct Grid<'a> {
-    reading: &'a Reading<'a>,
+    read: &'a SplitRead<'a>,
     by_name: &'a HashMap<String, usize>,
     /// Each requested column's slot in a row. Slot 0 takes the fields that are not requested.
     slot_of_column: HashMap<usize, usize>,
@@ -76,13 +80,13 @@ struct Grid<'a> {
 
 impl<'a> Json<'a> {
     pub(super) fn new(
-        reading: &'a Reading,
+        read: &'a SplitRead,
         array: bool,
         by_name: &'a HashMap<String, usize>,
         columns: &[usize],
     ) -> Self {
         let grid = Grid {
-            reading,
+            read,
             by_name,
             slot_of_column: columns.iter().copied().zip(1..).collect(),
             slot_of_key: Vec::new(),
@@ -92,7 +96,7 @@ impl<'a> Json<'a> {
             new_columns: Vec::new(),
         };
         // A fetch gathers an array's elements as lines.
-        Self { rows: Rows::new(array && reading.request.places.is_none()), grid }
+        Self { rows: Rows::new(array && read.request.places.is_none()), grid }
     }
 }
 
@@ -104,7 +108,7 @@ impl Grid<'_> {
 
 impl Visitor for Grid<'_> {
     fn key(&mut self, name: &str) -> Result<(), Error> {
-        let Reading { piece, schema, .. } = self.reading;
+        let SplitRead { piece, schema, .. } = self.read;
         let column = self.by_name.get(name);
         let in_head = |column| schema.headers[piece.header].columns.contains(column);
         if piece.part.folder_value(name).is_some() && !column.is_some_and(in_head) {
@@ -153,9 +157,23 @@ impl Syntax for Json<'_> {
         &self.grid.starts
     }
 
-    fn cells(&self, number: usize, bytes: &mut [u8], column: &mut Column) -> Result<(), Fault> {
+    fn cells(&mut self, number: usize, bytes: &mut [u8], column: &mut Column) -> Result<(), Fault> {
         let rows = self.grid.bounds.chunks_exact(self.grid.slots()).take(self.grid.starts.len());
-        column.fill(bytes, rows.map(|slots| slots[number + 1]), |_, start, end| Cell::bare(start, end));
+        let bounds = rows.map(|slots| slots[number + 1]);
+        let most = self.grid.read.outsize_bytes().max(MIB) / ITEM_BYTES;
+        if bytes.len() > most && self.grid.read.request.places.is_none() {
+            for (cell, &row) in
+                bounds.clone().map(|(start, end)| &bytes[start as usize..end as usize]).zip(self.starts())
+            {
+                let nested = cell.len() > most && matches!(cell[0], b'[' | b'{');
+                let items = if nested { memchr::memchr3_iter(b',', b'[', b':', cell).count() } else { 0 };
+                if items > most {
+                    let error = Error::too_large(format_args!("a value of {items} items"), (items * ITEM_BYTES) as u64);
+                    return Err(Fault { at: row as usize, error });
+                }
+            }
+        }
+        column.fill(bytes, bounds, |_, start, end| Cell::bare(start, end));
         Ok(())
     }
 

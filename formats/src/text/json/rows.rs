@@ -1,10 +1,10 @@
 //! The rows of JSON text: objects one after another, or the elements of one array.
 
-use super::token::{self, Broken};
 use crate::text::syntax::{Fault, Progress, Until};
 use shardiff_common::Error;
 use shardiff_values::limits;
 use shardiff_values::value::json;
+use shardiff_values::value::json::token::{self, Broken};
 use std::collections::HashMap;
 use std::ops::Range;
 
@@ -22,12 +22,18 @@ enum State {
 /// A top-level key that was met.
 struct Key {
     name: String,
-    /// As it was last written, from its opening quote to its colon. Rows mostly repeat the keys of the row before.
-    written: Vec<u8>,
-    /// The key that followed it then.
-    next: usize,
+    /// What came after its value in the last row that had it.
+    next: Lead,
     /// The last row that had it.
     row: u64,
+}
+
+/// The bytes that led up to a value, from the value or the brace before it, and the key in them. Rows mostly repeat the
+/// keys of the row before, so one comparison stands for parsing them.
+#[derive(Default)]
+struct Lead {
+    written: Vec<u8>,
+    key: usize,
 }
 
 pub trait Visitor {
@@ -43,7 +49,7 @@ pub struct Rows {
     state: State,
     keys: Vec<Key>,
     by_name: HashMap<String, usize>,
-    first_key: usize,
+    first: Lead,
     row: u64,
 }
 
@@ -61,7 +67,7 @@ impl From<Broken> for Stop {
 impl Rows {
     pub fn new(array: bool) -> Self {
         let state = if array { State::ArrayOpens } else { State::Lines };
-        Self { state, keys: Vec::new(), by_name: HashMap::new(), first_key: 0, row: 0 }
+        Self { state, keys: Vec::new(), by_name: HashMap::new(), first: Lead::default(), row: 0 }
     }
 
     /// Reads on from where the last call stopped.
@@ -121,18 +127,18 @@ impl Rows {
 
     /// From after its opening brace.
     #[inline]
-    fn object(&mut self, bytes: &[u8], at: usize, visitor: &mut impl Visitor) -> Result<usize, Stop> {
+    fn object(&mut self, bytes: &[u8], mut at: usize, visitor: &mut impl Visitor) -> Result<usize, Stop> {
         self.row += 1;
-        let (first, mut at) = token::peek(bytes, at)?;
-        if first == b'}' {
-            return Ok(at + 1);
-        }
-        let (mut previous, mut number) = (None, self.first_key);
+        let (mut previous, mut lead) = (None, &self.first);
         loop {
-            match self.keys.get(number) {
-                Some(key) if starts_with(&bytes[at..], &key.written) => at += key.written.len(),
-                _ => (number, at) = self.unexpected_key(bytes, at, previous, visitor)?,
-            }
+            let number;
+            (number, at) = match starts_with(&bytes[at..], &lead.written) {
+                true => (lead.key, at + lead.written.len()),
+                false => match token::peek(bytes, at)? {
+                    (b'}', end) => return Ok(end + 1),
+                    _ => self.unexpected_key(bytes, at, previous, visitor)?,
+                },
+            };
             let key = &mut self.keys[number];
             if std::mem::replace(&mut key.row, self.row) == self.row {
                 let error =
@@ -140,27 +146,23 @@ impl Rows {
                 return Err(Stop::Fault(Box::new(Fault { at, error })));
             }
             let (first, start) = token::peek(bytes, at)?;
-            let end = token::value(bytes, first, start, limits::DEPTH)?;
-            visitor.field(number, first, start..end);
-            (previous, number) = (Some(number), key.next);
-            match token::peek(bytes, end)? {
-                (b',', comma) => at = token::peek(bytes, comma + 1)?.1,
-                (b'}', end) => return Ok(end + 1),
-                (_, other) => return Err(Broken::Syntax(other).into()),
-            }
+            at = token::value(bytes, first, start, limits::DEPTH)?;
+            visitor.field(number, first, start..at);
+            (previous, lead) = (Some(number), &key.next);
         }
     }
 
-    /// Returns the key's number, and the place after its colon.
+    /// Returns the key's number, and the place of its value.
     fn unexpected_key(
         &mut self,
         bytes: &[u8],
-        at: usize,
+        from: usize,
         previous: Option<usize>,
         visitor: &mut impl Visitor,
     ) -> Result<(usize, usize), Stop> {
+        let (_, at) = token::peek(bytes, if previous.is_some() { token::expect(bytes, from, b',')? } else { from })?;
         let close = token::string(bytes, token::expect(bytes, at, b'"')?)?;
-        let end = token::expect(bytes, close, b':')?;
+        let (_, end) = token::peek(bytes, token::expect(bytes, close, b':')?)?;
         let fault = |error| Stop::Fault(Box::new(Fault { at, error }));
         let name = json::unquote(&bytes[at..close]).map_err(|_| Broken::Syntax(at))?;
         let name = str::from_utf8(&name).map_err(|_| {
@@ -173,10 +175,11 @@ impl Rows {
             }
             visitor.key(name).map_err(fault)?;
             self.by_name.insert(name.to_owned(), number);
-            self.keys.push(Key { name: name.to_owned(), written: Vec::new(), next: 0, row: 0 });
+            self.keys.push(Key { name: name.to_owned(), next: Lead::default(), row: 0 });
         }
-        bytes[at..end].clone_into(&mut self.keys[number].written);
-        *previous.map_or(&mut self.first_key, |previous| &mut self.keys[previous].next) = number;
+        let lead = previous.map_or(&mut self.first, |previous| &mut self.keys[previous].next);
+        bytes[from..end].clone_into(&mut lead.written);
+        lead.key = number;
         Ok((number, end))
     }
 }
@@ -190,7 +193,8 @@ fn starts_with(bytes: &[u8], key: &[u8]) -> bool {
     bytes.get(..key.len()).is_some_and(|bytes| match key.len() {
         4..8 => ends_match::<4>(bytes, key),
         8..=16 => ends_match::<8>(bytes, key),
-        _ => bytes == key,
+        17..=32 => ends_match::<16>(bytes, key),
+        length => length > 0 && bytes == key,
     })
 }
 

@@ -28,10 +28,19 @@ fn encodings_and_line_ends() {
     check("a,b\n1,2\r\n \n3,4\r5,6", "a|b/1|2/3|4/5|6", &[]);
     check(b"a,b\n1,Zo\xeb \x80\n", "a|b/1|Zoë €", &["encoding"]);
     check(utf16("a,b\n1,é\n"), "a|b/1|é", &["encoding"]);
+    let russian = "Привет, это обычный русский текст из старой программы";
+    let text = format!("a;b\n1;{russian}\n");
+    check(encoding_rs::WINDOWS_1251.encode(&text).0, &format!("a|b/1|{russian}"), &["encoding", "delimiter"]);
+    for western in ["ñ", "Ærø", "São João", "£5", "½ ± 3°", "Müßig", "crème brûlée", "þú", "“x”", "ÅÄ Ö", "naïve ®"]
+    {
+        let text = format!("a,b\n1,{western}\n");
+        check(encoding_rs::WINDOWS_1252.encode(&text).0, &format!("a|b/1|{western}"), &["encoding"]);
+    }
     let given =
         |label: &str, bytes: &[u8]| Run::with(|input| input.encoding = Some(label.into())).file("t", bytes).unwrap();
     assert_eq!(given("cp932", b"a,b\n\x95\x5c,1\n").show(), "a|b/表|1");
     assert_eq!(given("utf-8", b"a\n\xff\n").rows, [[Some(vec![0xff])]]);
+    assert_eq!(given("utf-8", b"\xfd,\xfe\n").show(), r"\xfd|\xfe");
 }
 
 #[test]

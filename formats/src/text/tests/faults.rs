@@ -50,8 +50,6 @@ fn what_contradicts_the_head_is_not_misread() {
 fn what_is_ambiguous_is_not_guessed() {
     let read = |bytes: &[u8]| Run::default().file("t", bytes);
     refused(read(b"a,b;c\n1,2;3\n"), "the delimiter may be `,` or `;`", "--source-delimiter");
-    refused(read(b"a\n\xcf\xf0\xe8\xe2\xe5\xf2\n"), "line 2: the text is not UTF-8", "--source-encoding");
-    refused(read(b"a\n\xc3\xa9\n\xe9\n"), "line 3: the text is not UTF-8", "--source-encoding");
     refused(read(b"a,b,a\n1,2,3\n"), "two columns are named `a`", "rename");
 }
 
@@ -60,6 +58,9 @@ fn damage_and_other_formats() {
     let (run, text) = (Run::default(), b"a,b\n1,2\n");
     for packed in [gzip(text), zstd::encode_all(&text[..], 1).unwrap()] {
         refused(run.file("t", &packed[..packed.len() - 3]), "is truncated", "again");
+        for rest in [&b"3"[..], b"3,4\n5,6\n7,8\n9,0\n", &[0; 32]] {
+            assert!(run.file("t", [&packed, rest].concat()).is_err());
+        }
     }
     refused(run.file("t", b"\xff\xfea\0\n\0\0\xd8\n\0"), "line 2: the text is not valid UTF-16LE", "--encoding");
     refused(run.file("t", "\n\n"), "has no header", "check");
@@ -73,4 +74,24 @@ fn a_row_must_fit_the_budget() {
     let read = |largest| Run { memory: 4000, largest, ..Run::default() }.file("t.csv", &text);
     assert_eq!(read(200_000).unwrap().rows.len(), 2);
     refused(read(50_000), "line 3: the row is longer", "--memory");
+}
+
+#[test]
+fn a_json_value_must_fit_the_budget_item_by_item() {
+    let read = |value: String| Run { memory: 1 << 20, largest: 1 << 20, ..Run::default() }.file("t.json", value);
+    refused(read(format!("{{}}\n{{\"a\":[{}1]}}", "1,".repeat(20_000))), "line 2: a value of 20001 items", "--memory");
+    assert!(read(format!("{{\"a\":\"{}\"}}", "1,".repeat(20_000))).is_ok());
+}
+
+#[test]
+fn a_compression_window_must_fit_the_budget_if_the_file_can_fill_it() {
+    let read = |text: &str, largest| {
+        let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+        encoder.window_log(27).unwrap();
+        encoder.write_all(text.as_bytes()).unwrap();
+        Run { largest, ..Run::default() }.file("t", encoder.finish().unwrap())
+    };
+    let long = past_the_head(&format!("a,{}\n", "x".repeat(4000)));
+    refused(read(&long, 32 << 20), "compression window", "--memory");
+    assert!(read(&long, 128 << 20).is_ok() && read("a,b\n1,2\n", 32 << 20).is_ok());
 }

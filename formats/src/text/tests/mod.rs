@@ -1,7 +1,9 @@
 //! The text readers, driven as the coordinator and a worker drive them.
 
 mod detection;
+mod exports;
 mod faults;
+mod fuzz;
 mod random;
 
 use crate::{Description, Need, Opening, Places, Request, Sink};
@@ -13,6 +15,7 @@ use shardiff_common::{Result, Side};
 use shardiff_storage::Access;
 use std::io::Write;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 type Row = Vec<Option<Vec<u8>>>;
 
@@ -23,6 +26,7 @@ struct Collected {
     /// Every other window is kept, with its first row's number, to show that a reader does not write to it again.
     kept: Vec<(usize, Vec<ArrayRef>)>,
     windows: usize,
+    most_arrays: usize,
 }
 
 fn row_of(arrays: &[ArrayRef], row: usize) -> Row {
@@ -41,6 +45,8 @@ impl Sink for Collected {
         assert!(arrays.iter().all(|array| array.len() == count));
         self.rows.extend((0..count).map(|row| row_of(arrays, row)));
         self.windows += 1;
+        let distinct = std::collections::HashSet::<_>::from_iter(arrays.iter().map(|it| Arc::as_ptr(it).addr()));
+        self.most_arrays = self.most_arrays.max(distinct.len());
         if self.windows.is_multiple_of(2) {
             self.kept.push((first, arrays.to_vec()));
         }
@@ -74,6 +80,8 @@ struct Read {
     rows: Vec<Row>,
     /// Splits that had to be read again.
     misguessed: usize,
+    /// Distinct arrays in a window.
+    most_arrays: usize,
 }
 
 impl Read {
@@ -115,8 +123,16 @@ impl Run {
     /// Scans every split, proving each start, and checks that fetches give what the scan gave.
     fn read(&self, input: &Input, mut found: Vec<String>) -> Result<Read> {
         let (side, access) = (Side::Source, &Access::new(Role::Side(Side::Source), &[]));
-        let opening =
-            Opening { side, input, access, other_names: None, found_columns: &found, pipes: None, threads: 2 };
+        let opening = Opening {
+            side,
+            input,
+            access,
+            other_names: None,
+            found_columns: &found,
+            pipes: None,
+            threads: 2,
+            memory: 1 << 30,
+        };
         let mut table = crate::plain::tests::open(opening)?;
         let all: Vec<_> = (0..table.description().columns.len()).collect();
         let layout = table.layout(&Need { columns: &all, filter: None, splits: 1, split_bytes: self.split_bytes })?;
@@ -127,7 +143,8 @@ impl Run {
             let mut sink = Collected::default();
             reader.read(split, &Request { places, ..request }, &mut sink).map(|summary| (sink, summary))
         };
-        let mut result = Read { description: table.description().clone(), rows: Vec::new(), misguessed: 0 };
+        let mut result =
+            Read { description: table.description().clone(), rows: Vec::new(), misguessed: 0, most_arrays: 0 };
         let mut seam = Seam::default();
         for mut split in layout.splits {
             let (mut scan, mut summary) = read(&split, None)?;
@@ -152,6 +169,7 @@ impl Run {
                 assert_eq!(fetched.places, places);
                 assert!(fetched.rows.iter().eq(scan.rows.iter().skip(step / 2).step_by(step)));
             }
+            result.most_arrays = result.most_arrays.max(scan.most_arrays);
             result.rows.extend(scan.rows);
         }
         Ok(result)

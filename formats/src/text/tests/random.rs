@@ -2,6 +2,7 @@
 
 use super::*;
 use fastrand::Rng;
+use shardiff_common::input::Delimiter;
 use shardiff_values::value::json;
 
 fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
@@ -40,7 +41,7 @@ fn csv_comes_back_as_it_was_written() {
                 let cell: String = (0..random.usize(..4)).map(|_| pick(random, &pieces[..variety])).collect();
                 let breaks = cell.contains(['\n', '\r']) || cell.contains(delimiter);
                 let needs_quotes =
-                    breaks || cell.is_empty() || cell.starts_with('"') || (escaping && cell.contains('"'));
+                    breaks || cell.is_empty() || cell.starts_with('"') || (escaping && cell.contains(['"', '\\']));
                 let written = match quoting {
                     _ if random.u8(..6) == 0 || (cell.is_empty() && !quoting) => return (None, String::new()),
                     true if !needs_quotes && random.u8(..8) > 0 => cell.clone(),
@@ -63,7 +64,7 @@ fn csv_comes_back_as_it_was_written() {
             text.truncate(text.len() - line_end.len());
         }
         let input = Input {
-            delimiter: Some(delimiter.as_bytes()[0]),
+            delimiter: Delimiter::new(delimiter.as_bytes()),
             quote: Some(quoting.then_some(b'"')),
             escape: Some(if escaping { b'\\' } else { b'"' }),
             skip_rows: Some(0),

@@ -1,6 +1,9 @@
-//! Finding where a JSON value ends, without building it. What passes here passes [`shardiff_values::value::json`].
+//! The grammar of JSON: where a value ends, without building it.
+//!
+//! Beyond the standard it takes what common writers give: bare `NaN` and infinities, a lone surrogate, and a control
+//! character other than a line feed in a string. General parsers refuse those.
 
-use shardiff_values::value::json;
+use crate::value::{Decimal, Number, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Broken {
@@ -38,7 +41,7 @@ pub fn value(bytes: &[u8], first: u8, at: usize, levels: usize) -> Step {
     match first {
         b'"' => string(bytes, at + 1),
         b'-' | b'0'..=b'9' => number(bytes, at),
-        b'{' | b'[' => nested(bytes, first, at, levels),
+        b'{' | b'[' => nested(bytes, at, levels),
         b't' if is(b"true") => Ok(at + 4),
         b'f' if is(b"false") => Ok(at + 5),
         b'n' if is(b"null") => Ok(at + 4),
@@ -46,21 +49,30 @@ pub fn value(bytes: &[u8], first: u8, at: usize, levels: usize) -> Step {
     }
 }
 
-fn nested(bytes: &[u8], open: u8, at: usize, levels: usize) -> Step {
+fn nested(bytes: &[u8], at: usize, levels: usize) -> Step {
+    items(bytes, at, levels, |_, first, start| value(bytes, first, start, levels - 1))
+}
+
+/// The array or object at `at`. `item` reads each value, given its key as it is written, its first byte and its place.
+#[inline(always)]
+pub fn items<'a>(bytes: &'a [u8], at: usize, levels: usize, mut item: impl FnMut(&'a [u8], u8, usize) -> Step) -> Step {
     if levels == 0 {
         return Err(Broken::Depth(at));
     }
-    let close = if open == b'{' { b'}' } else { b']' };
+    let close = if bytes[at] == b'{' { b'}' } else { b']' };
     let (first, mut at) = peek(bytes, at + 1)?;
     if first == close {
         return Ok(at + 1);
     }
     loop {
-        if open == b'{' {
-            at = expect(bytes, string(bytes, expect(bytes, at, b'"')?)?, b':')?;
+        let mut key = &bytes[..0];
+        if close == b'}' {
+            let start = expect(bytes, at, b'"')?;
+            let end = string(bytes, start)?;
+            (key, at) = (&bytes[start..end - 1], expect(bytes, end, b':')?);
         }
         let (first, start) = peek(bytes, at)?;
-        match peek(bytes, value(bytes, first, start, levels - 1)?)? {
+        match peek(bytes, item(key, first, start)?)? {
             (b',', comma) => at = comma + 1,
             (byte, end) if byte == close => return Ok(end + 1),
             (_, other) => return Err(Broken::Syntax(other)),
@@ -105,10 +117,21 @@ pub fn string(bytes: &[u8], mut at: usize) -> Step {
 
 fn escape(bytes: &[u8], at: usize) -> Step {
     match *bytes.get(at + 1).ok_or(Broken::Short)? {
-        b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => Ok(at + 2),
-        b'u' if bytes.get(at + 2..at + 6).ok_or(Broken::Short)?.iter().all(u8::is_ascii_hexdigit) => Ok(at + 6),
-        _ => Err(Broken::Syntax(at)),
+        b'u' if bytes.len() < at + 6 => Err(Broken::Short),
+        b'u' => code_unit(&bytes[at..]).map(|_| at + 6).ok_or(Broken::Syntax(at)),
+        letter => escaped(letter).map(|_| at + 2).ok_or(Broken::Syntax(at)),
     }
+}
+
+/// What a letter after a backslash stands for.
+pub(super) fn escaped(letter: u8) -> Option<u8> {
+    b"\"\\/bfnrt".iter().position(|&known| known == letter).map(|at| b"\"\\/\x08\x0c\n\r\t"[at])
+}
+
+/// The value of the `\uXXXX` that `text` begins with.
+pub(super) fn code_unit(text: &[u8]) -> Option<u32> {
+    let digits = text.strip_prefix(b"\\u")?.get(..4)?;
+    digits.iter().try_fold(0, |sum, &digit| Some(sum * 16 + char::from(digit).to_digit(16)?))
 }
 
 #[inline(always)]
@@ -123,7 +146,7 @@ fn digits(bytes: &[u8], mut at: usize) -> usize {
     }
 }
 
-/// Plain numbers are settled here, and the others by the value rules.
+/// Plain numbers are settled here, and the others by [`scalar`].
 #[inline(always)]
 fn number(bytes: &[u8], at: usize) -> Step {
     let whole = at + usize::from(bytes[at] == b'-');
@@ -140,7 +163,17 @@ fn number(bytes: &[u8], at: usize) -> Step {
 
 #[cold]
 fn word(bytes: &[u8], at: usize) -> Step {
-    let length = bytes[at..].iter().position(|byte| !byte.is_ascii_alphanumeric() && !b"+-.".contains(byte));
-    let end = at + length.ok_or(Broken::Short)?;
-    json::parse(&bytes[at..end]).map(|_| end).map_err(|_| Broken::Syntax(at))
+    let end = at + bytes[at..].iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(byte)).count();
+    scalar(&bytes[at..end]).map(|_| end).ok_or(if end == bytes.len() { Broken::Short } else { Broken::Syntax(at) })
+}
+
+/// A value that has no quotes or brackets.
+pub(super) fn scalar(word: &[u8]) -> Option<Value<'static>> {
+    match word {
+        b"null" => Some(Value::JsonNull),
+        b"true" | b"false" => Some(Value::Boolean(word == b"true")),
+        b"NaN" | b"Infinity" | b"-Infinity" => Number::parse(word, b'.', false).map(Value::Number),
+        [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] => Decimal::parse(word, b'.', false).map(Value::decimal),
+        _ => None,
+    }
 }
