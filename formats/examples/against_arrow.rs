@@ -42,7 +42,16 @@ impl Sink for Count {
 fn ours(path: &str) -> Result<usize> {
     let (side, input) = (Side::Source, &Input { location: path.into(), ..Input::default() });
     let access = &Access::new(Role::Side(side), &[]);
-    let opening = Opening { side, input, access, other_names: None, found_columns: &[], pipes: None, threads: 1 };
+    let opening = Opening {
+        side,
+        input,
+        access,
+        other_names: None,
+        found_columns: &[],
+        pipes: None,
+        threads: 1,
+        memory: 1 << 30,
+    };
     let mut table = plain::open(opening, access.resolve(path)?)?;
     let columns = &Vec::from_iter(0..table.description().columns.len());
     // One split, so that no row's start is guessed.
