@@ -9,7 +9,7 @@ use shardiff_common::input::Role;
 use shardiff_common::report::Report;
 use shardiff_common::{Class, Error, Result, Sides};
 use shardiff_coordinator::plan::Tables;
-use shardiff_coordinator::{Diff, Fleet, Notice, Options, Policy, Progress, Run, Stopped, shell_quote};
+use shardiff_coordinator::{Diff, Fleet, Mask, Notice, Options, Policy, Progress, Run, Stopped, shell_quote};
 use shardiff_storage::{Access, Exchange, is_local, join};
 use shardiff_worker::{Crew, Embedded};
 use std::cell::RefCell;
@@ -190,7 +190,7 @@ impl Session {
             |jobs| diff.report(jobs, 0),
             |report| {
                 clear();
-                self.outputs.report(&with_command(report, started))
+                self.outputs.report(&with_command(report, started, &Mask::new(&options.comparison)))
             },
         );
         clear();
@@ -207,10 +207,10 @@ impl Session {
     }
 }
 
-fn with_command(mut report: Report, started: jiff::Timestamp) -> Report {
+fn with_command(mut report: Report, started: jiff::Timestamp, mask: &Mask) -> Report {
     let provenance = &mut report.provenance;
-    provenance.options =
-        args::without_secrets(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
+    let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    provenance.options = args::without_secrets(args::without_masked(words, mask));
     provenance.command =
         provenance.options.iter().fold("shardiff".into(), |command, word| format!("{command} {}", shell_quote(word)));
     [provenance.started, provenance.finished] = [started, jiff::Timestamp::now()].map(|time| format!("{time:.3}"));

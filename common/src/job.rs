@@ -13,7 +13,7 @@ pub struct Job {
     pub pairing: Pairing,
     /// The compared columns: the keys first, then the others in the source's order.
     pub columns: Vec<Pair>,
-    pub filter: Option<FilterSpec>,
+    pub filters: Sides<Option<FilterSpec>>,
     pub tables: Sides<Table>,
     pub buckets: u32,
     /// Rows to keep for each status.
@@ -85,6 +85,10 @@ impl Job {
     /// Whether a column's values may appear in a report, log or error.
     pub fn shows(&self, column: usize) -> bool {
         self.samples > 0 && !self.columns[column].masked
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        self.filters.any(Option::is_some)
     }
 
     pub fn has_tolerance(&self) -> bool {

@@ -17,6 +17,8 @@ pub struct Report {
     /// False after `--fail-fast` stopped the run. The counts are then lower bounds.
     pub complete: bool,
     pub rows: Rows,
+    #[serde(default)]
+    pub scope: Scope,
     pub keys: Keys,
     /// Every compared column that is not a key, in the source's order.
     pub columns: IndexMap<String, Column>,
@@ -61,6 +63,27 @@ pub struct Rows {
     pub extra: u64,
     /// Of the matched rows, those that needed a tolerance.
     pub tolerated: u64,
+}
+
+/// What the verdict does not cover. Options are listed as typed, used or not, less masked values.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Scope {
+    /// See [`Scope::covers_all`].
+    pub exact: bool,
+    /// Either side's columns and struct fields that were not compared, sorted.
+    pub columns_left_out: Vec<String>,
+    /// What left rows out.
+    pub filters: Vec<String>,
+    /// What let unequal values pass.
+    pub rules: Vec<String>,
+    /// Each side's `--table`.
+    pub tables: Sides<Option<String>>,
+}
+
+impl Scope {
+    pub fn covers_all(&self) -> bool {
+        self.columns_left_out.is_empty() && self.filters.is_empty() && self.rules.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -34,7 +34,7 @@ impl Diff<'_> {
     pub fn report(&self, jobs: &Jobs, number: JobId) -> Result<Report> {
         let report = self.compare(jobs, number);
         jobs.exchange.release(|job, _| job == number);
-        let mask = Mask::as_typed(&self.options.comparison);
+        let mask = Mask::new(&self.options.comparison);
         report.map_err(|error| Error { message: mask.sentence(&error.message), ..error })
     }
 
@@ -86,6 +86,9 @@ impl Diff<'_> {
         let (plan, findings) = (ended.pipeline.plan(), &ended.pipeline.findings);
         if ended.pipeline.end == Some(End::DuplicatedKey) {
             return Err(verdict::duplicated_key(plan, findings));
+        }
+        if ended.pipeline.end == Some(End::TooFewRows) {
+            return Err(verdict::too_few_rows(plan, &findings.tally));
         }
         let complete = ended.pipeline.end == Some(End::Complete);
         let unpaired = findings.tally.sides.all(|side| side.lone > 0);

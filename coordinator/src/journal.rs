@@ -50,7 +50,7 @@ const READ_TOGETHER: usize = 64;
 
 impl Header {
     pub fn new(plan: &Plan, options: &Options, found_columns: Sides<Vec<String>>) -> Result<Self> {
-        let Job { seed, pairing, columns, filter, tables, buckets, .. } = &*plan.job;
+        let Job { seed, pairing, columns, filters, tables, buckets, .. } = &*plan.job;
         let sides = Sides::new(|side| {
             let (SidePlan { splits, groups, live, record, .. }, input) = (&plan.sides[side], &options.inputs[side]);
             let cut = (!live).then_some((splits, groups, &record.snapshot, &tables[side].detail));
@@ -60,7 +60,7 @@ impl Header {
             (cut, reading, &record.location, &record.files, &input.table, &input.query)
         });
         let asked = (format!("{:?}", options.comparison), options.buckets);
-        let fingerprint = xxhash_rust::xxh3::xxh3_128(&encode(&(asked, pairing, columns, filter, sides))?);
+        let fingerprint = xxhash_rust::xxh3::xxh3_128(&encode(&(asked, pairing, columns, filters, sides))?);
         let live = plan.sides.as_ref().map(|side| side.live.then(|| side.clone()));
         Ok(Self { fingerprint, seed: *seed, found_columns, buckets: *buckets, match_bytes: plan.match_bytes, live })
     }

@@ -1,32 +1,56 @@
-//! The name of a partition folder holds a value, which `--mask` and `--samples 0` hide like any other.
+//! What `--mask` and `--samples 0` hide beside cells: the values in partition folders' names, and in options.
 
 use crate::options::Comparison;
 use shardiff_common::report::MASK;
-use shardiff_values::names;
+use shardiff_values::filter::{conceal_condition, conceal_query};
 
-pub struct Mask<'a> {
+/// It rests on the options alone, so it also serves a run that ends before its columns are paired.
+#[derive(Clone, Debug, Default)]
+pub struct Mask {
     all: bool,
-    names: Vec<&'a str>,
+    /// The [`letters`] of both sides' names for the masked columns.
+    names: Vec<String>,
 }
 
-impl<'a> Mask<'a> {
-    /// `names` are both sides' names for the masked columns.
-    pub fn new(samples: usize, names: &'a [String]) -> Self {
-        Self { all: samples == 0, names: names.iter().map(String::as_str).collect() }
-    }
+/// What is left of a name however loosely it pairs.
+fn letters(name: &str) -> String {
+    name.to_lowercase().replace(|c: char| c.is_whitespace() || "_-".contains(c), "")
+}
 
-    /// For a run that may have ended before its columns were paired.
-    pub fn as_typed(comparison: &'a Comparison) -> Self {
-        let mut mask = Self::new(comparison.samples, &comparison.masks);
-        mask.names.extend(comparison.masks.iter().flat_map(|names| names.split(',')));
-        let maps = comparison.maps.iter().filter_map(|map| map.split_once('='));
-        let renamed: Vec<_> = maps.filter(|(source, _)| mask.has(source)).map(|(_, target)| target).collect();
+/// Each way to part `COL=X`: only a table can tell where a name with `=` in it ends.
+fn assignments(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.match_indices('=').map(|(at, _)| (&text[..at], &text[at + 1..]))
+}
+
+impl Mask {
+    pub fn new(comparison: &Comparison) -> Self {
+        let names = comparison.masks.iter().flat_map(|names| names.split(',').chain([names.as_str()]));
+        let mut mask = Self { all: comparison.samples == 0, names: names.map(letters).collect() };
+        let maps = comparison.maps.iter().flat_map(|map| assignments(map));
+        let renamed: Vec<_> = maps.filter(|(source, _)| mask.has(source)).map(|(_, target)| letters(target)).collect();
         mask.names.extend(renamed);
         mask
     }
 
     fn has(&self, name: &str) -> bool {
-        self.names.iter().any(|masked| names::position(&decode(name), &[masked]).is_some())
+        [name, &decode(name)].iter().any(|name| self.names.contains(&letters(name)))
+    }
+
+    /// Whether no value of this column may be shown.
+    pub fn hides(&self, name: &str) -> bool {
+        self.all || self.has(name)
+    }
+
+    /// The value of the option with this long name, as it may be shown.
+    pub fn option(&self, name: &str, value: &str) -> String {
+        let hides = |name: &str| self.hides(name);
+        let recodes = |(column, op): &(&str, &str)| op.starts_with("recode") && hides(column);
+        match name.trim_start_matches("source-").trim_start_matches("target-") {
+            "where" => conceal_condition(value, &hides),
+            "query" => conceal_query(value, &hides),
+            "expect" if let Some((column, _)) = assignments(value).find(recodes) => format!("{column}=recode:{MASK}"),
+            _ => value.into(),
+        }
     }
 
     pub fn path(&self, path: &str) -> String {
@@ -47,6 +71,6 @@ impl<'a> Mask<'a> {
     }
 }
 
-pub fn decode(text: &str) -> String {
+fn decode(text: &str) -> String {
     percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }

@@ -28,12 +28,16 @@ pub struct Comparison {
     pub tolerances: Vec<String>,
     pub rel_tolerances: Vec<String>,
     pub normalize: Vec<String>,
+    pub expect: Vec<String>,
     pub masks: Vec<String>,
     /// A row must pass all of them.
     pub filters: Vec<String>,
+    /// So must a row of that side.
+    pub side_filters: Sides<Vec<String>>,
+    pub min_rows: u64,
     pub schema: SchemaMode,
     pub unique_key: bool,
-    pub max_diffs: Allowance,
+    pub max_diffs: Option<Allowance>,
     pub fail_fast: bool,
     pub samples: usize,
     pub manifest: bool,
@@ -72,6 +76,15 @@ impl FromStr for Allowance {
         };
         let allowance = text.strip_suffix('%').map_or_else(|| text.parse().ok().map(Allowance::Rows), percent);
         allowance.ok_or_else(|| Error::input("give a number of rows, such as 100, or a share from 0% to 100%"))
+    }
+}
+
+impl std::fmt::Display for Allowance {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Allowance::Rows(rows) => rows.fmt(f),
+            Allowance::Percent(percent) => write!(f, "{percent}%"),
+        }
     }
 }
 

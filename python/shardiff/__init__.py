@@ -8,6 +8,6 @@
 from ._binary import find_binary
 from ._diff import Option, assert_same, diff
 from ._frames import Table
-from ._report import Error, Report, Rows, Verdict
+from ._report import Error, Report, Rows, Scope, Verdict
 
-__all__ = ["Error", "Option", "Report", "Rows", "Table", "Verdict", "assert_same", "diff", "find_binary"]
+__all__ = ["Error", "Option", "Report", "Rows", "Scope", "Table", "Verdict", "assert_same", "diff", "find_binary"]

@@ -35,6 +35,10 @@ def arguments(name: str, value: Option) -> Iterator[str]:
     flag = "--" + name.replace("_", "-")
     if value is True:
         yield flag
+    elif isinstance(value, Mapping) and name == "expect":
+        # Unlike a column's ways to normalize, its expected changes are one to an option.
+        for key, steps in value.items():
+            yield from (f"{flag}={key}={step}" for step in (steps if isinstance(steps, list | tuple) else [steps]))
     elif isinstance(value, Mapping):
         yield from (f"{flag}={key}={spell(item)}" for key, item in value.items())
     elif isinstance(value, Sequence | set | frozenset) and not isinstance(value, str):

@@ -29,6 +29,16 @@ class Rows:
     tolerated: int
 
 
+@dataclass(frozen=True)
+class Scope:
+    """What the verdict does not cover. It is `exact` if the three lists are empty."""
+
+    exact: bool
+    columns_left_out: list[str]
+    filters: list[str]
+    rules: list[str]
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     """One run's result. It prints as the terminal report, and shows as the HTML page in a notebook."""
@@ -51,6 +61,10 @@ class Report:
     @property
     def rows(self) -> Rows:
         return Rows(**{field.name: self.data["rows"][field.name] for field in fields(Rows)})
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(**{field.name: self.data["scope"][field.name] for field in fields(Scope)})
 
     @property
     def changed_columns(self) -> dict[str, int]:

@@ -12,7 +12,7 @@ pub struct Finding<'a> {
     /// What follows the count: `values are 1h late, all with channel = pos`.
     pub sentence: String,
     pub examples: &'a [Example],
-    /// What hints add to the sentence: that most of the cells, though not all, moved alike.
+    /// What hints add to the sentence: that most of the cells moved alike, or what an option accepts.
     pub remarks: Vec<&'a str>,
     /// The options that accept these changes.
     pub options: Vec<&'a str>,
@@ -39,16 +39,22 @@ impl<'a> Findings<'a> {
                 let own: Vec<_> = hints.extract_if(.., explains).collect();
                 let varied = difference.is_some_and(|d| !d.constant && d.factor.is_none())
                     && matches!(cause, Cause::Other | Cause::Scaled | Cause::TimeShift);
+                // No cause is named for a recoding or a factor such as 1.19, but a hint has found it.
+                let is_explained = cause == Cause::Other && own.iter().any(|hint| hint.option.is_some());
+                let happened = match is_explained {
+                    true => "values changed, nearly all in one way".into(),
+                    false => words::happened(cause, cells, difference),
+                };
                 let finding = Finding {
                     column: name,
                     cause,
                     cells,
-                    sentence: words::happened(cause, cells, difference) + &shared,
+                    sentence: happened + &shared,
                     examples: column.examples.get(&cause).map_or(&[], Vec::as_slice),
-                    remarks: own.iter().filter(|_| varied).map(|hint| hint.text.as_str()).collect(),
+                    remarks: own.iter().filter(|_| varied || is_explained).map(|hint| hint.text.as_str()).collect(),
                     options: own.iter().filter_map(|hint| hint.option.as_deref()).collect(),
                 };
-                if cause == Cause::Other { &mut unexplained } else { &mut patterns }.push(finding);
+                if cause == Cause::Other && !is_explained { &mut unexplained } else { &mut patterns }.push(finding);
             }
         }
         unexplained.sort_by_key(|finding| finding.cells);

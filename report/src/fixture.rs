@@ -52,6 +52,11 @@ pub fn with_text(text: &str) -> Report {
         "notes": [{"level": "note", "code": text, "side": "source", "text": text}],
     });
     report.as_object_mut().unwrap().extend(filled.as_object().unwrap().clone());
+    if text != "item" {
+        let tables = json!({"source": text, "target": null});
+        report["scope"] =
+            json!({"exact": false, "columns_left_out": [text], "filters": [text], "rules": [text], "tables": tables});
+    }
     report["keys"]["columns"] = json!(["id"]);
     report["provenance"]["command"] = json!(text);
     report["provenance"]["inputs"] = json!({"source": input, "target": input});

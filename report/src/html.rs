@@ -76,6 +76,9 @@ impl Page<'_> {
     /// The verdict's class and its sentence.
     fn headline(&self) -> (&'static str, &'static str) {
         match self.report.verdict {
+            Verdict::Same if !self.report.scope.covers_all() => {
+                ("same", "The tables are the same in what was compared")
+            }
             Verdict::Same => ("same", "The tables are the same"),
             Verdict::Different => ("different", "The tables are different"),
             Verdict::WithinThreshold => ("within", "The tables differ, within the allowed threshold"),
@@ -102,6 +105,10 @@ impl Page<'_> {
 
     fn rows_of(&self, side: &Side) -> u64 {
         if *side == Side::Source { self.report.rows.source } else { self.report.rows.target }
+    }
+
+    fn input(&self, side: &Side) -> String {
+        words::input(self.report, *side)
     }
 
     fn paired(&self) -> u64 {

@@ -12,11 +12,17 @@ pub mod terminal;
 mod visible;
 mod words;
 
+use shardiff_common::Side;
 use shardiff_common::report::Report;
 
-/// The verdict and the counts, on one line.
+/// The verdict, the counts and the scope, on one line.
 pub fn summary(report: &Report) -> String {
-    format!("{}: {}", words::verdict(report.verdict), words::outcome(report))
+    let mut line = format!("{}: {}", words::verdict(report.verdict), words::outcome(report));
+    for side in Side::BOTH {
+        line.extend(report.scope.tables[side].iter().map(|table| format!("; {side} table: {}", words::name(table))));
+    }
+    line.extend(words::scope(&report.scope).iter().map(|(label, text)| format!("; {label}: {text}")));
+    line
 }
 
 #[cfg(test)]

@@ -1,13 +1,19 @@
 //! The sentences that the terminal and the page share. Users' text in them is already visible.
 
 use crate::visible;
-use shardiff_common::report::{Cause, Difference, Key, Keys, Note, Report, Schema, SchemaColumn, Shared, Verdict};
+use shardiff_common::Side;
+use shardiff_common::report::{
+    Cause, Difference, Key, Keys, Note, Report, Schema, SchemaColumn, Scope, Shared, Verdict,
+};
 use std::collections::{HashMap, HashSet};
 
 pub use shardiff_common::report::grouped as number;
 
 /// Columns that a name or a key's value may take in a sentence.
 const NAME_ROOM: usize = 64;
+
+/// Characters of an option that are shown. The JSON report has all of it.
+const OPTION_ROOM: usize = 400;
 
 pub fn name(text: &str) -> String {
     visible::plain(Some(text), NAME_ROOM)
@@ -49,6 +55,11 @@ pub fn outcome(report: &Report) -> String {
         0 => String::new(),
         n => format!(" ({} within tolerance)", number(n)),
     };
+    let within = match (report.scope.covers_all(), report.columns.is_empty() && !report.keys.columns.is_empty()) {
+        (_, true) => ", on the key alone",
+        (false, false) => ", within a limited scope",
+        (true, false) => "",
+    };
     let differing = format!(
         "{} changed, {} missing, {} extra",
         count(rows.changed, "row"),
@@ -58,11 +69,35 @@ pub fn outcome(report: &Report) -> String {
     match (report.complete, rows.changed + rows.missing + rows.extra, rows.matched) {
         (false, 0, _) => format!("{schemas}stopped early"),
         (false, ..) => format!("{schemas}stopped early, at least {differing}"),
-        (true, 0, 0) => format!("{schemas}neither table has rows"),
-        (true, 0, 1) => format!("{schemas}the one row matches{tolerated}"),
-        (true, 0, n) => format!("{schemas}all {} rows match{tolerated}", number(n)),
+        (true, 0, 0) if report.scope.filters.is_empty() => format!("{schemas}neither table has rows"),
+        (true, 0, 0) => format!("{schemas}no row passes the filters, so nothing was compared"),
+        (true, 0, 1) => format!("{schemas}the one row matches{tolerated}{within}"),
+        (true, 0, n) => format!("{schemas}all {} rows match{tolerated}{within}", number(n)),
         (true, _, n) => format!("{schemas}{differing}, {} match{tolerated}", number(n)),
     }
+}
+
+/// What the verdict does not cover, in up to three parts, each with its label.
+pub fn scope(scope: &Scope) -> Vec<(&'static str, String)> {
+    let options = |all: &[String]| {
+        let shown = all.iter().map(|option| match option.char_indices().nth(OPTION_ROOM) {
+            Some((end, _)) => visible::prose(&option[..end]) + "…",
+            None => visible::prose(option),
+        });
+        shown.collect::<Vec<_>>().join(" ")
+    };
+    let parts = [
+        ("left out", names(&scope.columns_left_out)),
+        ("filters", options(&scope.filters)),
+        ("rules", options(&scope.rules)),
+    ];
+    parts.into_iter().filter(|(_, text)| !text.is_empty()).collect()
+}
+
+/// Where a side is, and which of its tables.
+pub fn input(report: &Report, side: Side) -> String {
+    let location = visible::prose(&report.provenance.inputs[side].location);
+    report.scope.tables[side].iter().fold(location, |location, table| format!("{location}, table {}", name(table)))
 }
 
 /// How the rows were paired, and on how many columns.

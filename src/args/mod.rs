@@ -7,7 +7,7 @@ mod units;
 mod usage;
 
 pub use cluster::{Coordinator, Worker};
-pub use record::without_secrets;
+pub use record::{without_masked, without_secrets};
 
 use crate::{Status, console};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
@@ -128,6 +128,15 @@ pub struct Diff {
     /// Compare only the rows that pass this SQL condition
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true, help_heading = "What to compare")]
     filter: Vec<String>,
+    /// A further condition for the source's rows
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true, help_heading = "What to compare")]
+    source_where: Vec<String>,
+    /// A further condition for the target's rows
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true, help_heading = "What to compare")]
+    target_where: Vec<String>,
+    /// Exit 2 if a table has fewer rows than this, after the conditions
+    #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = "What to compare")]
+    min_rows: Option<u64>,
 
     /// Allow numbers to differ by X, or times by X with a unit, such as 1ms
     #[arg(long, value_name = "[COL=]X", allow_negative_numbers = true, help_heading = "What counts as the same")]
@@ -138,6 +147,9 @@ pub struct Diff {
     /// First apply trim, lower, collapse-spaces, empty-as-null, nan-as-null, round:N or unordered
     #[arg(long, value_name = "[COL=]OP,OP", help_heading = "What counts as the same")]
     normalize: Vec<String>,
+    /// What the move was meant to do: times:X, round:N, cut:N, float32, float64, shift:+1h, round:UNIT, cut:UNIT or recode:JSON
+    #[arg(long, value_name = "COL=OP", help_heading = "What counts as the same")]
+    expect: Vec<String>,
     /// Exit 0 if no more rows than this differ
     #[arg(long, value_name = "N|P%", allow_hyphen_values = true, help_heading = "What counts as the same")]
     max_diffs: Option<Allowance>,
@@ -259,10 +271,13 @@ impl Diff {
             tolerances: self.tolerance.clone(),
             rel_tolerances: self.rel_tolerance.clone(),
             normalize: self.normalize.clone(),
+            expect: self.expect.clone(),
             masks: self.mask.clone(),
             filters: self.filter.clone(),
+            side_filters: Sides { source: self.source_where.clone(), target: self.target_where.clone() },
+            min_rows: self.min_rows.unwrap_or(0),
             unique_key: self.unique_key,
-            max_diffs: self.max_diffs.clone().unwrap_or_default(),
+            max_diffs: self.max_diffs.clone(),
             fail_fast: self.fail_fast,
             samples: self.samples.unwrap_or(10).min(MAX_SAMPLES),
             manifest: self.manifest.is_some(),

@@ -1,6 +1,7 @@
 //! The command line as the provenance keeps it.
 
 use shardiff_common::report::MASK;
+use shardiff_coordinator::Mask;
 use shardiff_storage::{is_secret, redact};
 
 fn location(word: &str) -> String {
@@ -28,6 +29,18 @@ pub fn without_secrets(words: impl IntoIterator<Item = String>) -> Vec<String> {
             Some((option, value)) if option.starts_with("--") => format!("{option}={}", location(value)),
             _ => location(&word),
         }
+    };
+    words.into_iter().map(clean).collect()
+}
+
+/// The arguments, less the values that they give for masked columns.
+pub fn without_masked(words: impl IntoIterator<Item = String>, mask: &Mask) -> Vec<String> {
+    let mut before = String::new();
+    let clean = |word: String| {
+        let own = word.strip_prefix("--").and_then(|option| option.split_once('='));
+        let word = own.map_or(word.clone(), |(name, value)| format!("--{name}={}", mask.option(name, value)));
+        let before = std::mem::replace(&mut before, word.clone());
+        mask.option(before.strip_prefix("--").unwrap_or_default(), &word)
     };
     words.into_iter().map(clean).collect()
 }

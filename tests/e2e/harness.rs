@@ -4,9 +4,19 @@ use arrow_array::{ArrayRef, RecordBatch};
 use parquet::arrow::ArrowWriter;
 use parquet::file::properties::WriterProperties;
 use serde_json::Value;
+use shardiff_common::{Class, Error};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use tempfile::TempDir;
+
+/// What a crash prints. The binary hides a panic's own text, so these are the errors that it makes of one, and then the
+/// runtime's last words.
+static CRASHES: LazyLock<Vec<String>> = LazyLock::new(|| {
+    let caught = |class| Error::catch::<()>(class, || std::panic::resume_unwind(Box::new(()))).unwrap_err().to_string();
+    let aborts = ["overflowed its stack", "memory allocation of", "panicked"].map(String::from);
+    [Class::Internal, Class::BadInput].map(caught).into_iter().chain(aborts).collect()
+});
 
 pub struct Sandbox(TempDir);
 
@@ -54,6 +64,19 @@ impl Sandbox {
         self.command(args).output().unwrap().into()
     }
 
+    /// Like [`Sandbox::diff`], but a shell parts the arguments.
+    pub fn pasted(&self, args: &str) -> Ran {
+        let line = format!("\"$0\" diff {args} --json -");
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", &line, env!("CARGO_BIN_EXE_shardiff")])
+            .current_dir(self.0.path())
+            .env("TMPDIR", self.path("tmp"))
+            .output()
+            .unwrap()
+            .into()
+    }
+
     /// `shardiff diff ARGS --json -`, with the arguments parted at spaces.
     pub fn diff(&self, args: &str) -> Ran {
         self.run(&[&["diff"], &args.split_whitespace().collect::<Vec<_>>()[..], &["--json", "-"]].concat())
@@ -63,7 +86,8 @@ impl Sandbox {
 impl From<std::process::Output> for Ran {
     fn from(output: std::process::Output) -> Self {
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert!(!stderr.contains("panicked"), "{stderr}");
+        let crashes = CRASHES.iter().find(|words| stderr.contains(*words) || stdout.contains(*words));
+        assert!(crashes.is_none(), "the binary crashed: {stderr}");
         Self { status: output.status.code(), stdout, stderr }
     }
 }
@@ -95,4 +119,12 @@ pub fn counts(report: &Value) -> [u64; 4] {
 pub fn note<'a>(report: &'a Value, code: &str) -> &'a Value {
     let notes = report["notes"].as_array().unwrap();
     notes.iter().find(|note| note["code"] == code).unwrap_or_else(|| panic!("no `{code}` among {notes:?}"))
+}
+
+#[test]
+#[should_panic(expected = "the binary crashed")]
+fn a_panic_in_the_binary_fails_its_test() {
+    let error = Error::catch::<()>(Class::BadInput, || panic!("out of bounds")).unwrap_err().at("a.parquet");
+    let stderr = shardiff_report::terminal::error(&error, Default::default()).into_bytes();
+    let _ = Ran::from(std::process::Output { status: Default::default(), stdout: Vec::new(), stderr });
 }

@@ -1,4 +1,4 @@
-//! Each pattern, planted in a large shuffled table, gets its hint, and the hint's option takes the pattern away.
+//! Each pattern, planted in a large shuffled table, gets its hint, and a hint's option takes the pattern away.
 
 use crate::harness::{Sandbox, counts};
 use fastrand::Rng;
@@ -65,21 +65,29 @@ fn follow(sandbox: &Sandbox, args: &str, says: &str) -> (Value, Value) {
     let report = sandbox.diff(&format!("source target {args}")).report();
     let [hint] = &report["hints"].as_array().unwrap()[..] else { panic!("{}", report["hints"]) };
     assert!(hint["text"].as_str().unwrap().contains(says), "{hint}");
-    let line = format!("\"$0\" diff source target {args} --json - {}", hint["option"].as_str().unwrap());
-    let mut shell = std::process::Command::new("sh");
-    let pasted =
-        shell.args(["-c", &line, env!("CARGO_BIN_EXE_shardiff")]).current_dir(sandbox.path("")).output().unwrap();
-    (report, crate::harness::Ran::from(pasted).report())
+    let pasted = sandbox.pasted(&format!("source target {args} {}", hint["option"].as_str().unwrap())).report();
+    (report, pasted)
+}
+
+/// Returns the report, whose one hint has no option.
+#[track_caller]
+fn only_told(sandbox: &Sandbox, says: &str) -> Value {
+    let report = sandbox.diff("source target -k id").report();
+    let [hint] = &report["hints"].as_array().unwrap()[..] else { panic!("{}", report["hints"]) };
+    assert!(hint["text"].as_str().unwrap().contains(says) && hint["option"].is_null(), "{hint}");
+    report
+}
+
+#[test]
+fn a_change_to_some_numbers_is_told_and_not_accepted() {
+    only_told(&some(|order| order.price += 0.37), "0.37 higher");
+    only_told(&some(|order| order.price *= 1.19), "1.19 times");
+    only_told(&some(|order| order.price = order.price.round()), "lost decimals");
 }
 
 #[test]
 fn each_pattern_has_an_option_that_accepts_it() {
     let planted = [
-        (some(|order| order.price += 0.37), "0.37 higher"),
-        (some(|order| order.price *= 100.0), "100 times"),
-        (some(|order| order.price *= 1.19), "1.19 times"),
-        (some(|order| order.price = order.price.round()), "lost decimals"),
-        (some(|order| order.price = f64::from(order.price as f32)), "32-bit"),
         (some(|order| order.note = order.note.take().or(Some(String::new()))), "NULL on one side"),
         (some(|order| order.note = order.note.take().map(|note| note + " ")), "white space"),
         (some(|order| order.note = order.note.take().map(|note| note.to_uppercase())), "letter case"),
@@ -126,12 +134,11 @@ fn text_that_needs_a_type_gets_one() {
 #[test]
 fn a_shift_is_traced_to_the_value_that_its_rows_share() {
     let sandbox = plant(HEADER, |order| vec![Order { hour: order.hour + u32::from(order.channel == "pos"), ..order }]);
-    let (before, after) = follow(&sandbox, "-k id", "1h later");
+    let before = only_told(&sandbox, "1h later");
     assert_eq!(
         before["columns"]["at"]["shared"]["time_shift"],
         json!({"column": "channel", "value": "pos", "estimate": true})
     );
-    assert_eq!(after["verdict"], "same");
     for hidden in ["--mask channel", "--samples 0"] {
         assert!(!sandbox.diff(&format!("source target -k id {hidden}")).stdout.contains("\"pos\""));
     }
@@ -141,12 +148,11 @@ fn a_shift_is_traced_to_the_value_that_its_rows_share() {
 fn a_partition_that_is_missing_or_loaded_twice_is_named_and_counted() {
     let rows = ROWS / DAYS;
     let sandbox = plant(HEADER, |order| if order.day == 14 { vec![] } else { vec![order] });
-    let (before, after) = follow(&sandbox, "-k id", "`dt=2026-03-14` is missing");
+    let before = only_told(&sandbox, "`dt=2026-03-14` is missing");
     assert_eq!(
         before["locations"],
         json!([{"side": "source", "path": "dt=2026-03-14", "rows": rows, "differing": rows}])
     );
-    assert_eq!(after["verdict"], "same");
     for hidden in ["--mask dt", "--samples 0"] {
         let mut report = sandbox.diff(&format!("source target -k id --ignore at {hidden}")).report();
         assert_eq!(report["locations"][0]["path"].take(), "dt=***");

@@ -1,5 +1,6 @@
 //! Tests of the binary, in one program because linking is slow.
 
+mod expect;
 mod harness;
 mod hints;
 mod model;
@@ -7,4 +8,5 @@ mod notes;
 mod parquet;
 mod process;
 mod protocol;
+mod scope;
 mod text;

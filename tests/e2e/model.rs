@@ -19,6 +19,62 @@ enum Pairing {
     Position,
 }
 
+/// SQL, and whether a row passes it.
+type Condition = (&'static str, fn(&Row) -> bool);
+
+const CONDITIONS: [Condition; 5] = [
+    ("c BETWEEN 1.5 AND 700", |row| row[4].is_some_and(|c| (1..700).contains(&c))),
+    ("a NOT IN (0, 7, 8, 9, 500)", |row| row[2].is_some_and(|a| ![0, 7, 8, 9, 500].contains(&a))),
+    ("NOT (e > 300 OR region = 's1')", |row| row[6].is_some_and(|e| e <= 300) && row[1] == Some(0)),
+    ("id >= 2 OR id IS NULL", |row| row[0].is_none_or(|id| id >= 2)),
+    ("b IN ('s1', 's2', 's3', 's4') OR a < 400", |row| {
+        matches!(row[3], Some(1..=4)) || row[2].is_some_and(|a| a < 400)
+    }),
+];
+
+/// The options that change the answer.
+#[derive(Default)]
+struct Rules {
+    /// For the source, the target and both.
+    conditions: [Option<Condition>; 3],
+    /// For every number, with a tenth of the source's value on top in `a`.
+    tolerance: Option<u32>,
+    /// What the move multiplied `e` by.
+    factor: Option<u32>,
+}
+
+impl Rules {
+    fn random(random: &mut Rng, pairing: Pairing) -> Self {
+        Self {
+            conditions: [6, 6, 3].map(|odds| (random.u8(..odds) == 0).then(|| CONDITIONS[random.usize(..5)])),
+            tolerance: (pairing != Pairing::Keyless && random.bool()).then(|| [0, 1, 200][random.usize(..3)]),
+            factor: (random.u8(..3) == 0).then_some(3),
+        }
+    }
+
+    fn args(&self) -> String {
+        let conditions = ["source-where", "target-where", "where"].into_iter().zip(self.conditions);
+        let conditions = conditions.filter_map(|(option, condition)| Some(format!("--{option} \"{}\"", condition?.0)));
+        let tolerance = self.tolerance.map(|amount| format!("--tolerance {amount} --rel-tolerance a=0.1"));
+        let expect = self.factor.map(|factor| format!("--expect e=times:{factor}"));
+        conditions.chain(tolerance).chain(expect).collect::<Vec<_>>().join(" ")
+    }
+
+    fn passes(&self, side: usize, row: &Row) -> bool {
+        [self.conditions[side], self.conditions[2]].iter().flatten().all(|(_, passes)| passes(row))
+    }
+
+    fn moved(&self, mut row: Row) -> Row {
+        row[6] = row[6].map(|e| e * self.factor.unwrap_or(1));
+        row
+    }
+
+    fn tolerates(&self, column: usize, source: Option<u32>, target: Option<u32>) -> bool {
+        let (Some(source), Some(target), Some(amount)) = (source, target, self.tolerance) else { return false };
+        !is_string(column) && source.abs_diff(target) * 10 <= amount * 10 + if column == 2 { source } else { 0 }
+    }
+}
+
 fn is_string(column: usize) -> bool {
     column % 2 == 1
 }
@@ -74,7 +130,7 @@ fn write(sandbox: &Sandbox, random: &mut Rng, folder: &str, rows: &[Row]) {
 }
 
 /// `often` is the percentage of rows that are edited.
-fn tables(random: &mut Rng, rows: usize, often: u32, pairing: Pairing) -> [Vec<Row>; 2] {
+fn tables(random: &mut Rng, rows: usize, often: u32, pairing: Pairing, rules: &Rules) -> [Vec<Row>; 2] {
     let ids = [3, rows / 2 + 1, rows * 1000 + 1][random.usize(..5).min(2)] as u32;
     let values = [2, 1000][random.usize(..2)];
     let row = |random: &mut Rng| -> Row {
@@ -83,7 +139,7 @@ fn tables(random: &mut Rng, rows: usize, often: u32, pairing: Pairing) -> [Vec<R
     let source: Vec<_> = (0..rows).map(|_| row(random)).collect();
     let usual = random.usize(2..8);
     let mut target = Vec::new();
-    for mut copy in source.iter().copied() {
+    for mut copy in source.iter().map(|row| rules.moved(*row)) {
         // Most edits are in one column, and a few elsewhere, which the first round of comparing must not miss.
         for (column, cell) in copy.iter_mut().enumerate().skip(2) {
             if random.u32(..if column == usual { 100 } else { 20_000 }) < often {
@@ -100,8 +156,11 @@ fn tables(random: &mut Rng, rows: usize, often: u32, pairing: Pairing) -> [Vec<R
     [source, target]
 }
 
-/// The contract's Rows section, said as plainly as it can be.
-fn model(tables: &[Vec<Row>; 2], pairing: Pairing) -> Value {
+/// The rules for rows, said as plainly as they can be.
+fn model(tables: &[Vec<Row>; 2], pairing: Pairing, rules: &Rules) -> Value {
+    let passing = |side: usize| tables[side].iter().copied().filter(|row| rules.passes(side, row)).collect::<Vec<_>>();
+    let written = [0, 1].map(passing);
+    let tables = [written[0].iter().map(|row| rules.moved(*row)).collect(), written[1].clone()];
     let keys = if pairing == Pairing::Key { 2 } else { 0 };
     let mut groups: BTreeMap<Vec<Option<u32>>, [Vec<usize>; 2]> = BTreeMap::new();
     for (side, rows) in tables.iter().enumerate() {
@@ -133,6 +192,11 @@ fn model(tables: &[Vec<Row>; 2], pairing: Pairing) -> Value {
         }
         (0..2).for_each(|side| lone[side].extend(left[side].concat()));
     }
+    let differs = |(source, target): (usize, usize), column: usize| {
+        let (source, target) = (tables[0][source][column], tables[1][target][column]);
+        source != target && !rules.tolerates(column, source, target)
+    };
+    let tolerated = changed.extract_if(.., |pair| !(keys..8).any(|column| differs(*pair, column))).count();
     changed.sort();
     lone.iter_mut().for_each(|rows| rows.sort());
 
@@ -140,22 +204,21 @@ fn model(tables: &[Vec<Row>; 2], pairing: Pairing) -> Value {
         Pairing::Position => json!({"row": (at + 1).to_string()}),
         _ => (0..keys).map(|column| (COLUMNS[column], shown(column, tables[side][at][column]))).collect(),
     };
-    let differs =
-        |(source, target): (usize, usize), column: usize| tables[0][source][column] != tables[1][target][column];
     let changed_samples = changed.iter().take(10).map(|&(source, target)| {
-        let cell = |column| json!({"source": shown(column, tables[0][source][column]), "target": shown(column, tables[1][target][column])});
+        let cell = |column| json!({"source": shown(column, written[0][source][column]), "target": shown(column, tables[1][target][column])});
         let cells: Value = (keys..8).filter(|&column| differs((source, target), column)).map(|column| (COLUMNS[column], cell(column))).collect();
         json!({"key": key(0, source), "cells": cells})
     });
     let lone_samples = |side: usize| -> Value {
         let cell = |at: usize, column| {
-            (COLUMNS[column], json!({["source", "target"][side]: shown(column, tables[side][at][column])}))
+            (COLUMNS[column], json!({["source", "target"][side]: shown(column, written[side][at][column])}))
         };
         lone[side].iter().take(10).map(|&at| json!({"key": key(side, at), "cells": Value::from_iter((keys..8).map(|column| cell(at, column)))})).collect()
     };
     let per_side = |count: &dyn Fn(usize) -> usize| json!({"source": count(0), "target": count(1)});
     json!({
-        "counts": [matched, changed.len(), lone[0].len(), lone[1].len()],
+        "counts": [matched + tolerated, changed.len(), lone[0].len(), lone[1].len()],
+        "tolerated": tolerated,
         "cells": Value::from_iter((keys..8).map(|column| changed.iter().filter(|&&pair| differs(pair, column)).count())),
         "duplicated": per_side(&|side| groups.values().filter(|group| keys > 0 && group[side].len() > 1).count()),
         "null": per_side(&|side| tables[side].iter().filter(|row| row[..keys].contains(&None)).count()),
@@ -165,7 +228,8 @@ fn model(tables: &[Vec<Row>; 2], pairing: Pairing) -> Value {
 
 fn check(seed: u64, rows: usize, often: u32, pairing: Pairing, settings: &[&str]) {
     let (random, sandbox) = (&mut Rng::with_seed(seed), Sandbox::new());
-    let tables = tables(random, rows, often, pairing);
+    let rules = if rows < 10_000 && random.u8(..4) > 0 { Rules::random(random, pairing) } else { Rules::default() };
+    let tables = tables(random, rows, often, pairing, &rules);
     write(&sandbox, random, "source", &tables[0]);
     write(&sandbox, random, "target", &tables[1]);
     let paired = match pairing {
@@ -173,17 +237,18 @@ fn check(seed: u64, rows: usize, often: u32, pairing: Pairing, settings: &[&str]
         Pairing::Keyless => "",
         Pairing::Position => "--by-position",
     };
-    let args = format!("source target {paired} {}", settings.join(" "));
-    let report = sandbox.diff(&args).report();
+    let args = format!("source target {paired} {} {}", settings.join(" "), rules.args());
+    let report = sandbox.pasted(&args).report();
     let compared = COLUMNS.iter().filter_map(|name| report["columns"].get(name));
     let found = json!({
         "counts": counts(&report),
+        "tolerated": report["rows"]["tolerated"],
         "cells": Value::from_iter(compared.map(|column| column["changed"].clone())),
         "duplicated": report["keys"]["duplicated"],
         "null": report["keys"]["null"],
         "samples": (["changed", "missing", "extra"].map(|status| &report["samples"][status])),
     });
-    assert_eq!(found, model(&tables, pairing), "seed {seed}: {args}");
+    assert_eq!(found, model(&tables, pairing, &rules), "seed {seed}: {args}");
     assert_eq!(report["verdict"] == "same", counts(&report)[1..] == [0; 3], "seed {seed}");
 }
 

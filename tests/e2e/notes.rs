@@ -56,8 +56,9 @@ fn each_note_is_given_and_none_changes_the_verdict() {
             "{args}"
         );
     }
-    for args in ["spelled.csv spelled.csv", "int.parquet int.parquet"] {
-        assert_eq!(sandbox.diff(&format!("{args} -k id")).report()["notes"], json!([]), "{args}");
+    for name in ["spelled.csv", "int.parquet"] {
+        sandbox.write(&format!("copy-{name}"), std::fs::read(sandbox.path(name)).unwrap());
+        assert_eq!(sandbox.diff(&format!("{name} copy-{name} -k id")).report()["notes"], json!([]), "{name}");
     }
     assert!(!sandbox.diff("int.parquet double.parquet").stderr.contains("narrower"));
 }

@@ -279,9 +279,9 @@ def test_a_table_s_files_are_not_taken_for_the_table_unawares(place, diff, tmp_p
     for kind, paths in within.items():
         for path in paths:
             done = diff(path, path, env=env)
-            assert warnings(done) == ["loose_files"] * 2, path
+            assert warnings(done) == ["loose_files", "loose_files", "same_input"], path
             assert f"{kind} table" in done.stderr
-    assert warnings(diff("loose/data/a=1", "loose/**/*.parquet", "--ignore", "a")) == []
+    assert warnings(diff("loose/data/a=1", "loose/**/*.parquet", "--ignore", "a")) == ["same_input"]
 
 
 def test_a_folder_of_two_formats(holds, tmp_path):

@@ -69,6 +69,13 @@ def test_paths_and_every_shape_of_option(tmp_path, monkeypatch):
     assert (tmp_path / "rows.parquet").exists()
 
 
+def test_expected_changes_and_the_scope():
+    before = pa.table({"id": [1, 2], "price": [1.239, 5.0], "batch": [1, 1]})
+    after = pa.table({"id": [1, 2], "price": [123, 500]})
+    report = shardiff.assert_same(before, after, "id", ignore="batch", expect={"price": ["cut:2", "times:100"]})
+    assert report.scope == shardiff.Scope(False, ["batch"], [], ["--expect price=cut:2", "--expect price=times:100"])
+
+
 def test_assert_same_fails_with_the_terminal_report():
     with pytest.raises(AssertionError, match=r"(?s)the tables differ.*price.*2\.001"):
         shardiff.assert_same(BEFORE, AFTER, key="id")

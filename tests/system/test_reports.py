@@ -101,6 +101,30 @@ def test_reports_of_every_type_follow_the_schema(diff, shardiff, typed):
     VALIDATOR.validate(report)
 
 
+def fields(value, path=()):
+    """Each scalar in a report, by its path."""
+    if isinstance(value, dict | list):
+        entries = value.items() if isinstance(value, dict) else enumerate(value)
+        return {place: leaf for key, item in entries for place, leaf in fields(item, (*path, key)).items()}
+    return {path: value}
+
+
+def test_what_the_first_release_wrote_is_still_written(diff, tmp_path):
+    """The kept files are from the README's first command. They are never written again."""
+    kept = ROOT / "tests/format-1"
+    old = json.loads((kept / "report.json").read_text())
+    VALIDATOR.validate(old)
+    new = fields(diff(*EXAMPLE, "-k", "order_id", "--manifest", tmp_path / "m.parquet").report)
+    for path, value in fields(old).items():
+        if path[0] in ("verdict", "complete", "format_version", "rows", "keys", "columns", "schema", "samples"):
+            assert new[path] == value, path
+        elif path[0] in ("provenance", "metrics") and not any(isinstance(step, int) for step in path):
+            assert type(new[path]) is type(value), path
+    old_rows, new_rows = (pq.read_table(file) for file in (kept / "manifest.parquet", tmp_path / "m.parquet"))
+    assert new_rows.schema == old_rows.schema
+    assert sorted(new_rows.to_pylist(), key=str) == sorted(old_rows.to_pylist(), key=str)
+
+
 def test_the_schema_refuses_a_damaged_report(diff):
     Draft202012Validator.check_schema(SCHEMA)
     report = diff(*EXAMPLE, "-k", "order_id").report

@@ -52,7 +52,8 @@ impl Context {
             Some(embedded) => embedded.access[side].fork(),
             None => open(Role::Side(side), &job.tables[side].storage),
         });
-        let filters = Sides::try_new(|side| job.filter.as_ref().map(|spec| Filter::new(spec, side)).transpose())?;
+        let filters =
+            Sides::try_new(|side| job.filters[side].as_ref().map(|spec| Filter::new(spec, side)).transpose())?;
         Ok(Self {
             number,
             columns: job.prepare()?,

@@ -3,11 +3,13 @@
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, ListArray, RecordBatch, StructArray, UInt32Array};
 use arrow_buffer::{Buffer, OffsetBuffer};
-use arrow_ipc::reader::StreamDecoder;
+use arrow_ipc::reader::read_record_batch;
 use arrow_ipc::writer::{IpcWriteOptions, StreamWriter};
 use arrow_schema::{DataType, Field, Schema};
 use bytes::Bytes;
+use flatbuffers::VerifierOptions;
 use shardiff_common::{Error, Result};
+use shardiff_values::limits;
 use std::sync::Arc;
 
 pub fn concat(pieces: &[ArrayRef]) -> Result<ArrayRef> {
@@ -75,7 +77,20 @@ pub fn encode(columns: &[ArrayRef], out: &mut Vec<u8>) -> Result<()> {
     Ok(StreamWriter::try_new_with_options(out, batch.schema_ref(), options)?.write(&batch)?)
 }
 
+/// Arrow's stream reader would refuse a schema of more than 60 levels.
 pub fn decode(bytes: Bytes) -> Result<Vec<ArrayRef>> {
-    let batch = StreamDecoder::new().decode(&mut Buffer::from(bytes))?;
-    Ok(batch.ok_or_else(|| Error::internal("a staged batch is empty"))?.columns().to_vec())
+    let (bytes, damaged) = (Buffer::from(bytes), || Error::internal("a staged batch is damaged"));
+    // A map is two of Arrow's levels.
+    let options = VerifierOptions { max_depth: 2 * limits::DEPTH + 16, max_tables: usize::MAX, ..Default::default() };
+    // A message is a marker, its length in four bytes, and itself. Returns it and where it ends.
+    let message = |at: usize| {
+        let end = at + 8 + u32::from_le_bytes(*bytes.get(at + 4..)?.first_chunk()?) as usize;
+        Some((arrow_ipc::root_as_message_with_opts(&options, bytes.get(at + 8..end)?).ok()?, end))
+    };
+    let (schema, end) = message(0).ok_or_else(damaged)?;
+    let (rows, end) = message(end).ok_or_else(damaged)?;
+    let schema = Arc::new(arrow_ipc::convert::try_fb_to_schema(schema.header_as_schema().ok_or_else(damaged)?)?);
+    let header = rows.header_as_record_batch().ok_or_else(damaged)?;
+    let batch = read_record_batch(&bytes.slice(end), header, schema, &Default::default(), None, &rows.version())?;
+    Ok(batch.columns().to_vec())
 }

@@ -14,7 +14,9 @@ use shardiff_common::memory::slot;
 use shardiff_common::report::{Cause, PathChange};
 use shardiff_common::split::{Position, split_of};
 use shardiff_common::staged::{Lane, Piece, Want};
-use shardiff_common::tally::{self, CauseTally, ChangedCell, ChangedRow, ColumnTally, DRAWN, First, Tally, draw};
+use shardiff_common::tally::{
+    self, CELL_BYTES, CauseTally, ChangedCell, ChangedRow, ColumnTally, DRAWN, DrawnCells, First, Tally, draw,
+};
 use shardiff_common::task::{Outcome, Reread, sample_bytes};
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_values::rule::Change;
@@ -71,8 +73,8 @@ struct Comparer<'a> {
     attempt: &'a Attempt<'a>,
     task: &'a Reread,
     tally: Tally,
-    /// For each of the round's columns: its tolerated cells, and a tally for each cause that it has shown.
-    columns: Vec<(u64, Vec<(Cause, CauseTally)>)>,
+    /// For each of the round's columns: its tally, but for the causes that it has shown, which follow.
+    columns: Vec<(ColumnTally, Vec<(Cause, CauseTally)>)>,
     changed_in_split: Sides<Vec<u64>>,
     again: Sides<Wants<'a>>,
     manifest: Manifest<'a>,
@@ -81,11 +83,16 @@ struct Comparer<'a> {
 
 impl<'a> Comparer<'a> {
     fn new(attempt: &'a Attempt, task: &'a Reread) -> Result<Self> {
+        let column = |&number: &usize| {
+            let job = attempt.job;
+            let drawn = if job.shows(number) { DrawnCells::new(job.columns.len()) } else { DrawnCells::default() };
+            (ColumnTally { drawn, ..ColumnTally::default() }, Vec::new())
+        };
         Ok(Self {
             attempt,
             task,
             tally: Tally::default(),
-            columns: vec![Default::default(); task.columns.len()],
+            columns: task.columns.iter().map(column).collect(),
             changed_in_split: Sides::new(|side| vec![0; attempt.job.tables[side].splits as usize]),
             again: Sides::try_new(|side| Wants::new(attempt, Lane::Wants(side, task.round + 1), &task.groups[side]))?,
             manifest: Manifest::new(attempt),
@@ -152,7 +159,7 @@ impl<'a> Comparer<'a> {
 
     /// Tallies the differing cells of the round's `nth` column, and leaves in `rows` those that count as changed.
     fn explain(&mut self, pairs: &Pairs, nth: usize, rows: &mut Vec<u32>, statuses: &mut [Status]) -> Result<()> {
-        let (attempt, (tolerated, causes)) = (self.attempt, &mut self.columns[nth]);
+        let (attempt, (ColumnTally { tolerated, drawn, .. }, causes)) = (self.attempt, &mut self.columns[nth]);
         let rule = &attempt.context.columns[self.task.columns[nth]].rule;
         rows.retain(|&row| statuses[row as usize] != Status::Unexplained);
         let mut changed = Vec::with_capacity(rows.len());
@@ -170,7 +177,14 @@ impl<'a> Comparer<'a> {
             let (tally, position) = (&mut causes[at].1, pairs.wants.source[row].position);
             tally.cells += 1;
             shift.into_iter().for_each(|shift| tally.shifts.add(shift));
-            tally.drawn.offer(draw(position), position, DRAWN);
+            let lot = draw(position);
+            tally.drawn.offer(lot, position, DRAWN);
+            if drawn.cells.admits(&lot, drawn.limit) {
+                let text = |side| {
+                    sample::text(attempt, side, self.task.columns[nth], &pairs.cells[side][nth], row, CELL_BYTES)
+                };
+                drawn.cells.offer(lot, Sides::try_new(text)?, drawn.limit);
+            }
             let examples = tally::examples(cause, attempt.job.samples);
             if tally.examples.admits(&position, examples) {
                 self.samples.keep(&mut tally.examples, examples, pairs, row, [nth])?;
@@ -182,9 +196,9 @@ impl<'a> Comparer<'a> {
     }
 
     fn finish(mut self) -> Result<Outcome> {
-        for (&number, (tolerated, causes)) in self.task.columns.iter().zip(self.columns) {
-            if tolerated > 0 || !causes.is_empty() {
-                self.tally.columns.insert(number, ColumnTally { tolerated, causes: causes.into_iter().collect() });
+        for (&number, (column, causes)) in self.task.columns.iter().zip(self.columns) {
+            if column.tolerated > 0 || !causes.is_empty() {
+                self.tally.columns.insert(number, ColumnTally { causes: causes.into_iter().collect(), ..column });
             }
         }
         for side in Side::BOTH {

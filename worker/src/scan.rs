@@ -9,7 +9,7 @@ use shardiff_common::job::Pairing;
 use shardiff_common::memory::{scan, slot};
 use shardiff_common::split::{Split, position};
 use shardiff_common::staged::{LOOSE_BITS, Lane, Record};
-use shardiff_common::tally::{DRAWN, Tally, draw};
+use shardiff_common::tally::{SURVEYED, Tally, draw};
 use shardiff_common::task::{Assigned, Outcome};
 use shardiff_common::{Error, Result, Side};
 use shardiff_formats::{Places, Request, Sink, Summary};
@@ -109,8 +109,8 @@ impl Slots {
                 table_columns.len() - 1
             })
         };
-        let filtered = attempt.job.filter.iter().flat_map(|filter| &filter.columns);
-        let of_filter_columns: Vec<_> = filtered.map(|column| slot(column.at[side])).collect();
+        let filtered = attempt.job.filters[side].iter().flat_map(|filter| &filter.columns);
+        let of_filter_columns: Vec<_> = filtered.map(|column| slot(column.at)).collect();
         let of_job_columns: Vec<_> = attempt.job.columns.iter().map(|pair| slot(pair.at[side])).collect();
         let mut job_columns = vec![None; table_columns.len()];
         of_job_columns.iter().enumerate().for_each(|(column, &slot)| job_columns[slot] = Some(column));
@@ -199,8 +199,10 @@ impl<F: Fn(&Record) -> usize> Sink for Scanner<'_, F> {
         self.attempt.go_on()?;
         if let (0, Some(filter), Some(any)) = (first, &self.attempt.context.filters[self.side], arrays.first()) {
             let cells: Vec<_> = self.slots.of_filter_columns.iter().map(|&slot| &arrays[slot]).collect();
-            for (row, flags) in self.window.flags[offset..offset + any.len()].iter_mut().enumerate() {
-                *flags |= if filter.passes(&cells, row)? { 0 } else { FILTERED };
+            let selection = filter.select(&cells, any.len())?;
+            self.tally.sides[self.side].unread += selection.unread;
+            for (flags, passes) in self.window.flags[offset..].iter_mut().zip(&selection.passing) {
+                *flags |= if passes { 0 } else { FILTERED };
             }
         }
         for (cells, column) in arrays.iter().zip(&self.slots.job_columns[first..]) {
@@ -235,7 +237,7 @@ impl<F: Fn(&Record) -> usize> Sink for Scanner<'_, F> {
                 position,
             })?;
             if self.side == Side::Source {
-                self.tally.drawn.offer(draw(position), position, DRAWN);
+                self.tally.drawn.offer(draw(position), position, SURVEYED);
             }
             (staged, null_keys) = (staged + 1, null_keys + u64::from(flags & NULL_KEY));
         }

@@ -2,11 +2,13 @@
 //! arrive cannot show in a report.
 
 mod blanks;
+mod cells;
 mod first;
 mod shifts;
 mod weight;
 
 pub use blanks::Blanks;
+pub use cells::{CELL_BYTES, DrawnCells};
 pub use first::First;
 pub use shifts::Shifts;
 pub use weight::{admit_samples, text_weight};
@@ -26,6 +28,8 @@ pub const EXAMPLES: usize = 3;
 pub const UNEXPLAINED_EXAMPLES: usize = 10;
 /// Rows drawn from each cause, and from the whole source, to see what a cause's rows have in common.
 pub const DRAWN: usize = 48;
+/// Source rows drawn to see whether a pattern fits nearly every row. The first [`DRAWN`] of them serve for causes.
+pub const SURVEYED: usize = 512;
 /// Keys that nearly pair, kept to learn how they differ.
 pub const NEAR_KEYS: usize = 16;
 
@@ -53,6 +57,8 @@ pub struct Tally {
     pub first_near_keys: First<Position, Position>,
     /// Source rows drawn evenly, by [`draw`].
     pub drawn: First<u64, Position>,
+    /// The lowest lots of the missing rows.
+    pub drawn_missing: First<u64>,
     pub metrics: Metrics,
 }
 
@@ -70,6 +76,8 @@ pub struct SideTally {
     pub lone: u64,
     pub null_keys: u64,
     pub duplicated_keys: u64,
+    /// Rows that the filter left out because their text does not read.
+    pub unread: u64,
     /// The first lone rows, with their numbers if rows pair by position.
     pub first_lone: First<Position, u64>,
     pub splits: BTreeMap<u32, SplitTally>,
@@ -90,6 +98,7 @@ pub struct SplitTally {
 pub struct ColumnTally {
     pub tolerated: u64,
     pub causes: BTreeMap<Cause, CauseTally>,
+    pub drawn: DrawnCells,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -157,7 +166,8 @@ impl Tally {
         self.first_duplicated.merge(other.first_duplicated, duplicates(samples));
         self.near_keys += other.near_keys;
         self.first_near_keys.merge(other.first_near_keys, NEAR_KEYS);
-        self.drawn.merge(other.drawn, DRAWN);
+        self.drawn.merge(other.drawn, SURVEYED);
+        self.drawn_missing.merge(other.drawn_missing, SURVEYED);
         self.metrics.bytes_read += other.metrics.bytes_read;
         self.metrics.bytes_staged += other.metrics.bytes_staged;
         self.metrics.rows_fetched += other.metrics.rows_fetched;
@@ -182,6 +192,7 @@ impl SideTally {
         self.classified += other.classified;
         self.lone += other.lone;
         self.null_keys += other.null_keys;
+        self.unread += other.unread;
         self.duplicated_keys += other.duplicated_keys;
         self.first_lone.merge(other.first_lone, samples);
         for (number, split) in other.splits {
@@ -216,6 +227,7 @@ impl ColumnTally {
 
     fn merge(&mut self, other: ColumnTally, samples: usize) {
         self.tolerated += other.tolerated;
+        self.drawn.merge(other.drawn);
         for (cause, tally) in other.causes {
             let known = self.causes.entry(cause).or_default();
             known.cells += tally.cells;

@@ -54,6 +54,8 @@ pub enum End {
     Stopped,
     /// `--unique-key` stopped it.
     DuplicatedKey,
+    /// `--min-rows` stopped it.
+    TooFewRows,
     /// The scan met these columns, which the plan lacks.
     Replan(Sides<Vec<String>>),
 }
@@ -117,7 +119,11 @@ impl Pipeline {
             findings,
             end: None,
         };
-        if pipeline.plan.fail_fast && pipeline.plan.schema.different && !pipeline.plan.unique_key {
+        if pipeline.plan.fail_fast
+            && pipeline.plan.schema.different
+            && !pipeline.plan.unique_key
+            && pipeline.plan.min_rows == 0
+        {
             pipeline.end = Some(End::Stopped);
         } else {
             pipeline.enter(Stage::Scan);
@@ -214,6 +220,9 @@ impl Pipeline {
             let tally = &self.findings.tally;
             match self.stage {
                 Stage::Scan if let Some(columns) = self.scans.new_columns() => self.end = Some(End::Replan(columns)),
+                Stage::Scan if tally.sides.any(|side| side.staged < self.plan.min_rows) => {
+                    self.end = Some(End::TooFewRows)
+                }
                 Stage::Scan => self.enter(Stage::Match),
                 Stage::Match => self.enter(Stage::Sample),
                 Stage::Sample if self.plan.unique_key && tally.first_duplicated.keys().next().is_some() => {

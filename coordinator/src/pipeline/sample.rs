@@ -4,7 +4,7 @@ use super::Findings;
 use crate::plan::Plan;
 use shardiff_common::Side;
 use shardiff_common::split::Position;
-use shardiff_common::tally::{CauseTally, EARLY_PAIRS, Tally};
+use shardiff_common::tally::{CauseTally, DRAWN, EARLY_PAIRS, SURVEYED, Tally};
 use std::collections::HashSet;
 
 /// A cause with fewer cells could share a value by chance.
@@ -73,10 +73,18 @@ pub fn context(plan: &Plan, findings: &mut Findings) -> Vec<(Side, Position)> {
     };
     findings.context_columns =
         (0..plan.job.columns.len()).filter(|&column| plan.job.shows(column) && repeats(column)).collect();
+    let in_doubt = crate::patterns::columns_in_doubt(&plan.job, &findings.tally);
     let causes = traceable(&findings.tally);
-    if causes.is_empty() || findings.context_columns.is_empty() {
+    if causes.is_empty() {
+        findings.context_columns.clear();
+    }
+    let rows = if in_doubt.is_empty() { DRAWN } else { SURVEYED };
+    findings.context_columns.extend(in_doubt);
+    findings.context_columns.sort();
+    findings.context_columns.dedup();
+    if findings.context_columns.is_empty() {
         return Vec::new();
     }
-    let drawn = causes.iter().flat_map(|cause| cause.drawn.values()).chain(findings.tally.drawn.values());
+    let drawn = causes.iter().flat_map(|cause| cause.drawn.values()).chain(findings.tally.drawn.values().take(rows));
     drawn.map(|position| (Side::Source, *position)).collect()
 }

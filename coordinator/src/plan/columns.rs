@@ -4,14 +4,13 @@ use crate::options::{Options, SchemaMode};
 use shardiff_common::job::{Pair, Pairing};
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::Description;
-use shardiff_values::filter::{Expr, FilterColumn, FilterSpec};
 use shardiff_values::names;
-use shardiff_values::rule::{Declared, Spec, Step, Tolerance};
+use shardiff_values::rule::{Declared, Expected, Spec, Step, Tolerance};
 use shardiff_values::types::{Field, Kind, Type};
 use shardiff_values::value::time;
 
 pub struct Columns<'a> {
-    options: &'a Options,
+    pub options: &'a Options,
     pub tables: Sides<&'a Description>,
     names: Sides<Vec<&'a str>>,
     /// For each source column, its pair if it has one.
@@ -21,29 +20,20 @@ pub struct Columns<'a> {
     pub pairing: Pairing,
     /// The keys, then the other covered pairs.
     pub compared: Vec<Pair>,
-    /// Both sides' names for the masked columns.
-    pub masked: Vec<String>,
 }
 
 impl<'a> Columns<'a> {
     pub fn pair(options: &'a Options, tables: Sides<&'a Description>) -> Result<Self> {
         let names = tables.map(|table| names::of(&table.columns));
         let (pairs, covered) = (vec![None; names.source.len()], names.as_ref().map(|names| vec![true; names.len()]));
-        let mut columns = Self {
-            options,
-            tables,
-            names,
-            pairs,
-            covered,
-            pairing: Pairing::Keyless,
-            compared: Vec::new(),
-            masked: Vec::new(),
-        };
+        let mut columns =
+            Self { options, tables, names, pairs, covered, pairing: Pairing::Keyless, compared: Vec::new() };
         columns.join()?;
         let keys = columns.keys()?;
         columns.narrow(&keys)?;
         columns.apply_readings()?;
         columns.apply_rules()?;
+        columns.apply_expected()?;
         let others = (0..columns.pairs.len()).filter(|at| columns.covered.source[*at] && !keys.contains(at));
         columns.compared = keys.iter().copied().chain(others).filter_map(|at| columns.pairs[at].clone()).collect();
         Ok(columns)
@@ -103,13 +93,34 @@ impl<'a> Columns<'a> {
     }
 
     /// The pair of a source column that an option needs on both sides.
-    fn on_both(&self, name: &str, option: &str) -> Result<&Pair> {
+    pub fn on_both(&self, name: &str, option: &str) -> Result<&Pair> {
         self.pairs[self.find(Side::Source, name, option)?].as_ref().ok_or_else(|| {
             let error = names::find(name, &self.lone_names(Side::Target), Side::Target).err();
             let error = error.unwrap_or_else(|| Error::input(format!("the target's `{name}` is ambiguous")));
             let nearest = error.hint.as_ref().map_or(String::new(), |nearest| format!("{nearest}; "));
             self.header_hint(error.hint(format!("{nearest}pair a renamed column with --map {name}=NAME"))).at(option)
         })
+    }
+
+    /// A column that an option needs on one side only. One without a partner is paired with itself.
+    pub fn on_side(&self, side: Side, name: &str, option: &str) -> Result<Pair> {
+        if let Ok(pair) = self.on_both(name, option) {
+            return Ok(pair.clone());
+        }
+        let at = self.find(side, name, option)?;
+        if let Some(pair) = self.pairs.iter().flatten().find(|pair| pair.at[side] == at) {
+            return Ok(pair.clone());
+        }
+        let (Field { name, ty }, input) = (self.tables[side].columns[at].clone(), &self.options.inputs[side]);
+        let said = |texts: &'a [String]| {
+            let given = general_first(texts).filter_map(|text| self.assignment(side, text, option).ok());
+            given.filter(|(column, _)| column.is_none_or(|column| column == at)).last().map(|(_, value)| value)
+        };
+        let mut spec = Spec::plain(ty.clone(), ty);
+        spec.readings[side].declared = said(&input.types).map(str::parse).transpose()?;
+        spec.readings[side].zone = said(&input.timezones).map(String::from);
+        spec.readings[side].decimal = input.decimal.or(self.tables[side].decimal);
+        Ok(Pair { name, at: Sides::new(|_| at), spec, masked: false })
     }
 
     fn keys(&mut self) -> Result<Vec<usize>> {
@@ -198,7 +209,9 @@ impl<'a> Columns<'a> {
     /// Rules see a column's one type, so they cannot tell which of its parts had no zone.
     fn check_zones(&self, side: Side) -> Result<()> {
         let table = self.tables[side];
-        let is_read = |pair: &&Pair| self.covered.source[pair.at.source] || !self.options.comparison.filters.is_empty();
+        let comparison = &self.options.comparison;
+        let is_filtered = !comparison.filters.is_empty() || !comparison.side_filters[side].is_empty();
+        let is_read = |pair: &&Pair| self.covered.source[pair.at.source] || is_filtered;
         let moves = |pair: &&Pair| pair.spec.readings[side].zone.as_ref().is_some_and(|zone| zone != "UTC");
         let mut moved = self.pairs.iter().flatten().filter(is_read).filter(moves);
         match moved.find(|pair| table.partly_zoned.contains(&table.columns[pair.at[side]].name)) {
@@ -247,31 +260,27 @@ impl<'a> Columns<'a> {
             }
         }
         for name in self.list(&comparison.masks) {
-            self.masked.push(name.into());
             match self.find(Side::Source, name, "--mask") {
-                Ok(at) => self.pairs[at].iter_mut().for_each(|pair| {
-                    pair.masked = true;
-                    self.masked.push(self.names.target[pair.at.target].into());
-                }),
+                Ok(at) => self.pairs[at].iter_mut().for_each(|pair| pair.masked = true),
                 Err(error) => drop(self.lone_target(name).ok_or(error)?),
             }
         }
         Ok(())
     }
 
-    pub fn filter(&self) -> Result<Option<FilterSpec>> {
-        let mut columns: Vec<FilterColumn> = Vec::new();
-        let mut column = |name: &str| {
-            let Pair { name, at, spec, .. } = self.on_both(name, "--where")?.clone();
-            Ok(columns.iter().position(|known| known.at == at).unwrap_or_else(|| {
-                let spec = Spec { readings: spec.readings, ..Spec::plain(spec.types.source, spec.types.target) };
-                columns.push(FilterColumn { name, at, spec });
-                columns.len() - 1
-            }))
-        };
-        let parts = self.options.comparison.filters.iter().map(|text| Expr::parse(text, &mut column));
-        let parts = parts.collect::<Result<Vec<_>>>()?;
-        Ok((!parts.is_empty()).then_some(FilterSpec { expr: Expr::Join { all: true, parts }, columns }))
+    fn apply_expected(&mut self) -> Result<()> {
+        for text in &self.options.comparison.expect {
+            let (Some(at), op) = self.assignment(Side::Source, text, "--expect")? else {
+                let op = text.split('{').next().unwrap_or_default();
+                return Err(Error::input(format!("--expect {op} is not COL=OP")));
+            };
+            let name = self.on_both(self.names.source[at], "--expect")?.name.clone();
+            let step: Expected = op.parse().map_err(|error: Error| error.at(format_args!("--expect for `{name}`")))?;
+            self.pairs[at].iter_mut().for_each(|pair| pair.spec.expected.push(step.clone()));
+        }
+        self.pairs.iter().flatten().try_for_each(|Pair { name, spec, .. }| {
+            spec.check_expected().map_err(|error| error.at(format_args!("--expect for `{name}`")))
+        })
     }
 
     /// A verdict of "same" must rest on some compared value.
@@ -321,10 +330,6 @@ impl<'a> Columns<'a> {
 
     pub fn partner(&self, source: usize) -> Option<&Pair> {
         self.pairs[source].as_ref()
-    }
-
-    pub fn shared_names(&self) -> Vec<String> {
-        self.pairs.iter().flatten().map(|pair| pair.name.clone()).collect()
     }
 }
 

@@ -47,13 +47,13 @@ impl Evidence {
 
 pub fn settle(tables: &Tables, job: &mut Job, sides: &Sides<SidePlan>, notes: &mut Vec<Note>) -> Result<()> {
     for side in Side::BOTH.into_iter().filter(|&side| !sides[side].live) {
-        let filtered =
-            job.filter.iter().flat_map(|filter| &filter.columns).map(|column| (&column.name, column.at, &column.spec));
+        let filtered = job.filters[side].iter().flat_map(|filter| &filter.columns);
+        let filtered = filtered.map(|column| (&column.name, column.at, &column.spec));
         let mut columns: Vec<(String, usize, Rule)> = Vec::new();
-        for (name, at, spec) in job.columns.iter().map(|pair| (&pair.name, pair.at, &pair.spec)).chain(filtered) {
+        for (name, at, spec) in job.columns.iter().map(|pair| (&pair.name, pair.at[side], &pair.spec)).chain(filtered) {
             let rule = Rule::new(spec.clone())?;
-            if rule.reads_dates(side) && columns.iter().all(|(_, known, _)| *known != at[side]) {
-                columns.push((name.clone(), at[side], rule));
+            if rule.reads_dates(side) && columns.iter().all(|(_, known, _)| *known != at) {
+                columns.push((name.clone(), at, rule));
             }
         }
         if columns.is_empty() {
@@ -85,14 +85,13 @@ pub fn settle(tables: &Tables, job: &mut Job, sides: &Sides<SidePlan>, notes: &m
                     format!("the {side}'s dates in `{name}` are read with the {first} first"),
                 ));
             }
-            let filtered = job
-                .filter
+            let filtered = job.filters[side]
                 .iter_mut()
                 .flat_map(|filter| &mut filter.columns)
                 .map(|column| (column.at, &mut column.spec));
-            let specs = job.columns.iter_mut().map(|pair| (pair.at, &mut pair.spec)).chain(filtered);
+            let specs = job.columns.iter_mut().map(|pair| (pair.at[side], &mut pair.spec)).chain(filtered);
             specs
-                .filter(|(place, _)| place[side] == *at)
+                .filter(|(place, _)| place == at)
                 .for_each(|(_, spec): (_, &mut Spec)| spec.readings[side].date_order = order);
         }
     }

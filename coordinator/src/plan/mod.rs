@@ -2,19 +2,23 @@
 
 mod columns;
 mod dates;
+mod filters;
+mod identity;
 mod peek;
 mod schema;
+mod scope;
 pub(crate) mod sizing;
 mod titles;
 
 pub use schema::some_of;
 pub use sizing::Groups;
 
+use crate::mask::Mask;
 use crate::options::{Allowance, Options, SchemaMode};
 use columns::Columns;
 use serde::{Deserialize, Serialize};
 use shardiff_common::job::{self, Job, Staging};
-use shardiff_common::report::{FORMAT_VERSION, InputRecord, Note, Schema, SchemaReport, Verdict};
+use shardiff_common::report::{FORMAT_VERSION, InputRecord, Note, Schema, SchemaReport, Scope, Verdict};
 use shardiff_common::split::{SPLITS, Split};
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::{Need, Opening, Table};
@@ -34,10 +38,9 @@ pub struct Plan {
     pub notes: Vec<Note>,
     /// Unpaired source and target columns that look like one column.
     pub renames: Vec<Sides<String>>,
-    /// The source's names for the columns that both sides have, compared or not.
-    pub shared: Vec<String>,
-    /// Both sides' names for the masked columns, compared or not.
-    pub masked: Vec<String>,
+    pub scope: Scope,
+    pub mask: Mask,
+    pub min_rows: u64,
     pub unique_key: bool,
     pub max_diffs: Allowance,
     pub fail_fast: bool,
@@ -129,7 +132,7 @@ impl<'a> Tables<'a> {
         let comparison = &self.options.comparison;
         let different = self.columns().and_then(|columns| {
             columns.require_something_to_compare()?;
-            columns.filter()?;
+            filters::filters(&columns)?;
             Ok(schema::check(&columns, comparison.schema, &mut Vec::new()).different)
         });
         different.ok().is_none_or(|different| different && comparison.fail_fast)
@@ -140,7 +143,9 @@ impl<'a> Tables<'a> {
     }
 
     fn notes(&self) -> Vec<Note> {
-        Side::BOTH.iter().flat_map(|&side| self.tables[side].description().notes.clone()).collect()
+        let tables = self.tables.as_ref().map(|table| table.description());
+        let own = Side::BOTH.iter().flat_map(|&side| tables[side].notes.clone());
+        own.chain(identity::check(&self.options.inputs, tables)).collect()
     }
 
     /// The answer of `shardiff schema`.
@@ -162,13 +167,14 @@ impl<'a> Tables<'a> {
         columns.require_something_to_compare()?;
         notes.extend(titles::check(columns.tables)?);
         let schema = schema::check(&columns, comparison.schema, &mut notes);
-        let (renames, shared, filter) = (schema::renames(&columns), columns.shared_names(), columns.filter()?);
-        let (pairing, compared, masked) = (columns.pairing, columns.compared, columns.masked);
+        let (renames, filters, mask) = (schema::renames(&columns), filters::filters(&columns)?, Mask::new(comparison));
+        let scope = scope::scope(&columns, &schema, &mask);
+        let (pairing, compared) = (columns.pairing, columns.compared);
 
         let stored = Side::BOTH.iter().flat_map(|&side| &self.tables[side].description().record.files);
         let stored = stored.map(|file| file.size).sum();
         let layouts = Sides::try_new(|side| {
-            let filter = filter.as_ref().map(|spec| Filter::new(spec, side)).transpose()?;
+            let filter = filters[side].as_ref().map(|spec| Filter::new(spec, side)).transpose()?;
             let needed = compared.iter().map(|pair| pair.at[side]).chain(filter.iter().flat_map(Filter::columns));
             let needed: Vec<_> = std::collections::BTreeSet::from_iter(needed).into_iter().collect();
             let (splits, split_bytes) = sizing::splits(options, stored);
@@ -219,7 +225,7 @@ impl<'a> Tables<'a> {
         let Setting { seed, staging } = setting;
         let (samples, manifest) = (comparison.samples, comparison.manifest);
         let mut job =
-            Job { seed, pairing, columns: compared, filter, tables, buckets, samples, manifest, staging, remote };
+            Job { seed, pairing, columns: compared, filters, tables, buckets, samples, manifest, staging, remote };
         job.prepare()?;
         dates::settle(self, &mut job, &sides, &mut notes)?;
 
@@ -230,7 +236,7 @@ impl<'a> Tables<'a> {
                 "--fail-fast has no effect, because a manifest needs every row",
             ));
         }
-        let (unique_key, max_diffs) = (comparison.unique_key, comparison.max_diffs.clone());
+        let (unique_key, max_diffs) = (comparison.unique_key, comparison.max_diffs.clone().unwrap_or_default());
         let fail_fast = comparison.fail_fast && !manifest;
         Ok(Plan {
             job: Arc::new(job),
@@ -238,8 +244,9 @@ impl<'a> Tables<'a> {
             schema,
             notes,
             renames,
-            shared,
-            masked,
+            scope,
+            mask,
+            min_rows: comparison.min_rows,
             unique_key,
             max_diffs,
             fail_fast,

@@ -19,7 +19,10 @@ pub fn check(columns: &Columns, mode: SchemaMode, notes: &mut Vec<Note>) -> Sche
         let target = &columns.tables.target.columns[pair.at.target];
         check.names(&name, &name, &target.name);
         if Side::BOTH.iter().all(|&side| pair.spec.declared(side).is_none()) {
+            let known = check.schema.retyped.len();
             check.types(&name, &field.ty, &target.ty);
+            let other_kinds = check.schema.retyped[known..].iter().filter(|retyped| !retyped.compatible);
+            check.recoded.extend(other_kinds.filter(|_| pair.spec.is_recoded()).map(|retyped| retyped.column.clone()));
         }
         let target_name = Some(target.name.clone()).filter(|other| *other != name);
         check.schema.columns.push(SchemaColumn { name, target_name, source, target: Some(target.ty.to_string()) });
@@ -42,6 +45,7 @@ struct Check {
     narrowed: Vec<String>,
     untyped: Vec<String>,
     relaid: Vec<String>,
+    recoded: Vec<String>,
 }
 
 /// The first few names, in backticks.
@@ -109,7 +113,10 @@ impl Check {
     fn judge(mut self, mode: SchemaMode, notes: &mut Vec<Note>) -> Schema {
         let retyped = |compatible| {
             let retyped = self.schema.retyped.iter().filter(|retyped| retyped.compatible == compatible);
-            retyped.map(|retyped| retyped.column.clone()).collect::<Vec<_>>()
+            retyped
+                .map(|retyped| retyped.column.clone())
+                .filter(|column| !self.recoded.contains(column))
+                .collect::<Vec<_>>()
         };
         let (same_kind, other_kind) = (retyped(true), retyped(false));
         let common = mode == SchemaMode::Common;
@@ -136,6 +143,7 @@ impl Check {
                 None,
                 "of another type in the target, and compared by value",
             ),
+            (&self.recoded, true, "recoded", None, "of another kind in the target, and recoded by --expect"),
             (&self.relaid, true, "other_layout", None, "of one type in two layouts"),
             (&self.untyped, true, "untyped", None, "text on one side, read as the other side's type"),
             (&self.loosely_named, true, "paired_loosely", None, "paired by ignoring case and outer spaces"),

@@ -94,7 +94,7 @@ impl Tables {
             seed: replanned.into(),
             pairing: self.pairing,
             columns: (0..COLUMNS).map(column).collect(),
-            filter: None,
+            filters: Sides::default(),
             tables: splits.map(|splits| Table { splits: splits.len() as u32, ..Table::default() }),
             buckets,
             samples: 10,
@@ -106,15 +106,16 @@ impl Tables {
             let (splits, record) = std::mem::take(&mut found[side]);
             SidePlan { splits, groups: groups[side].clone(), promised: None, live: false, record }
         });
-        let (schema, notes, renames, shared, masked) = Default::default();
+        let (schema, notes, renames, scope, mask) = Default::default();
         Arc::new(Plan {
             job: Arc::new(job),
             sides,
             schema,
             notes,
             renames,
-            shared,
-            masked,
+            scope,
+            mask,
+            min_rows: 0,
             unique_key: false,
             max_diffs: Allowance::Rows(3),
             fail_fast: self.fail_fast,

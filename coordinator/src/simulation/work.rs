@@ -10,7 +10,7 @@ use shardiff_common::memory::{matching, scan};
 use shardiff_common::report::Cause;
 use shardiff_common::split::{Extent, Position, Start, position, split_of};
 use shardiff_common::staged::{self, Chunk, Lane, Piece, Record, Want, group_of};
-use shardiff_common::tally::{DRAWN, EARLY_PAIRS, draw};
+use shardiff_common::tally::{DRAWN, EARLY_PAIRS, SURVEYED, draw};
 use shardiff_common::task::{Assigned, AttemptId, Groups, Match, Outcome, Reread, Sample, Shard, Shown, Task};
 use shardiff_common::{Side, Sides};
 use shardiff_values::hash::mix;
@@ -143,7 +143,7 @@ impl Attempt<'_> {
         }
         if side == Side::Source {
             let row = position(first.number, 0);
-            self.outcome.tally.drawn.offer(draw(row), row, DRAWN);
+            self.outcome.tally.drawn.offer(draw(row), row, SURVEYED);
         }
         let capacity = (scan::RECORDS.of(self.work.memory as usize) / 2).min(512 << 20) as u64 / Record::BYTES;
         let (mut left, buckets) = (self.outcome.tally.sides[side].staged, u64::from(self.job.buckets));

@@ -5,12 +5,11 @@ use crate::pipeline::Findings;
 use indexmap::IndexMap;
 use shardiff_common::job::Job;
 use shardiff_common::report::{Column, Difference, Example, Shared};
-use shardiff_common::tally::{CauseTally, First, Shifts};
+use shardiff_common::tally::{CauseTally, DRAWN, First, Shifts};
 use shardiff_values::rule::TIME_UNITS;
 use shardiff_values::value::Decimal;
 
-/// Fewer equal shifts than this may be chance.
-pub const LEAST_PATTERN: u64 = 3;
+pub use crate::patterns::LEAST_PATTERN;
 
 pub fn columns(job: &Job, findings: &Findings) -> IndexMap<String, Column> {
     let column = |number: usize| {
@@ -100,7 +99,7 @@ pub fn amount(by: f64, time: bool) -> String {
 /// The value of another column that nearly all of a cause's drawn rows have, and that other rows mostly lack.
 fn shared(job: &Job, findings: &Findings, own: usize, tally: &CauseTally) -> Option<Shared> {
     let rows = |drawn: &First<u64, u64>| {
-        drawn.values().map(|position| findings.context.get(position)).collect::<Option<Vec<_>>>()
+        drawn.values().take(DRAWN).map(|position| findings.context.get(position)).collect::<Option<Vec<_>>>()
     };
     let (affected, all) = (rows(&tally.drawn)?, rows(&findings.tally.drawn)?);
     let affected_share = tally.cells as f64 / findings.tally.sides.source.staged as f64;

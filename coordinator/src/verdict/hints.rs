@@ -1,16 +1,15 @@
-//! Patterns in the differences, each with the option that accepts it, if one does. No hint changes a verdict.
+//! Patterns in the differences, each with the option that accepts it and nothing else, if one does.
+//! No hint changes a verdict.
 
 use super::causes::{LEAST_PATTERN, amount, are_times, is_a_factor, number, tidy};
 use super::count;
 use super::locations::Places;
-use crate::mask::decode;
 use crate::pipeline::Findings;
 use crate::plan::Plan;
 use shardiff_common::Side;
 use shardiff_common::job::Pair;
 use shardiff_common::report::{Cause, Hint, grouped};
 use shardiff_common::tally::{CauseTally, ColumnTally};
-use shardiff_values::names;
 use shardiff_values::rule::{lower, trim};
 
 /// For each side.
@@ -45,19 +44,36 @@ pub fn hints(plan: &Plan, findings: &Findings, places: Option<&Places>, likely_k
     hints.extend(near_keys(plan, findings));
     hints.extend(super::spellings::hints(&plan.job, findings));
     for side in Side::BOTH {
-        hints.extend(places.into_iter().flat_map(|places| whole_places(plan, places, side)).take(PLACES));
+        hints.extend(places.into_iter().flat_map(|places| whole_places(places, side)).take(PLACES));
     }
     for (&number, column) in &findings.tally.columns {
-        for (&cause, tally) in &column.causes {
-            let found = pattern(&plan.job.columns[number], plan.job.shows(number), column, cause, tally);
-            hints.extend(found.map(|hint| Hint {
-                column: Some(plan.job.columns[number].name.clone()),
-                cause: Some(cause),
-                ..hint
-            }));
-        }
+        let pair = &plan.job.columns[number];
+        let has_option = hints.iter().any(|hint| hint.column.as_ref() == Some(&pair.name) && hint.option.is_some());
+        // A run that stopped early has not counted the cells that a pattern must fit.
+        let exact = places.filter(|_| !has_option).and_then(|_| exact_change(plan, findings, number));
+        let others =
+            column.causes.iter().filter(|(cause, _)| exact.as_ref().is_none_or(|exact| exact.cause != Some(**cause)));
+        hints.extend(others.filter_map(|(&cause, tally)| {
+            let found = of_cause(pair, plan.job.shows(number), column, cause, tally)?;
+            Some(Hint { column: Some(pair.name.clone()), cause: Some(cause), ..found })
+        }));
+        hints.extend(exact);
     }
     hints
+}
+
+/// The one change that nearly all of a column went through. It is shown beside the column's largest cause.
+fn exact_change(plan: &Plan, findings: &Findings, number: usize) -> Option<Hint> {
+    let at = findings.context_columns.iter().position(|column| *column == number);
+    let found =
+        crate::patterns::find(&plan.job, &findings.tally, number, |row| findings.context.get(row)?.cells.get(at?))?;
+    let (name, causes) = (&plan.job.columns[number].name, &findings.tally.columns[&number].causes);
+    Some(Hint {
+        text: format!("The values in `{name}` {}.", found.what),
+        option: option(&found.option.0, &found.option.1),
+        column: Some(name.clone()),
+        cause: causes.iter().max_by_key(|(_, tally)| tally.cells).map(|(cause, _)| *cause),
+    })
 }
 
 fn near_keys(plan: &Plan, findings: &Findings) -> Option<Hint> {
@@ -108,7 +124,7 @@ fn near_keys(plan: &Plan, findings: &Findings) -> Option<Hint> {
 }
 
 /// Partitions or files that the other side wholly lacks, or that were loaded twice.
-fn whole_places<'a>(plan: &'a Plan, places: &'a Places, side: Side) -> impl Iterator<Item = Hint> + 'a {
+fn whole_places<'a>(places: &'a Places, side: Side) -> impl Iterator<Item = Hint> + 'a {
     let some_pair = places.counts[side].values().any(|counts| counts.lone < counts.rows);
     places.counts[side].iter().filter(move |(_, counts)| counts.lone >= LEAST_PATTERN && some_pair).filter_map(
         move |(path, counts)| {
@@ -131,10 +147,7 @@ fn whole_places<'a>(plan: &'a Plan, places: &'a Places, side: Side) -> impl Iter
                     Side::Source => format!("`{shown}` is missing from the target: none of its {rows} arrived."),
                     Side::Target => format!("`{shown}` is only in the target: the source has none of its {rows}."),
                 };
-                Some(hint(
-                    text,
-                    outside(plan, path).filter(|_| shown == **path).and_then(|filter| option("where", &filter)),
-                ))
+                Some(hint(text, None))
             } else {
                 None
             }
@@ -142,68 +155,39 @@ fn whole_places<'a>(plan: &'a Plan, places: &'a Places, side: Side) -> impl Iter
     )
 }
 
-/// A filter that passes every row but a partition folder's.
-fn outside(plan: &Plan, folder: &str) -> Option<String> {
-    let shared: Vec<_> = plan.shared.iter().map(String::as_str).collect();
-    let tests = folder.split('/').map(|part| {
-        let (name, value) = part.split_once('=')?;
-        let name = format!("\"{}\"", shared[names::position(&decode(name), &shared)?].replace('"', "\"\""));
-        Some(match value {
-            "__HIVE_DEFAULT_PARTITION__" => format!("{name} IS NOT NULL"),
-            _ => format!("{name} <> '{}' OR {name} IS NULL", decode(value).replace('\'', "''")),
-        })
-    });
-    Some(tests.collect::<Option<Vec<_>>>()?.join(" OR "))
-}
-
-/// What one cause in one column suggests, if it is too large a part of the column's changes to be chance.
-fn pattern(pair: &Pair, shown: bool, column: &ColumnTally, cause: Cause, tally: &CauseTally) -> Option<Hint> {
+/// What one cause in one column suggests, if it is too large a part of the column's changes to be chance. Numbers and
+/// times get no option here: only [`crate::patterns`] knows whether nearly every row changed alike.
+fn of_cause(pair: &Pair, shown: bool, column: &ColumnTally, cause: Cause, tally: &CauseTally) -> Option<Hint> {
     let name = &pair.name;
     let stands_out = |cells: u64| cells >= LEAST_PATTERN && cells * 3 >= column.changed();
     let values = |cells| format!("{} in `{name}`", count(cells, "value", "values"));
-    let for_column = |which: &str, value: &str| option(which, &format!("{name}={value}"));
+    let normalize = |step: &str| option("normalize", &format!("{name}={step}"));
     let plain = |what: &str, option| Some(hint(format!("{} {what}.", values(tally.cells)), option));
-    // Rounding to a float may have left the largest shift a little short.
-    let within = |by: f64, time| {
-        for_column("tolerance", &amount(if by.abs() < 1e15 { by } else { by * (1.0 + 1e-12) }, time)).filter(|_| shown)
-    };
-    let time = are_times(&tally.shifts);
     match cause {
         _ if !stands_out(tally.cells) => None,
         Cause::NullToEmpty | Cause::EmptyToNull => {
-            plain("are NULL on one side and empty on the other", for_column("normalize", "empty-as-null"))
+            // The option accepts both directions, so it would hide a few cells that went the other way.
+            let both = [Cause::NullToEmpty, Cause::EmptyToNull].map(|cause| column.causes.get(&cause));
+            let is_safe = both.iter().flatten().all(|tally| stands_out(tally.cells));
+            plain("are NULL on one side and empty on the other", normalize("empty-as-null").filter(|_| is_safe))
         }
-        Cause::Whitespace => plain("differ only in outer white space", for_column("normalize", "trim")),
-        Cause::LetterCase => plain("differ only in letter case", for_column("normalize", "lower")),
-        Cause::Float32 => plain("went through a 32-bit float", for_column("rel-tolerance", "2e-7")),
-        Cause::Rounded => plain("lost decimals", within(round_up(tally.shifts.by.largest()), false)),
-        Cause::TimePrecision => plain("lost precision", within(round_up(tally.shifts.by.largest()), true)),
+        Cause::Whitespace => plain("differ only in outer white space", normalize("trim")),
+        Cause::LetterCase => plain("differ only in letter case", normalize("lower")),
+        Cause::Float32 => plain("went through a 32-bit float", None),
+        Cause::Rounded => plain("lost decimals", None),
+        Cause::TimePrecision => plain("lost precision", None),
         Cause::TimeShift | Cause::Scaled | Cause::Other if shown => {
-            let (time, most) = (time?, |(_, cells): &(f64, u64)| stands_out(*cells) && *cells * 2 > tally.cells);
+            let time = are_times(&tally.shifts)?;
+            let most = |(_, cells): &(f64, u64)| stands_out(*cells) && *cells * 2 > tally.cells;
             if let Some((by, cells)) = tally.shifts.by.commonest().filter(most) {
                 let way = [["higher", "lower"], ["later", "earlier"]][usize::from(time)][usize::from(by < 0.0)];
-                let zone = if cause == Cause::TimeShift {
-                    " That looks like a time zone: see --source-timezone and --target-timezone."
-                } else {
-                    ""
-                };
-                let text = format!("{} are {} {way} in the target.{zone}", values(cells), amount(tidy(by, time), time));
-                // Noise above the tidy amount must pass too.
-                let allowed = if by == tidy(by, time) { by } else { tidy(by * (1.0 + 1e-6), time) };
-                return Some(hint(text, within(allowed, time)));
+                let text = format!("{} are {} {way} in the target.", values(cells), amount(tidy(by, time), time));
+                return Some(hint(text, None));
             }
             let (ratio, cells) =
                 tally.shifts.ratio.commonest().filter(most).filter(|(ratio, _)| is_a_factor(*ratio))?;
-            let text = format!("{} are {} times the source's.", values(cells), number(tidy(ratio, false)));
-            Some(hint(text, for_column("rel-tolerance", &number(tidy((ratio - 1.0).abs() * (1.0 + 1e-4), false)))))
+            Some(hint(format!("{} are {} times the source's.", values(cells), number(tidy(ratio, false))), None))
         }
         _ => None,
     }
-}
-
-/// The least of 1, 5, 10, 50 and so on, at any scale, that is as large.
-fn round_up(value: f64) -> f64 {
-    let power = value.abs().log10().floor() as i32;
-    let steps = [1, 5, 10, 50].map(|digits| format!("{digits}e{power}").parse().unwrap_or(value));
-    steps.into_iter().find(|step| *step >= value.abs()).unwrap_or(value)
 }

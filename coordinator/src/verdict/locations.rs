@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 const LISTED: usize = 20;
 
 pub struct Places<'a> {
-    mask: Mask<'a>,
+    mask: &'a Mask,
     pub counts: Sides<BTreeMap<&'a str, SplitTally>>,
 }
 
@@ -24,7 +24,7 @@ impl<'a> Places<'a> {
             }
             counts
         });
-        Self { mask: Mask::new(plan.job.samples, &plan.masked), counts }
+        Self { mask: &plan.mask, counts }
     }
 
     /// A location as it may be shown.

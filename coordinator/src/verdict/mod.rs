@@ -9,11 +9,10 @@ mod spellings;
 pub use hints::shell_quote;
 pub use samples::duplicated_key;
 
-use crate::mask::Mask;
 use crate::pipeline::Findings;
 use crate::plan::{Plan, some_of};
 use shardiff_common::job::Pairing;
-use shardiff_common::report::{FORMAT_VERSION, Keys, Metrics, Note, Provenance, Report, Rows, Verdict};
+use shardiff_common::report::{FORMAT_VERSION, Keys, Metrics, Note, Provenance, Report, Rows, Scope, Verdict};
 use shardiff_common::tally::Tally;
 use shardiff_common::{Error, Result, Side};
 
@@ -61,6 +60,7 @@ pub fn report(plan: &Plan, findings: &Findings, complete: bool, likely_key: Opti
         verdict,
         complete,
         rows,
+        scope: Scope { exact: plan.scope.covers_all(), ..plan.scope.clone() },
         keys,
         columns: causes::columns(job, findings),
         schema: plan.schema.clone(),
@@ -71,6 +71,19 @@ pub fn report(plan: &Plan, findings: &Findings, complete: bool, likely_key: Opti
         provenance,
         metrics: metrics(tally),
     })
+}
+
+/// The error of `--min-rows`.
+pub fn too_few_rows(plan: &Plan, tally: &Tally) -> Error {
+    let short = Side::BOTH.into_iter().filter(|&side| tally.sides[side].staged < plan.min_rows).map(|side| {
+        let (location, rows) = (&plan.sides[side].record.location, count(tally.sides[side].staged, "row", "rows"));
+        format!(
+            "the {side}, {location}, has {rows}{}",
+            if plan.job.filters[side].is_some() { " after --where" } else { "" }
+        )
+    });
+    Error::input(format!("{}, fewer than --min-rows {}", short.collect::<Vec<_>>().join(" and "), plan.min_rows))
+        .hint("check that the export or the load has finished, and that the path and the filters are right")
 }
 
 /// Each scan checked its own splits against their metadata. This checks that no task was lost or counted twice.
@@ -110,15 +123,26 @@ pub fn metrics(tally: &Tally) -> Metrics {
 }
 
 fn notes(plan: &Plan, tally: &Tally, complete: bool) -> Vec<Note> {
-    let mask = Mask::new(plan.job.samples, &plan.masked);
     let mut notes: Vec<_> =
-        plan.notes.iter().map(|note| Note { text: mask.sentence(&note.text), ..note.clone() }).collect();
+        plan.notes.iter().map(|note| Note { text: plan.mask.sentence(&note.text), ..note.clone() }).collect();
     for side in Side::BOTH {
         let (duplicated, null) = (tally.sides[side].duplicated_keys, tally.sides[side].null_keys);
         if duplicated > 0 {
             let text =
                 format!("the {side} has {} more than once", count(duplicated, "key that occurs", "keys that occur"));
             notes.push(Note::warning("duplicated_keys", side, text));
+        }
+        if tally.sides[side].unread > 0 {
+            let filtered = plan.job.filters[side].iter().flat_map(|filter| &filter.columns);
+            let text = format!(
+                "--where left out {} of the {side} because text in {} does not read as what it is compared with; \
+                 --type says how to read it, as COL=number does for 007",
+                count(tally.sides[side].unread, "row", "rows"),
+                some_of(
+                    &filtered.filter(|column| column.may_be_text(side)).map(|column| &column.name).collect::<Vec<_>>()
+                ),
+            );
+            notes.push(Note::warning("where_unread", side, text));
         }
         if null > 0 {
             notes.push(Note::warning(
@@ -129,7 +153,7 @@ fn notes(plan: &Plan, tally: &Tally, complete: bool) -> Vec<Note> {
         }
     }
     if complete && tally.sides.all(|side| side.staged == 0) {
-        let text = if plan.job.filter.is_some() {
+        let text = if plan.job.is_filtered() {
             "no row of the source or the target passes --where"
         } else {
             "the source and the target have no rows"
@@ -138,9 +162,12 @@ fn notes(plan: &Plan, tally: &Tally, complete: bool) -> Vec<Note> {
     }
     let respelled =
         |column: &usize| tally.sides.source.spellings.get(column) != tally.sides.target.spellings.get(column);
-    let respelled: Vec<_> = (0..plan.job.columns.len()).filter(respelled).collect();
+    let respelled: Vec<_> = (0..plan.job.columns.len())
+        .filter(|&column| plan.job.columns[column].spec.expected.is_empty())
+        .filter(respelled)
+        .collect();
     // A row that differs or is filtered out changes the sums too, so then they prove nothing.
-    let certain = tally.unequal + tally.sides.source.lone + tally.sides.target.lone == 0 && plan.job.filter.is_none();
+    let certain = tally.unequal + tally.sides.source.lone + tally.sides.target.lone == 0 && !plan.job.is_filtered();
     if !respelled.is_empty() {
         let names: Vec<_> = respelled.iter().map(|&column| &plan.job.columns[column].name).collect();
         let text = format!(

@@ -81,9 +81,12 @@ impl Drawing<'_> {
         for (side, rows) in Side::BOTH.into_iter().zip(rows) {
             let lead = Line::of(Ink::Faint, &format!("  {side}    ")).text(&format!("{rows:>widest$}  "));
             let room = self.screen.width.saturating_sub(lead.width());
-            self.screen.clipped(lead.then(Line::plain(&report.provenance.inputs[side].location).clip_start(room)));
+            self.screen.clipped(lead.then(Line::plain(&words::input(report, side)).clip_start(room)));
         }
         self.screen.clipped(Line::of(Ink::Faint, "  compared  ").text(&words::pairing(report)));
+        for (label, text) in words::scope(&report.scope) {
+            self.screen.wrapped(Line::of(Ink::Caution, &format!("  {label:<10}")), Line::plain(&text), 8);
+        }
     }
 
     fn unexplained(&mut self, all: &[Finding]) {

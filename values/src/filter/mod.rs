@@ -1,20 +1,27 @@
-//! `--where`: which rows pass, and which statistics show that none can.
+//! `--where`: what each test says of a row. `select` puts the tests to batches, and `bounds` to statistics.
 
+mod bounds;
+mod conceal;
+mod list;
 mod parse;
+mod select;
 
+pub use conceal::{conceal_condition, conceal_query};
 pub use parse::{Expr, Literal, Op};
+pub use select::Selection;
 
-use crate::prune::{Bounds, Prune, Pushdown};
 use crate::rule::text::{self, As, Text};
 use crate::rule::{Rule, Spec, order};
 use crate::types::{Kind, Origin, Type};
-use crate::value::{Number, Value};
-use crate::{Error, Result, Side, Sides};
+use crate::value::Value;
+use crate::{Error, Result, Side};
 use arrow_array::ArrayRef;
+use list::List;
 use serde::{Deserialize, Serialize};
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
-/// A parsed filter whose columns have been found on both sides.
+/// One side's parsed filter, whose columns have been found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FilterSpec {
     /// Its columns are places in `columns`.
@@ -25,10 +32,18 @@ pub struct FilterSpec {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FilterColumn {
     pub name: String,
-    /// Its place in each side's table.
-    pub at: Sides<usize>,
+    /// Its place in the side's table.
+    pub at: usize,
+    /// No error may quote what it is compared with.
+    pub masked: bool,
     /// With no normalizing, and not as a key.
     pub spec: Spec,
+}
+
+impl FilterColumn {
+    pub fn may_be_text(&self, side: Side) -> bool {
+        Text::new(&self.spec, side).is_some()
+    }
 }
 
 /// The filter of one side.
@@ -48,23 +63,43 @@ enum Test {
         parts: Vec<Test>,
     },
     IsNull(usize),
-    /// With its text, if it was in quotes.
-    Literal(usize, Op, Value<'static>, Option<String>),
+    Literal {
+        column: usize,
+        op: Op,
+        operand: Operand,
+        /// The literal as a cell of the column, if that compares alike.
+        stored: Option<ArrayRef>,
+    },
+    /// The cell equals one of several literals.
+    List(usize, Box<List>),
     Columns(usize, Op, usize),
 }
 
-/// Which answers some row within a set of bounds may give. SQL's unknown is neither.
-#[derive(Clone, Copy)]
-struct Possible {
-    yes: bool,
-    no: bool,
+/// A literal, read as its column's cells are.
+struct Operand {
+    value: Value<'static>,
+    /// Its text, if it was in quotes.
+    quoted: Option<String>,
 }
 
-const EITHER: Possible = Possible { yes: true, no: true };
+/// What one test says of one row.
+#[derive(Clone, Copy)]
+struct Answer {
+    /// None is SQL's unknown.
+    holds: Option<bool>,
+    /// The answer is that for text which does not read as what it is compared with.
+    unread: bool,
+}
 
-impl From<Option<bool>> for Possible {
-    fn from(answer: Option<bool>) -> Self {
-        Self { yes: answer == Some(true), no: answer == Some(false) }
+impl From<Option<bool>> for Answer {
+    fn from(holds: Option<bool>) -> Self {
+        Self { holds, unread: false }
+    }
+}
+
+impl Answer {
+    fn is_true(self) -> bool {
+        self.holds == Some(true)
     }
 }
 
@@ -89,7 +124,7 @@ fn order_within_kind(a: &Value, b: &Value) -> Option<Ordering> {
 impl Filter {
     pub fn new(spec: &FilterSpec, side: Side) -> Result<Self> {
         let rules = spec.columns.iter().map(|column| Rule::new(column.spec.clone())).collect::<Result<_>>()?;
-        let at = spec.columns.iter().map(|column| column.at[side]).collect();
+        let at = spec.columns.iter().map(|column| column.at).collect();
         let mut filter = Self { side, test: Test::Constant(None), rules, at };
         filter.test = filter.compile(spec, &spec.expr).map_err(|error| error.at("--where"))?;
         Ok(filter)
@@ -99,24 +134,43 @@ impl Filter {
         Ok(match expr {
             Expr::Constant(answer) => Test::Constant(*answer),
             Expr::Not(inner) => Test::Not(Box::new(self.compile(spec, inner)?)),
-            Expr::Join { all, parts } => Test::Join {
-                all: *all,
-                parts: parts.iter().map(|part| self.compile(spec, part)).collect::<Result<_>>()?,
-            },
+            Expr::Join { all, parts } => {
+                let (mut tests, mut equal) = (Vec::new(), BTreeMap::<usize, Vec<_>>::new());
+                for part in parts {
+                    match part {
+                        Expr::Literal(column, Op::Equal, literal) if !all => {
+                            equal.entry(*column).or_default().push(self.operand(spec, *column, literal)?)
+                        }
+                        _ => tests.push(self.compile(spec, part)?),
+                    }
+                }
+                for (column, operands) in equal {
+                    if operands.len() >= list::LEAST {
+                        tests.push(Test::List(column, Box::new(List::new(operands))));
+                    } else {
+                        tests.extend(operands.into_iter().map(|operand| self.comparison(column, Op::Equal, operand)));
+                    }
+                }
+                Test::Join { all: *all, parts: tests }
+            }
             Expr::IsNull(column) => Test::IsNull(*column),
             Expr::Columns(left, op, right) => Test::Columns(*left, *op, *right),
-            Expr::Literal(column, op, literal) => {
-                let value = self.literal(&self.rules[*column], literal).ok_or_else(|| {
-                    let FilterColumn { name, spec, .. } = &spec.columns[*column];
-                    Error::input(format!(
-                        "`{}` cannot be compared with `{name}`, which is {}",
-                        literal.text, spec.types[self.side]
-                    ))
-                    .hint("write numbers bare, and dates and times in quotes, as '2026-03-14' or '2026-03-14 09:30:00'")
-                })?;
-                Test::Literal(*column, *op, value, literal.quoted.then(|| literal.text.clone()))
-            }
+            Expr::Literal(column, op, literal) => self.comparison(*column, *op, self.operand(spec, *column, literal)?),
         })
+    }
+
+    fn comparison(&self, column: usize, op: Op, operand: Operand) -> Test {
+        Test::Literal { column, op, stored: self.as_stored(column, &operand.value), operand }
+    }
+
+    fn operand(&self, spec: &FilterSpec, column: usize, literal: &Literal) -> Result<Operand> {
+        let value = self.literal(&self.rules[column], literal).ok_or_else(|| {
+            let FilterColumn { name, spec, masked, .. } = &spec.columns[column];
+            let shown = if *masked { "a value".into() } else { format!("`{}`", literal.text) };
+            Error::input(format!("{shown} cannot be compared with `{name}`, which is {}", spec.types[self.side]))
+                .hint("write numbers bare, and dates and times in quotes, as '2026-03-14' or '2026-03-14 09:30:00'")
+        })?;
+        Ok(Operand { value, quoted: literal.quoted.then(|| literal.text.clone()) })
     }
 
     /// A literal is read as the cells that it meets are, and so that equal cells of the two sides get one answer.
@@ -140,43 +194,40 @@ impl Filter {
         (!(must_read && matches!(value, Value::String(_)))).then_some(value)
     }
 
-    /// Whether a row passes. `cells` are the filter's columns, in its order.
-    pub fn passes(&self, cells: &[&ArrayRef], row: usize) -> Result<bool> {
-        Ok(self.answer(&self.test, &|column| self.rules[column].stored(self.side, cells[column], row))? == Some(true))
+    /// The answer of a test that has no parts.
+    fn answer<'a>(&'a self, test: &Test, stored: &dyn Fn(usize) -> Result<Value<'a>>) -> Result<Answer> {
+        let cell = |column: usize| {
+            let stored = stored(column)?;
+            let value = self.rules[column].canonical(self.side, stored.clone())?;
+            Ok::<_, Error>((!value.is_null()).then_some((stored, value)))
+        };
+        Ok(match test {
+            Test::IsNull(column) => Some(cell(*column)?.is_none()).into(),
+            Test::Literal { column, op, operand, .. } if let Some((stored, value)) = cell(*column)? => {
+                self.compare(*column, &stored, &value, *op, operand)
+            }
+            Test::List(column, list) if let Some((stored, value)) = cell(*column)? => {
+                self.is_listed(*column, &stored, &value, list)?
+            }
+            Test::Columns(left, op, right) if let Some(((_, left), (_, right))) = cell(*left)?.zip(cell(*right)?) => {
+                let order = order_within_kind(&left, &right);
+                let has_text = [left, right].iter().any(|value| matches!(value, Value::String(_)));
+                Answer { holds: Some(op.holds(order)), unread: order.is_none() && has_text }
+            }
+            _ => None.into(),
+        })
     }
 
-    fn answer<'a>(&'a self, test: &Test, stored: &dyn Fn(usize) -> Result<Value<'a>>) -> Result<Option<bool>> {
-        let cell = |column: usize| self.rules[column].canonical(self.side, stored(column)?);
-        Ok(match test {
-            Test::Constant(answer) => *answer,
-            Test::Not(inner) => self.answer(inner, stored)?.map(|answer| !answer),
-            Test::Join { all, parts } => {
-                let mut answer = Some(*all);
-                for part in parts {
-                    match self.answer(part, stored)? {
-                        Some(decided) if decided != *all => return Ok(Some(decided)),
-                        None => answer = None,
-                        Some(_) => {}
-                    }
-                }
-                answer
-            }
-            Test::IsNull(column) => Some(cell(*column)?.is_null()),
-            Test::Literal(column, op, literal, quoted) => {
-                let value = cell(*column)?;
-                if value.is_null() {
-                    return Ok(None);
-                }
-                Some(op.holds(match order_within_kind(&value, literal) {
-                    None => self.order_of_text(*column, &stored(*column)?, literal, quoted.as_deref()),
-                    order => order,
-                }))
-            }
-            Test::Columns(left, op, right) => {
-                let (left, right) = (cell(*left)?, cell(*right)?);
-                (!left.is_null() && !right.is_null()).then(|| op.holds(order_within_kind(&left, &right)))
-            }
-        })
+    /// `value` is the canonical form of `stored`, and not NULL.
+    fn compare(&self, column: usize, stored: &Value, value: &Value, op: Op, operand: &Operand) -> Answer {
+        let Operand { value: literal, quoted } = operand;
+        let order = order_within_kind(value, literal)
+            .or_else(|| self.order_of_text(column, stored, literal, quoted.as_deref()));
+        // `= '12'` asks for a string, and `north` is plainly another.
+        let as_string =
+            || quoted.is_some() && matches!(op, Op::Equal | Op::NotEqual) && !matches!(literal, Value::Instant { .. });
+        let unread = order.is_none() && self.rules[column].texts[self.side].is_some() && !as_string();
+        Answer { holds: Some(op.holds(order)), unread }
     }
 
     /// Text that comparing leaves untyped takes the literal's kind.
@@ -198,42 +249,6 @@ impl Filter {
         by_value().or_else(|| quoted.filter(|_| is_alike).map(|quoted| (*bare).cmp(quoted.as_bytes())))
     }
 
-    fn possible<'a>(&self, test: &Test, bounds: &dyn Fn(usize) -> Bounds<'a>) -> Possible {
-        let column = match test {
-            Test::Constant(answer) => return (*answer).into(),
-            Test::Columns(..) => return EITHER,
-            Test::Not(inner) => {
-                let Possible { yes, no } = self.possible(inner, bounds);
-                return Possible { yes: no, no: yes };
-            }
-            Test::Join { all, parts } => {
-                let parts: Vec<_> = parts.iter().map(|part| self.possible(part, bounds)).collect();
-                return match all {
-                    true => Possible { yes: parts.iter().all(|part| part.yes), no: parts.iter().any(|part| part.no) },
-                    false => Possible { yes: parts.iter().any(|part| part.yes), no: parts.iter().all(|part| part.no) },
-                };
-            }
-            Test::IsNull(column) | Test::Literal(column, ..) => *column,
-        };
-        let (rule, known) = (&self.rules[column], bounds(self.at[column]));
-        if let Some(constant) = known.constant.or(known.all_null.then_some(Value::Null)) {
-            return self.answer(test, &|_| Ok(constant.clone())).map_or(EITHER, Possible::from);
-        }
-        if !self.keeps_order(column) {
-            return EITHER;
-        }
-        let Test::Literal(_, op, literal, _) = test else { return Possible { yes: !known.no_nulls, no: true } };
-        let end = |end| order_within_kind(&rule.canonical(self.side, end).ok()?, literal);
-        let Some((Some(low), Some(high))) = known.range.map(|(low, high)| (end(low), end(high))) else { return EITHER };
-        let may_be_nan = matches!(rule.spec().types[self.side], Type::Float { .. } | Type::Numeric);
-        let nan = may_be_nan.then(|| order_within_kind(&Value::Number(Number::double(f64::NAN)), literal));
-        let between = [Ordering::Less, Ordering::Equal, Ordering::Greater]
-            .into_iter()
-            .filter(|order| (low..=high).contains(order));
-        let answers: Vec<_> = between.map(Some).chain(nan).map(|order| op.holds(order)).collect();
-        if low > high { EITHER } else { Possible { yes: answers.contains(&true), no: answers.contains(&false) } }
-    }
-
     /// Whether the column's canonical forms are in the order of its stored values, with the same NULLs.
     fn keeps_order(&self, column: usize) -> bool {
         let rule = &self.rules[column];
@@ -241,40 +256,6 @@ impl Filter {
         rule.zones[self.side].is_none()
             && rule.texts[self.side].as_ref().is_none_or(as_stored)
             && rule.spec().types[self.side] != Type::Variant
-    }
-
-    fn push(&self, test: &Test, found: &mut Vec<Pushdown>) {
-        match test {
-            Test::Join { all: true, parts } => parts.iter().for_each(|part| self.push(part, found)),
-            Test::Not(inner) if let Test::IsNull(column) = **inner => {
-                found.push(Pushdown::NotNull { column: self.at[column] })
-            }
-            Test::Literal(column, op, Value::Number(Number::Exact(number)), _)
-                if matches!(self.rules[*column].spec().types[self.side], Type::Int { .. })
-                    && let Some(Ok(number)) = number.whole().map(i64::try_from) =>
-            {
-                let low = matches!(op, Op::Equal | Op::Greater | Op::AtLeast).then_some(number);
-                let high = matches!(op, Op::Equal | Op::Less | Op::AtMost).then_some(number);
-                found.extend(low.or(high).map(|_| Pushdown::Between { column: self.at[*column], low, high }));
-            }
-            _ => {}
-        }
-    }
-}
-
-impl Prune for Filter {
-    fn columns(&self) -> Vec<usize> {
-        self.at.clone()
-    }
-
-    fn may_pass<'a>(&self, bounds: &dyn Fn(usize) -> Bounds<'a>) -> bool {
-        self.possible(&self.test, bounds).yes
-    }
-
-    fn pushdown(&self) -> Vec<Pushdown> {
-        let mut found = Vec::new();
-        self.push(&self.test, &mut found);
-        found
     }
 }
 

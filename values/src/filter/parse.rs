@@ -46,25 +46,22 @@ enum Operand {
 }
 
 struct Reader<'a> {
+    option: &'a str,
     column: &'a mut dyn FnMut(&str) -> Result<usize>,
-}
-
-fn unsupported(what: impl std::fmt::Display) -> Error {
-    Error::input(format!("--where: `{what}` is not supported")).hint(HELP)
 }
 
 const HELP: &str = "use comparisons, IN, BETWEEN, IS NULL, AND, OR and NOT, with 'strings' and \"odd names\" in quotes";
 
 impl Expr {
-    /// `column` finds a name and returns its number.
-    pub fn parse(text: &str, column: &mut dyn FnMut(&str) -> Result<usize>) -> Result<Self> {
+    /// `column` finds a name and returns its number. `option` is the one that gave the text.
+    pub fn parse(text: &str, option: &str, column: &mut dyn FnMut(&str) -> Result<usize>) -> Result<Self> {
         let parsed = Parser::new(&GenericDialect).try_with_sql(text).and_then(|mut parser| {
             let expr = parser.parse_expr()?;
             parser.expect_token(&Token::EOF).map(|_| expr)
         });
         let parsed =
-            parsed.map_err(|error| Error::input(format!("--where `{text}` does not parse: {error}")).hint(HELP));
-        Reader { column }.test(&parsed?)
+            parsed.map_err(|error| Error::input(format!("{option} `{text}` does not parse: {error}")).hint(HELP));
+        Reader { option, column }.test(&parsed?)
     }
 
     fn not_if(self, negated: bool) -> Self {
@@ -73,6 +70,10 @@ impl Expr {
 }
 
 impl Reader<'_> {
+    fn unsupported(&self, what: &ast::Expr) -> Error {
+        Error::input(format!("`{what}` is not supported")).at(self.option).hint(HELP)
+    }
+
     fn test(&mut self, expr: &ast::Expr) -> Result<Expr> {
         use ast::Expr::*;
         Ok(match expr {
@@ -99,13 +100,13 @@ impl Reader<'_> {
                     BinaryOperator::LtEq => Op::AtMost,
                     BinaryOperator::Gt => Op::Greater,
                     BinaryOperator::GtEq => Op::AtLeast,
-                    _ => return Err(unsupported(expr)),
+                    _ => return Err(self.unsupported(expr)),
                 };
                 self.comparison(left, op, right)?
             }
             IsNull(inner) | IsNotNull(inner) => match self.operand(inner)? {
                 Operand::Column(column) => Expr::IsNull(column).not_if(matches!(expr, IsNotNull(_))),
-                _ => return Err(unsupported(expr)),
+                _ => return Err(self.unsupported(expr)),
             },
             In { expr, target: ast::InTarget::List(list), negated, .. } => {
                 let parts = list.iter().map(|item| self.comparison(expr, Op::Equal, item)).collect::<Result<_>>()?;
@@ -122,7 +123,7 @@ impl Reader<'_> {
                 Operand::Literal(Literal { text, quoted: false }) if let Ok(answer) = text.parse() => {
                     Expr::Constant(Some(answer))
                 }
-                _ => return Err(unsupported(expr)),
+                _ => return Err(self.unsupported(expr)),
             },
         })
     }
@@ -141,9 +142,9 @@ impl Reader<'_> {
             (Operand::Column(column), Operand::Literal(literal)) => Expr::Literal(column, op, literal),
             (Operand::Literal(literal), Operand::Column(column)) => Expr::Literal(column, mirrored, literal),
             _ => {
-                return Err(
-                    Error::input(format!("--where: the comparison of {left} with {right} names no column")).hint(HELP)
-                );
+                return Err(Error::input(format!("the comparison of {left} with {right} names no column"))
+                    .at(self.option)
+                    .hint(HELP));
             }
         })
     }
@@ -160,22 +161,22 @@ impl Reader<'_> {
             UnaryOp { op: sign @ (UnaryOperator::Minus | UnaryOperator::Plus), expr: inner } => {
                 match self.operand(inner)? {
                     Operand::Literal(Literal { text, quoted: false }) => bare(format!("{sign}{text}")),
-                    _ => return Err(unsupported(expr)),
+                    _ => return Err(self.unsupported(expr)),
                 }
             }
-            TypedString(typed) => bare(typed.value.clone().into_string().ok_or_else(|| unsupported(expr))?),
+            TypedString(typed) => bare(typed.value.clone().into_string().ok_or_else(|| self.unsupported(expr))?),
             Value(value) => match &value.value {
                 ast::Value::Null => Operand::Null,
                 ast::Value::Boolean(value) => bare(value.to_string()),
                 ast::Value::Number(digits, _) => bare(digits.clone()),
                 ast::Value::SingleQuotedString(text) => Operand::Literal(Literal { text: text.clone(), quoted: true }),
-                _ => return Err(unsupported(expr)),
+                _ => return Err(self.unsupported(expr)),
             },
             // SQL's functions without parentheses, such as `user`, are likelier to be columns here.
             Function(function) if function.args == ast::FunctionArguments::None => {
                 Operand::Column((self.column)(&function.name.to_string())?)
             }
-            _ => return Err(unsupported(expr)),
+            _ => return Err(self.unsupported(expr)),
         })
     }
 }

@@ -1,16 +1,17 @@
 use super::*;
+use crate::prune::{Bounds, Prune};
 use crate::types::Unit;
 use crate::value::build;
 
 fn filter(text: &str, own: &Type, other: &Type) -> Result<Filter> {
-    let expr = Expr::parse(text, &mut |name| crate::names::find(name, &["v"], "source"))?;
-    let column = FilterColumn { name: "v".into(), at: Sides::default(), spec: Spec::plain(own.clone(), other.clone()) };
+    let expr = Expr::parse(text, "--where", &mut |name| crate::names::find(name, &["v"], "source"))?;
+    let column = FilterColumn { name: "v".into(), at: 0, masked: false, spec: Spec::plain(own.clone(), other.clone()) };
     Filter::new(&FilterSpec { expr, columns: vec![column] }, Side::Source)
 }
 
 fn passing(filter: &Filter, ty: &Type, values: &[Value]) -> Vec<usize> {
     let cells = build(ty, values).unwrap();
-    (0..values.len()).filter(|&row| filter.passes(&[&cells], row).unwrap()).collect()
+    filter.select(&[&cells], values.len()).unwrap().passing.set_indices().collect()
 }
 
 #[test]
@@ -75,7 +76,9 @@ fn what_cannot_be_evaluated_is_refused() {
 fn statistics_never_rule_out_a_row_that_passes() {
     let (ty, mut random, mut pruned) = (Type::Float { bits: 64 }, fastrand::Rng::with_seed(5), 0);
     for _ in 0..3000 {
-        let mut test = || match random.usize(..8) {
+        let mut test = || match random.usize(..10) {
+            8 => format!("v IN ({}, 1, 1, 9)", random.u8(..6)),
+            9 => format!("v IN ({}, 0.5, 4, 'NaN')", random.u8(..6)),
             6 => "v IS NULL".to_owned(),
             7 => format!("v NOT BETWEEN {} AND 4", random.u8(..6)),
             op => format!("v {} {}", ["=", "<>", "<", "<=", ">", ">="][op], random.u8(..6)),
@@ -106,4 +109,74 @@ fn statistics_never_rule_out_a_row_that_passes() {
         }
     }
     assert!(pruned > 300, "only {pruned} were ruled out");
+}
+
+/// A list is an index, and a simple comparison a loop of its own. Both must answer as one test of one cell does.
+#[test]
+fn lists_and_loops_agree_with_single_tests() {
+    let texts = ["09", "9", "9.0", "10", "0.1", "x", "true", "NaN", "2026-01-01", "2026-01-01T00:00:00Z", "2026-03"];
+    let numbers = ["9", "10", "-3", "0", "9.5", "0.1", "'9'", "'NaN'", "1e30", "300"];
+    let instants =
+        ["'1970-01-02'", "'1970-01-01 00:00:01'", "'1969-12-31'", "'1970-01-01 00:00:00.0005'", "'infinity'"];
+    let mixed = [&numbers[..], &["'09'", "'x'", "true", "'2026-01-01'", "'2026-03'"]].concat();
+    let floats = |bits| [9.0, 9.5, -0.0, f64::from(0.1f32), f64::NAN].map(|x| Value::float(x, bits)).to_vec();
+    let numeric = vec![
+        (Type::Int { bits: 8, signed: true }, [9, 10, -3, 0].map(Value::int).to_vec()),
+        (Type::Decimal { precision: 9, scale: 2 }, [9, 300, -3].map(Value::int).to_vec()),
+        (Type::Float { bits: 32 }, floats(32)),
+        (Type::Float { bits: 64 }, [floats(64), vec![Value::float(0.1, 64)]].concat()),
+    ];
+    let at = |seconds: i128| Value::Instant { nanos: seconds * 1_000_000_000, utc: true };
+    let timed = vec![
+        (Type::Date, [-1, 0, 1].map(Value::Date).to_vec()),
+        (Type::Timestamp { unit: Unit::Milli, utc: true }, [0, 1, 86_400].map(at).to_vec()),
+    ];
+    let text = |ty| (ty, texts.map(Value::string).to_vec());
+    let untyped = [Type::Text(Origin::Csv), Type::Text(Origin::Folder), Type::String].map(text).to_vec();
+    let with_text = |typed: Vec<_>| [typed, untyped.clone()].concat();
+    let groups = [(with_text(numeric), &numbers[..]), (with_text(timed), &instants), (untyped.clone(), &mixed)];
+    let mut random = fastrand::Rng::with_seed(2);
+    for (columns, literals) in &groups {
+        for ((ty, cells), (other, _)) in columns.iter().flat_map(|a| columns.iter().map(move |b| (a, b))) {
+            let cells = [&cells[..], &[Value::Null]].concat();
+            let one_by_one = |op: &str, literal: &str| {
+                let filter = filter(&format!("v {op} {literal}"), ty, other).unwrap();
+                let holds = |row: &usize| filter.answer(&filter.test, &|_| Ok(cells[*row].clone())).unwrap().is_true();
+                let rows: Vec<_> = (0..cells.len()).filter(holds).collect();
+                assert_eq!(passing(&filter, ty, &cells), rows, "{op} {literal} on {ty} against {other}");
+                rows
+            };
+            for _ in 0..12 {
+                let list: Vec<_> = (0..list::LEAST).map(|_| literals[random.usize(..literals.len())]).collect();
+                one_by_one(["<", "<=", "<>", ">", ">="][random.usize(..5)], list[0]);
+                let equal: Vec<_> = list.iter().flat_map(|literal| one_by_one("=", literal)).collect();
+                let (within, without): (Vec<_>, Vec<_>) = (0..cells.len() - 1).partition(|row| equal.contains(row));
+                for (op, rows) in [("IN", within), ("NOT IN", without)] {
+                    let text = format!("v {op} ({})", list.join(", "));
+                    assert_eq!(passing(&filter(&text, ty, other).unwrap(), ty, &cells), rows, "{text}: {ty}, {other}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_long_list_is_one_test() {
+    let (ty, numbers) =
+        (Type::Int { bits: 64, signed: true }, Vec::from_iter((0..10_000).map(|n| (n * 10).to_string())));
+    let filter = filter(&format!("v IN ({})", numbers.join(",")), &ty, &ty).unwrap();
+    assert!(matches!(&filter.test, Test::Join { parts, .. } if matches!(parts[..], [Test::List(..)])));
+    let may_pass = |low: i64, high: i64| {
+        filter.may_pass(&|_| Bounds { range: Some((Value::int(low), Value::int(high))), ..Bounds::default() })
+    };
+    assert_eq!([may_pass(11, 19), may_pass(11, 20), may_pass(99_991, 100_000)], [false, true, false]);
+    assert_eq!(filter.pushdown(), [crate::prune::Pushdown::Between { column: 0, low: Some(0), high: Some(99_990) }]);
+}
+
+#[test]
+fn only_a_masked_columns_literals_are_concealed() {
+    let shown = |text| conceal_condition(text, &|name| name == "pay");
+    assert_eq!(shown("pay BETWEEN -1 AND 2 AND city = 'O''Hare'"), "pay BETWEEN '***' AND '***' AND city = 'O''Hare'");
+    assert_eq!(shown("id > 3 OR \"pay\" IN (\"a\", true) /* 7 */"), "id > 3 OR \"pay\" IN ('***', '***') '***'");
+    assert_eq!(shown("pay = 'open"), "***");
 }

@@ -111,7 +111,7 @@ impl Rule {
     pub fn add_hashes(&self, side: Side, cells: &dyn Array, seed: &Seed, sums: &mut [u64]) -> Result<u64> {
         assert_eq!(cells.len(), sums.len(), "a reader gave a column of the wrong length");
         let by_value = |row| Ok(seed.value(&self.cell(side, cells, row)?));
-        if !self.spec.steps.is_empty() || self.zones[side].is_some() {
+        if !self.keeps_values() || self.zones[side].is_some() {
             return self.add_by_value(side, cells, seed, sums);
         }
         if let Some(text) = &self.texts[side] {
@@ -178,7 +178,7 @@ impl Rule {
         if !self.compares_strings() {
             return self.add_hashes(side, cells, seed, sums).map(drop);
         }
-        let plain = self.spec.steps.is_empty() && self.texts[side].as_ref().is_some_and(Text::is_plain);
+        let plain = self.keeps_values() && self.texts[side].as_ref().is_some_and(Text::is_plain);
         let tight = |first: u8, last: u8| plain && first.min(last) > b' ';
         let quick = |cell: u128| {
             let tight = tight((cell >> 32) as u8, (cell >> (24 + 8 * view::length(cell))) as u8);
@@ -270,8 +270,7 @@ impl Rule {
                 add_text(seed, cells, sums, quick, by_value)?;
             }
             As::Instant(None) => add_rows(seed, cells, sums, |row| match Moment::parse(cells.value(row)) {
-                Some(Moment::Date(day)) => Ok(seed.instant(i128::from(day) * time::DAY)),
-                Some(Moment::Local(nanos) | Moment::Utc(nanos)) => Ok(seed.instant(nanos)),
+                Some(moment) => Ok(seed.instant(moment.nanos())),
                 None => by_value(row),
             })?,
             _ => return self.add_scalars(side, text, cells, seed, sums),

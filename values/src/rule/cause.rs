@@ -73,7 +73,7 @@ impl Rule {
         let plain_bytes =
             |text: &Option<Text>| text.as_ref().is_some_and(|text| text.is_plain() && !text.empty_is_null);
         match (&self.spec.types.source, &self.spec.types.target) {
-            _ if !self.spec.steps.is_empty() => each_row!(|_| None),
+            _ if !self.keeps_values() => each_row!(|_| None),
             (Type::Float { bits: 64 }, Type::Float { bits: 64 }) => {
                 let Sides { source, target } = cells.map(|cells| cells.as_primitive::<Float64Type>().values());
                 each_row!(|row: usize| evident(source[row], target[row], allowed))
@@ -114,7 +114,7 @@ impl Rule {
         let (cause, shift) = explain(&source, &target);
         let spelled = self.texts.all(|text| text.as_ref().is_some_and(|text| text.read_as == As::Spelled));
         let both_strings = matches!((&source, &target), (Value::String(_), Value::String(_)));
-        if cause == Cause::Other && shift.is_none() && spelled && !both_strings {
+        if cause == Cause::Other && shift.is_none() && spelled && !both_strings && self.expectation.is_none() {
             // Two texts that do not both spell a number, or both an instant, are strings.
             let stored = Sides::try_new(|side| self.stored(side, cells[side], row))?;
             let texts = Sides::new(|side| self.normalized_text(side, &stored[side]));
@@ -124,6 +124,11 @@ impl Rule {
         }
         Ok(Change::Changed(cause, shift))
     }
+}
+
+/// Why two canonical forms differ.
+pub fn cause_of(source: &Value, target: &Value) -> Cause {
+    explain(source, target).0
 }
 
 fn explain(source: &Value, target: &Value) -> (Cause, Option<Shift>) {

@@ -101,6 +101,11 @@ impl Tolerance {
 }
 
 impl Rule {
+    /// Whether two canonical forms are equal, or within the tolerance.
+    pub fn agree(&self, source: &Value, target: &Value) -> bool {
+        self.spec.tolerance.covers(source, target)
+    }
+
     /// The first places inside two canonical forms where they differ. Scalars have none.
     pub fn paths(&self, column: &str, source: &Value, target: &Value) -> Vec<PathChange> {
         let mut found = Vec::new();

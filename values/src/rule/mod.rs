@@ -3,15 +3,16 @@
 
 mod cause;
 mod compare;
+mod expected;
 mod spec;
 #[cfg(test)]
 mod tests;
 pub(crate) mod text;
 
-pub use cause::Cause;
-pub use cause::{Change, Shift};
+pub use cause::{Cause, Change, Shift, cause_of};
 pub use compare::PathChange;
 pub use compare::order;
+pub use expected::Expected;
 pub use spec::{DateOrder, Declared, Reading, Spec, Step, TIME_UNITS, Tolerance, time_unit};
 pub use text::{LocalDate, lower, trim};
 
@@ -30,6 +31,7 @@ pub struct Rule {
     pub(crate) zones: Sides<Option<TimeZone>>,
     /// Floats meet only floats, so they compare as they are and not as decimals.
     pub(crate) floats: bool,
+    expectation: Option<Box<expected::Expectation>>,
 }
 
 pub(crate) enum Shape {
@@ -54,13 +56,16 @@ const INNER_JSON: Type = Type::Text(Origin::Json { nested: false });
 impl Rule {
     /// Fails only if a time zone is unknown here.
     pub fn new(spec: Spec) -> Result<Self> {
+        if !spec.expected.is_empty() {
+            return Self::expecting(spec);
+        }
         let texts = Sides::new(|side| Text::new(&spec, side));
         let zones = Sides::try_new(|side| spec.readings[side].zone.as_deref().map(time::named_zone).transpose())?;
         let floats = Side::BOTH.iter().all(|&side| match &texts[side] {
             Some(text) => matches!(text.read_as, As::Float(_)),
             None => matches!(spec.types[side], Type::Float { .. }),
         });
-        Ok(Self { shape: Self::shape(&spec, &texts)?, spec, texts, zones, floats })
+        Ok(Self { shape: Self::shape(&spec, &texts)?, spec, texts, zones, floats, expectation: None })
     }
 
     fn shape(spec: &Spec, texts: &Sides<Option<Text>>) -> Result<Shape> {
@@ -76,6 +81,7 @@ impl Rule {
                 readings,
                 key: spec.key,
                 steps: spec.steps.clone(),
+                expected: Vec::new(),
                 tolerance: spec.tolerance.clone(),
             })
         };
@@ -93,6 +99,11 @@ impl Rule {
             }
             _ => Shape::Leaf,
         })
+    }
+
+    /// Whether no option changes a value, so that the quick loops may take cells as they are.
+    pub(crate) fn keeps_values(&self) -> bool {
+        self.spec.steps.is_empty() && self.expectation.is_none()
     }
 
     pub fn spec(&self) -> &Spec {
@@ -140,6 +151,9 @@ impl Rule {
 
     #[inline]
     pub fn canonical<'a>(&'a self, side: Side, stored: Value<'a>) -> Result<Value<'a>> {
+        if let (Side::Source, Some(expectation)) = (side, &self.expectation) {
+            return self.expected(expectation, stored);
+        }
         Ok(match (stored, &self.texts[side], &self.shape) {
             (Value::Null, ..) => Value::Null,
             (Value::String(Cow::Borrowed(raw)), Some(text), _) => self.text(side, text, raw)?,

@@ -13,14 +13,16 @@ pub struct Spec {
     pub key: bool,
     pub readings: Sides<Reading>,
     pub steps: Vec<Step>,
+    /// What is done to the source's value after the steps.
+    pub expected: Vec<super::Expected>,
     pub tolerance: Tolerance,
 }
 
 impl Spec {
     /// A pair that no option names.
     pub fn plain(source: Type, target: Type) -> Self {
-        let (readings, tolerance) = Default::default();
-        Self { types: Sides { source, target }, key: false, readings, steps: Vec::new(), tolerance }
+        let (readings, expected, tolerance) = Default::default();
+        Self { types: Sides { source, target }, key: false, readings, steps: Vec::new(), expected, tolerance }
     }
 }
 

@@ -116,6 +116,15 @@ impl Moment {
         Some(if zone.is_empty() { Moment::Local(local) } else { Moment::Utc(local - offset(zone)?) })
     }
 
+    /// Since 1970, with a date at its midnight and no zone for UTC.
+    #[inline]
+    pub fn nanos(self) -> i128 {
+        match self {
+            Moment::Date(day) => i128::from(day) * DAY,
+            Moment::Local(nanos) | Moment::Utc(nanos) => nanos,
+        }
+    }
+
     /// Reads text by a strftime pattern.
     pub fn parse_as(pattern: &str, text: &[u8]) -> Option<Self> {
         let read = jiff::fmt::strtime::parse(pattern, text).ok()?;
@@ -128,7 +137,11 @@ impl Moment {
             return None;
         }
         let Ok(date) = read.to_date() else {
-            return Some(Moment::Utc(read.to_timestamp().ok()?.as_nanosecond()));
+            // The parser keeps a fraction apart from the seconds of `%s`.
+            let (seconds, fraction) =
+                (read.to_timestamp().ok()?.as_nanosecond(), read.subsec_nanosecond().unwrap_or(0));
+            let is_negative = seconds < 0 || (seconds == 0 && text.starts_with(b"-"));
+            return Some(Moment::Utc(seconds + i128::from(if is_negative { -fraction } else { fraction })));
         };
         let day = days(date.year().into(), date.month() as u32, date.day() as u32)?;
         if read.hour().is_none() {
@@ -153,6 +166,14 @@ pub fn named_zone(name: &str) -> Result<TimeZone> {
     zone.map_err(|_| {
         Error::input(format!("`{name}` is not a time zone")).hint("use a name like Europe/Berlin, or +02:00")
     })
+}
+
+/// The names of the zones of places, sorted.
+pub fn zone_names() -> Vec<String> {
+    let names = jiff::tz::db().available().map(|name| name.to_string());
+    let mut names: Vec<_> = names.filter(|name| name.contains('/') && !name.starts_with("Etc/")).collect();
+    names.sort();
+    names
 }
 
 /// The instant at which clocks in `zone` showed `local`. Where they skipped or repeated it, the earlier offset holds.

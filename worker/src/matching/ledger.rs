@@ -5,7 +5,7 @@ use crate::scatter::Wants;
 use shardiff_common::job::Pairing;
 use shardiff_common::split::{Position, SPAN, place_of, split_of};
 use shardiff_common::staged::{Lane, Record, Want};
-use shardiff_common::tally::{self, EARLY_PAIRS, NEAR_KEYS, SplitTally, Tally};
+use shardiff_common::tally::{self, EARLY_PAIRS, NEAR_KEYS, SURVEYED, SplitTally, Tally, draw};
 use shardiff_common::task::{Groups, Outcome};
 use shardiff_common::{Result, Side, Sides};
 
@@ -59,6 +59,9 @@ impl<'a> Ledger<'a> {
         split.copies += u64::from(copy);
         self.tally.sides[side].lone += 1;
         self.tally.sides[side].first_lone.offer(record.position, number, self.attempt.job.samples);
+        if side == Side::Source {
+            self.tally.drawn_missing.offer(draw(record.position), (), SURVEYED);
+        }
         if self.attempt.job.manifest {
             self.wants[side].push(Want::lone(record.position, record.hash))?;
         }

@@ -1,0 +1,57 @@
+//! What a verdict will not cover. An option that leaves rows out, or lets unequal values pass, needs a line here.
+
+use super::columns::Columns;
+use crate::mask::Mask;
+use crate::shell_quote;
+use shardiff_common::report::{Schema, Scope};
+use shardiff_common::{Side, Sides};
+use std::collections::BTreeSet;
+
+pub fn scope(columns: &Columns, schema: &Schema, mask: &Mask) -> Scope {
+    let (comparison, inputs) = (&columns.options.comparison, columns.options.inputs.as_ref());
+    let filters = [
+        typed(mask, "where", &comparison.filters),
+        typed(mask, "source-where", &comparison.side_filters.source),
+        typed(mask, "target-where", &comparison.side_filters.target),
+        by_side(mask, "query", inputs.map(|input| &input.query)),
+        by_side(mask, "skip-rows", inputs.map(|input| input.skip_rows)),
+    ];
+    let rules = [
+        typed(mask, "tolerance", &comparison.tolerances),
+        typed(mask, "rel-tolerance", &comparison.rel_tolerances),
+        typed(mask, "normalize", &comparison.normalize),
+        typed(mask, "expect", &comparison.expect),
+        typed(mask, "max-diffs", &comparison.max_diffs),
+    ];
+    let source = columns.tables.source.columns.iter().enumerate();
+    let uncovered = source.filter(|(at, _)| !columns.covered.source[*at]).chain(columns.lone(Side::Target));
+    // The schema also names the struct fields that only one side has.
+    let left_out = uncovered.map(|(_, field)| &field.name).chain(&schema.only_in_source).chain(&schema.only_in_target);
+    Scope {
+        columns_left_out: BTreeSet::from_iter(left_out).into_iter().cloned().collect(),
+        filters: filters.concat(),
+        rules: rules.concat(),
+        tables: inputs.map(|input| input.table.clone()),
+        ..Scope::default()
+    }
+}
+
+/// Each use of an option, as one would type it. A flag's value is empty.
+fn typed(mask: &Mask, name: &str, values: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    let option = |value: String| match value {
+        _ if value.is_empty() => format!("--{name}"),
+        // SQL reads better between these quotes.
+        _ if value.contains('\'') && !value.contains(['"', '$', '`', '\\', '!']) => format!("--{name} \"{value}\""),
+        _ => format!("--{name} {}", shell_quote(&value)),
+    };
+    values.into_iter().map(|value| option(mask.option(name, &value.to_string()))).collect()
+}
+
+/// An option that exists as `--X`, `--source-X` and `--target-X`.
+fn by_side<V: IntoIterator<Item: ToString> + PartialEq>(mask: &Mask, name: &str, values: Sides<V>) -> Vec<String> {
+    if values.source == values.target {
+        return typed(mask, name, values.source);
+    }
+    [typed(mask, &format!("source-{name}"), values.source), typed(mask, &format!("target-{name}"), values.target)]
+        .concat()
+}
