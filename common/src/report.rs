@@ -261,6 +261,9 @@ pub struct Note {
     pub code: String,
     pub side: Option<Side>,
     pub text: String,
+    /// Where the text names a table's files, whose folders may hold masked values.
+    #[serde(skip)]
+    files: Vec<std::ops::Range<usize>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -272,11 +275,25 @@ pub enum Level {
 
 impl Note {
     pub fn new(code: &str, side: impl Into<Option<Side>>, text: impl Into<String>) -> Self {
-        Self { level: Level::Note, code: code.into(), side: side.into(), text: text.into() }
+        Self { level: Level::Note, code: code.into(), side: side.into(), text: text.into(), files: Vec::new() }
     }
 
     pub fn warning(code: &str, side: impl Into<Option<Side>>, text: impl Into<String>) -> Self {
         Self { level: Level::Warning, ..Self::new(code, side, text) }
+    }
+
+    /// Goes on with the path of one of a table's files, and the words after it. A path given as text is not masked.
+    pub fn file(mut self, path: &str, after: &str) -> Self {
+        self.files.push(self.text.len()..self.text.len() + path.len());
+        self.text.extend([path, after]);
+        self
+    }
+
+    /// With each file as `show` gives it.
+    pub fn showing(&self, show: impl Fn(&str) -> String) -> Self {
+        let mut text = self.text.clone();
+        self.files.iter().rev().for_each(|at| text.replace_range(at.clone(), &show(&self.text[at.clone()])));
+        Self { text, files: Vec::new(), ..self.clone() }
     }
 }
 

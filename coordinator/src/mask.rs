@@ -65,7 +65,7 @@ impl Mask {
         folders.collect::<Vec<_>>().join("/")
     }
 
-    /// A note or an error that may name files.
+    /// An error that may name files.
     pub fn sentence(&self, text: &str) -> String {
         text.rsplit_once('/').map_or_else(|| text.into(), |(folders, rest)| format!("{}/{rest}", self.path(folders)))
     }

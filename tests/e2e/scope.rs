@@ -134,3 +134,11 @@ fn deeply_nested_rows_that_differ_are_compared() {
     let compared = std::thread::Builder::new().stack_size(64 << 20).spawn(compare).unwrap().join().unwrap();
     assert_eq!(compared, [[0, 1, 0, 0]; 2]);
 }
+
+#[test]
+fn a_note_hides_the_masked_folder_and_keeps_its_words() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t/city=Oslo/a.csv", "id,v\n1,2\n").write("t/city=Rome/a.csv", "id;v\n2;3\n");
+    let notes = sandbox.diff("t t --mask city").report()["notes"].to_string();
+    assert!(notes.contains("in city=***/a.csv, ") && !notes.contains("Rome") && !notes.contains("Oslo"), "{notes}");
+}

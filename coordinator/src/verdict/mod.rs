@@ -123,8 +123,7 @@ pub fn metrics(tally: &Tally) -> Metrics {
 }
 
 fn notes(plan: &Plan, tally: &Tally, complete: bool) -> Vec<Note> {
-    let mut notes: Vec<_> =
-        plan.notes.iter().map(|note| Note { text: plan.mask.sentence(&note.text), ..note.clone() }).collect();
+    let mut notes: Vec<_> = plan.notes.iter().map(|note| note.showing(|file| plan.mask.path(file))).collect();
     for side in Side::BOTH {
         let (duplicated, null) = (tally.sides[side].duplicated_keys, tally.sides[side].null_keys);
         if duplicated > 0 {

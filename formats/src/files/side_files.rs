@@ -60,7 +60,9 @@ pub fn remove(opening: &Opening, listing: &mut Listing) -> Result<Vec<Note>> {
     if let Some(first) = skipped.first() {
         let others =
             if skipped.len() > 1 { format!(", and so were {} more", skipped.len() - 1) } else { String::new() };
-        notes.push(Note::new("side_files", side, format!("{first} describes the export, and was skipped{others}")));
+        notes.push(
+            Note::new("side_files", side, "").file(first, &format!(" describes the export, and was skipped{others}")),
+        );
     }
     if !globs.is_empty() && !files.is_empty() && !kept.contains(&true) {
         return Err(Error::input(format!("--exclude leaves no file of {}", redact(&input.location))));
@@ -93,8 +95,8 @@ fn check(opening: &Opening, manifest: &Manifest, own: &Entry, files: &[Entry]) -
             ))
         })?;
         if let Some(stated) = meta.as_ref().and_then(|meta| meta.content_length).filter(|stated| *stated != size) {
-            let text = format!("{} with {stated} bytes, and it has {size}", lists());
-            note.get_or_insert(Note::warning("manifest_size", opening.side, text));
+            let manifest = Note::warning("manifest_size", opening.side, "").file(&redact(&own.location), " lists ");
+            note.get_or_insert(manifest.file(&redact(url), &format!(" with {stated} bytes, and it has {size}")));
         }
     }
     Ok(note)

@@ -211,34 +211,27 @@ pub(super) fn notes(file: &str, schema: &Schema, undercounts: bool, side: Side) 
     };
     let leaves = |test: &dyn Fn(&Leaf) -> bool| named(&|node| schema.leaves[node.leaves.clone()].iter().any(test));
     let rebased = leaves(&|leaf| leaf.calendar == Calendar::Julian).map(|names| {
-        let text = format!(
-            "{file} uses Spark's legacy calendar: days before 1582-10-15 in {names} are read as Spark shows them"
-        );
-        Note::new("legacy_calendar_read", side, text)
+        let text =
+            format!(" uses Spark's legacy calendar: days before 1582-10-15 in {names} are read as Spark shows them");
+        Note::new("legacy_calendar_read", side, "").file(file, &text)
     });
     let doubtful = leaves(&|leaf| leaf.calendar == Calendar::Doubtful).map(|names| {
         let text = format!(
-            "{file} may use Spark's legacy calendar, and does not say enough to undo it: values before 1900 in {names} \
+            " may use Spark's legacy calendar, and does not say enough to undo it: values before 1900 in {names} \
              are read as stored, and may be minutes or days from what Spark shows"
         );
-        Note::warning("legacy_calendar", side, text)
+        Note::warning("legacy_calendar", side, "").file(file, &text)
     });
     let unknown = leaves(&|leaf| leaf.unknown).map(|names| {
-        Note::warning(
-            "unknown_logical_type",
-            side,
-            format!("{file} has an unknown logical type in {names}, read as stored"),
-        )
+        Note::warning("unknown_logical_type", side, "")
+            .file(file, &format!(" has an unknown logical type in {names}, read as stored"))
     });
     let unreadable = named(&|node| node.check().is_err()).map(|names| {
-        Note::warning(
-            "unreadable_type",
-            side,
-            format!("{file} has a type that cannot be read in {names}, shown as null"),
-        )
+        Note::warning("unreadable_type", side, "")
+            .file(file, &format!(" has a type that cannot be read in {names}, shown as null"))
     });
     let count = undercounts.then(|| {
-        Note::new("footer_row_count", side, format!("{file} counts fewer rows than its row groups hold; all were read"))
+        Note::new("footer_row_count", side, "").file(file, " counts fewer rows than its row groups hold; all were read")
     });
     [rebased, doubtful, unknown, unreadable, count].into_iter().flatten().collect()
 }

@@ -20,12 +20,12 @@ pub fn of_heads<'a>(opening: &Opening, heads: impl Iterator<Item = (&'a str, &'a
         }
     }
     let note = |((code, text), first, count): ((&str, String), &str, usize)| {
-        let text = match count {
-            _ if count == parts => text,
-            1 => format!("in {first}, {text}"),
-            _ => format!("in {count} of {parts} files ({first} is one), {text}"),
-        };
-        Note::new(code, opening.side, text)
+        let note = |start: String| Note::new(code, opening.side, start);
+        match count {
+            _ if count == parts => note(text),
+            1 => note("in ".into()).file(first, &format!(", {text}")),
+            _ => note(format!("in {count} of {parts} files (")).file(first, &format!(" is one), {text}")),
+        }
     };
     seen.into_iter().map(note).collect()
 }

@@ -342,10 +342,8 @@ fn header_notes(opening: &Opening, files: &[File], headers: &[Header]) -> Option
     }
     // The first header's columns come first.
     let apart = |file: &&File| headers[file.header].columns.iter().all(|&column| column >= first.columns.len());
-    let text = format!(
-        "the first line of {} shares no name with that of {}, and was still taken for its header; see --{side}-no-header",
-        files.iter().find(apart)?.part.relative,
-        files[0].part.relative
-    );
-    Some(Note::warning("part_header_doubtful", side, text))
+    let advice = format!(", and was still taken for its header; see --{side}-no-header");
+    let note = Note::warning("part_header_doubtful", side, "the first line of ");
+    let note = note.file(&files.iter().find(apart)?.part.relative, " shares no name with that of ");
+    Some(note.file(&files[0].part.relative, &advice))
 }
