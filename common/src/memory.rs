@@ -86,6 +86,20 @@ pub mod process {
     pub const SAMPLES: Share = Share(1, 10);
 }
 
+/// Of the process's memory, for what follows the number of files and of columns.
+pub mod plan {
+    use super::{MIB, Share};
+
+    /// It comes out of the program's share and the allocator's slack, and then of what staged objects leave unused.
+    pub const SHARE: Share = Share(1, 2);
+    /// No budget refuses a plan of this size.
+    pub const ALWAYS: usize = 32 * MIB;
+    /// Measured: a file's listing, its split, its line of provenance and their copies.
+    pub const FILE: usize = 2 << 10;
+    /// Measured, for each side: a column's schema, rule, cursor and tallies.
+    pub const COLUMN: usize = 6 << 10;
+}
+
 /// Of one task's slot.
 pub mod slot {
     use super::{MIB, Share};

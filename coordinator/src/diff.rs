@@ -45,6 +45,7 @@ impl Diff<'_> {
         loop {
             jobs.announce("plan");
             let mut tables = Tables::open(self.options, self.access, &found_columns, self.pipes)?;
+            tables.admit(self.ceiling)?;
             if tables.would_end_unscanned() && tables.find_later_columns(&mut found_columns)? {
                 continue;
             }

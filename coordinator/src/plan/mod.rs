@@ -5,6 +5,7 @@ mod dates;
 mod filters;
 mod identity;
 mod peek;
+mod room;
 mod schema;
 mod scope;
 pub(crate) mod sizing;
