@@ -42,16 +42,18 @@ const UNKNOWN_ROWS: u64 = 1 << 20;
 
 trait Backend: 'static {
     /// How one column's cells are decoded.
-    type Reading: Clone + Serialize + DeserializeOwned + Send + Sync;
+    type Codec: Clone + Serialize + DeserializeOwned + Send + Sync;
+    /// What a scan needs to prove that it reads what was described.
+    type Pin: Serialize + DeserializeOwned + Send + Sync;
 
-    fn describe(address: &Address, wanted: &Wanted) -> Result<Found<Self::Reading>>;
+    fn describe(address: &Address, wanted: &Wanted) -> Result<Found<Self::Codec, Self::Pin>>;
 
     /// Starts to read some columns of the rows on some pages.
-    fn scan(scan: Scan<Self::Reading>) -> Result<Box<dyn Rows>>;
+    fn scan(scan: Scan<Self::Codec, Self::Pin>) -> Result<Box<dyn Rows>>;
 }
 
 /// What a database says of a table or query.
-struct Found<R> {
+struct Found<R, P> {
     relation: Relation,
     columns: Vec<Column<R>>,
     primary_key: Vec<String>,
@@ -59,6 +61,27 @@ struct Found<R> {
     rows: Option<u64>,
     bytes: Option<u64>,
     snapshot: Option<Snapshot>,
+    pin: P,
+    /// Their side is filled in later.
+    notes: Vec<Note>,
+    /// Why its rows cannot be compared. Its columns still can.
+    refusal: Option<Error>,
+}
+
+impl<R, P: Default> Found<R, P> {
+    fn new(relation: Relation, columns: Vec<Column<R>>) -> Self {
+        Self {
+            relation,
+            columns,
+            primary_key: Vec::new(),
+            rows: None,
+            bytes: None,
+            snapshot: None,
+            pin: P::default(),
+            notes: Vec::new(),
+            refusal: None,
+        }
+    }
 }
 
 /// A snapshot that other connections can join.
@@ -73,10 +96,11 @@ struct Snapshot {
 /// From a page, up to another or to the end.
 type Pages = (u64, Option<u64>);
 
-struct Scan<'a, R> {
+struct Scan<'a, R, P> {
     /// With its secrets.
     address: &'a Address,
     plan: &'a Plan<R>,
+    pin: &'a P,
     columns: &'a [usize],
     pages: Option<Pages>,
     limits: Limits,
@@ -105,7 +129,7 @@ impl Limits {
 
 /// A running query. Dropping it before its end cancels it.
 trait Rows {
-    /// None once the server has confirmed the end. A window may be empty, after [`PATIENCE`].
+    /// None once the server has confirmed the end, and its count of the rows if it gives one. A window may be empty, after [`PATIENCE`].
     fn next(&mut self) -> Result<Option<Window>>;
 }
 
@@ -173,7 +197,7 @@ struct Opened<B: Backend> {
     /// Without its secrets.
     address: Address,
     name: Arc<str>,
-    found: Found<B::Reading>,
+    found: Found<B::Codec, B::Pin>,
     description: Description,
 }
 
@@ -193,6 +217,7 @@ impl<B: Backend> Opened<B> {
             let text = format!("column `{}` {}", column.field.name, column.note.as_ref()?);
             Some(Note::new("database_type", side, text))
         });
+        let notes = notes.chain(found.notes.iter().map(|note| Note { side: Some(side), ..note.clone() }));
         let file = address.is_file().then(|| std::fs::metadata(&address.path).ok()).flatten();
         let description = Description {
             columns: found.columns.iter().map(|column| column.field.clone()).collect(),
@@ -213,6 +238,10 @@ impl<B: Backend> Opened<B> {
         let name = input.table.as_deref().unwrap_or("query").into();
         Ok(Box::new(Self { address: address.without_secrets(), name, found, description }))
     }
+
+    fn path(&self) -> String {
+        format!("{} ({})", self.description.record.location, self.name)
+    }
 }
 
 impl<B: Backend> Table for Opened<B> {
@@ -222,6 +251,10 @@ impl<B: Backend> Table for Opened<B> {
 
     fn layout(&mut self, need: &Need) -> Result<Layout> {
         let found = &self.found;
+        let mut refusals = found.refusal.iter().chain(need.columns.iter().flat_map(|&at| &found.columns[at].refusal));
+        if let Some(refusal) = refusals.next() {
+            return Err(refusal.clone().at(self.path()));
+        }
         let row_bytes = 16 * found.columns.len().max(1) as u64;
         let rows = found.rows.or(found.bytes.map(|bytes| bytes / row_bytes)).unwrap_or(UNKNOWN_ROWS);
         let bytes = found.bytes.unwrap_or(rows * row_bytes);
@@ -237,7 +270,7 @@ impl<B: Backend> Table for Opened<B> {
         let share = |total: u64| total.div_ceil(ranges.len() as u64);
         let split = |pages: &Option<Pages>| {
             Ok(Split {
-                path: format!("{} ({})", self.description.record.location, self.name).into(),
+                path: self.path().into(),
                 location: self.name.clone(),
                 bytes: share(bytes),
                 guess: Guess { rows: share(rows), places: share(rows), decoded_bytes: share(decoded) },
@@ -246,7 +279,7 @@ impl<B: Backend> Table for Opened<B> {
                 ..Split::default()
             })
         };
-        let detail = postcard::to_stdvec(&(&self.address, &plan)).map_err(damaged)?;
+        let detail = postcard::to_stdvec(&(&self.address, &plan, &found.pin)).map_err(damaged)?;
         let splits = ranges.iter().map(split).collect::<Result<_>>()?;
         Ok(Layout { spec: Spec { format: FORMAT.into(), detail }, splits, ..Layout::default() })
     }
@@ -271,13 +304,15 @@ fn cut(pages: Option<u64>, bytes: u64) -> Vec<Option<Pages>> {
 
 struct Streamer<B: Backend> {
     address: Address,
-    plan: Plan<B::Reading>,
+    plan: Plan<B::Codec>,
+    pin: B::Pin,
     access: Access,
 }
 
 impl<B: Backend> Streamer<B> {
     fn shared(address: Address, plan: &[u8], access: &Access) -> Result<Arc<dyn Reader>> {
-        Ok(Arc::new(Self { address, plan: postcard::from_bytes(plan).map_err(damaged)?, access: access.clone() }))
+        let (plan, pin) = postcard::from_bytes(plan).map_err(damaged)?;
+        Ok(Arc::new(Self { address, plan, pin, access: access.clone() }))
     }
 }
 
@@ -294,7 +329,8 @@ impl<B: Backend> Reader for Streamer<B> {
             largest: request.largest,
         };
         let pages = postcard::from_bytes(&split.detail).map_err(damaged)?;
-        let scan = Scan { address: &self.address, plan: &self.plan, columns: request.columns, pages, limits };
+        let scan =
+            Scan { address: &self.address, plan: &self.plan, pin: &self.pin, columns: request.columns, pages, limits };
         let mut rows = B::scan(scan).map_err(placed)?;
         let mut place = 0;
         while let Some(window) = rows.next().map_err(placed)? {

@@ -65,16 +65,16 @@ impl<'a> Wanted<'a> {
 
 /// What a table's name may stand for, likeliest first: `schema.table`, that in the case which the database gives to
 /// unquoted names, and one name with dots or quotes in it.
-pub fn readings(name: &str, quotes: Quotes, fold: fn(&str) -> String) -> Vec<Vec<String>> {
-    let mut readings = Vec::new();
+pub fn candidates(name: &str, quotes: Quotes, fold: fn(&str) -> String) -> Vec<Vec<String>> {
+    let mut candidates = Vec::new();
     if let Some(parts) = parts(name, quotes).filter(|parts| parts.len() <= 3) {
-        readings.push(parts.iter().map(|(part, _)| part.clone()).collect());
-        readings.push(parts.iter().map(|(part, quoted)| if *quoted { part.clone() } else { fold(part) }).collect());
+        candidates.push(parts.iter().map(|(part, _)| part.clone()).collect());
+        candidates.push(parts.iter().map(|(part, quoted)| if *quoted { part.clone() } else { fold(part) }).collect());
     }
-    readings.push(vec![name.to_owned()]);
+    candidates.push(vec![name.to_owned()]);
     let mut seen = std::collections::HashSet::new();
-    readings.retain(|reading| seen.insert(reading.clone()));
-    readings
+    candidates.retain(|parts| seen.insert(parts.clone()));
+    candidates
 }
 
 /// The parts between dots, and whether each was quoted.
@@ -107,7 +107,7 @@ pub fn no_such_table(name: &str) -> Error {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Relation {
-    /// Its quoted name.
+    /// Its quoted name, or a subquery that adds its hidden columns.
     Table(String),
     Query(String),
 }
@@ -132,22 +132,26 @@ pub struct Column<R> {
     pub expression: Option<String>,
     /// The database compares it with an integer as we do.
     pub plain_integer: bool,
-    pub reading: R,
+    pub codec: R,
     /// What the user should know of how it is read, to follow its name.
     #[serde(skip)]
     pub note: Option<String>,
+    /// Why its values cannot be compared.
+    #[serde(skip)]
+    pub refusal: Option<Error>,
 }
 
 impl<R> Column<R> {
-    pub fn new(name: &str, quotes: Quotes, ty: Type, reading: R) -> Self {
+    pub fn new(name: &str, quotes: Quotes, ty: Type, codec: R) -> Self {
         let plain_integer = matches!(ty, Type::Int { .. });
         Self {
             field: Field::new(name, ty),
             name: quotes.name(name),
             expression: None,
             plain_integer,
-            reading,
+            codec,
             note: None,
+            refusal: None,
         }
     }
 
@@ -214,7 +218,7 @@ mod tests {
     #[test]
     fn a_name_is_never_sql() {
         let read = |name: &str, quotes: Quotes| -> Vec<String> {
-            readings(name, quotes, str::to_lowercase).iter().map(|parts| quotes.path(parts)).collect()
+            candidates(name, quotes, str::to_lowercase).iter().map(|parts| quotes.path(parts)).collect()
         };
         assert_eq!(
             read("Shop.orders", Quotes::STANDARD),

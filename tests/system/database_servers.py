@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
-from servers import clean_environment, free_port, serving
+from servers import CACHE, clean_environment, free_port, serving
 
 # It needs escaping in a URL, in SQL and in a password file.
 PASSWORD = "s3cret/p@ss:w0rd"
@@ -103,21 +103,46 @@ def run_postgres(*settings: str) -> Iterator[Database]:
 
 
 @contextlib.contextmanager
-def run_mariadb(*settings: str) -> Iterator[Database]:
-    """Its time zone, row limit and padding are unusual, because they must not show in an answer."""
+def run_pgbouncer(postgres: Database, connections: int) -> Iterator[Database]:
+    """A pool of so many connections to the server, which it hands from client to client between transactions."""
+    import psycopg
+
+    port, behind = free_port(), urlsplit(postgres.url).port
+    with server_folder("postgres") as (folder, user):
+        (folder / "users").write_text(f'"ann" "{PASSWORD}"\n')
+        settings = [f"listen_port={port}", "listen_addr=127.0.0.1", "unix_socket_dir=", f"auth_file={folder}/users"]
+        settings += ["auth_type=scram-sha-256", "pool_mode=transaction", f"default_pool_size={connections}"]
+        lines = ["[databases]", f"postgres=host=127.0.0.1 port={behind}", "[pgbouncer]", "server_round_robin=1"]
+        (folder / "pool.ini").write_text("\n".join([*lines, *settings, ""]))
+        url = postgres.url.replace(f":{behind}/", f":{port}/")
+        with serving(
+            [*user, shutil.which("pgbouncer") or "/usr/sbin/pgbouncer", folder / "pool.ini"], port, folder / "log"
+        ):
+            yield until_ready(Database(url, lambda: psycopg.connect(url, autocommit=True, prepare_threshold=None)))
+
+
+@contextlib.contextmanager
+def run_mariadb(*settings: str, mysql: bool = False) -> Iterator[Database]:
+    """Its time zone, row limit and padding are unusual, because they must not show in an answer. With `mysql`, it is
+    MySQL itself, which `.ci/run mysql` installs."""
     import pymysql
 
     port = free_port()
     with server_folder("mysql") as (folder, user):
         data = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=16M"]
         install = ["mariadb-install-db", *data, "--skip-test-db", f"--auth-root-socket-user={getpass.getuser()}"]
+        server = shutil.which("mariadbd") or "/usr/sbin/mariadbd"
+        if mysql:
+            # The cache may be closed to other users.
+            server, user = str(CACHE / "mysql" / "bin" / "mysqld"), []
+            data += [f"--user={getpass.getuser()}", "--mysqlx=OFF", "--skip-log-bin"]
+            install = [server, *data, "--initialize-insecure"]
         subprocess.run([*user, *install], check=True, capture_output=True)
-        account = f"create user ann@'%' identified by '{PASSWORD}';\ngrant all on *.* to ann@'%';\n"
+        account = f"create user ann@'%' identified by '{PASSWORD}';\ngrant all on *.* to ann@'%' with grant option;\n"
         (folder / "init.sql").write_text(f"create database shop;\n{account}set global sql_select_limit = 3;\n")
         usual = [f"port={port}", "bind-address=127.0.0.1", f"socket={folder}/socket", f"init-file={folder}/init.sql"]
         usual += [f"ssl-cert={folder}/cert.pem", f"ssl-key={folder}/key.pem", "innodb-flush-log-at-trx-commit=0"]
         usual += ["default-time-zone=+05:45", "sql-mode=PAD_CHAR_TO_FULL_LENGTH", "character-set-server=utf8mb4"]
-        server = shutil.which("mariadbd") or "/usr/sbin/mariadbd"
         command = [*user, server, *data, "--skip-name-resolve", *(f"--{setting}" for setting in [*usual, *settings])]
 
         def connect() -> Any:
@@ -131,7 +156,7 @@ def run_mariadb(*settings: str) -> Iterator[Database]:
 
 @contextlib.contextmanager
 def run_snowflake(folder: Path) -> Iterator[Database]:
-    """The emulator, fakesnow, reached through Snowflake's own driver."""
+    """The emulator, fakesnow, behind `snowflake_front`, reached through Snowflake's own driver."""
     # The driver calls cloud metadata addresses when it is loaded, unless these are set.
     quiet = ("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "AWS_EC2_METADATA_DISABLED")
     os.environ.update({name: clean_environment()[name] for name in quiet})
@@ -139,9 +164,9 @@ def run_snowflake(folder: Path) -> Iterator[Database]:
 
     port = free_port()
     address = f"ann:{quote(PASSWORD, safe='')}@127.0.0.1:{port}/shop/public?account=fake&protocol=http"
-    command = [sys.executable, "-m", "uvicorn", "fakesnow.server:app", "--host", "127.0.0.1", "--port", str(port)]
-    with serving(command, port, folder / "log"):
-        yield Database(f"snowflake://{address}", lambda: dbapi.connect(address, autocommit=True))
+    command = [sys.executable, "-m", "uvicorn", "snowflake_front:app", "--host", "127.0.0.1", "--port", str(port)]
+    with serving([*command, "--app-dir", Path(__file__).parent], port, folder / "log", {"FRONT_FOLDER": str(folder)}):
+        yield Database(f"snowflake://{address}", lambda: dbapi.connect(address, autocommit=True), folder=folder)
 
 
 def sqlite_file(path: Path) -> Database:

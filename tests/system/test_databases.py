@@ -4,181 +4,31 @@ import contextlib
 import hashlib
 import itertools
 import json
-import os
-import secrets
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from database_servers import PASSWORD, duckdb_file, run_mariadb, run_postgres, run_snowflake, sqlite_file
-from database_types import INTERVAL, POSTGRES_SETUP, TYPES
-from servers import clean_environment, free_port
+from database_fixtures import (
+    IS_MYSQL,
+    ROWS,
+    SERVERS,
+    counts,
+    eventually,
+    gated,
+    held_in_mid_stream,
+    ledger,
+    on_cluster,
+    readers,
+    report_of,
+)
+from database_servers import PASSWORD
+from database_types import INTERVAL, TYPES
 
-ROWS = 200_000
-SERVERS = ["postgres", "mariadb"]
-
-
-@pytest.fixture(autouse=True)
-def own_settings(monkeypatch, tmp_path):
-    """Drivers come from this Python's wheels, and nothing comes from the user's client settings."""
-    for name in os.environ:
-        if name.startswith(("PG", "MYSQL_", "SNOWSQL_", "ADBC_", "XDG_CONFIG", "CONDA_")):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("VIRTUAL_ENV", sys.prefix)
-    monkeypatch.setenv("HOME", str(tmp_path))
-
-
-@pytest.fixture(scope="module")
-def postgres():
-    with run_postgres() as database:
-        database.run(*POSTGRES_SETUP)
-        yield database
-
-
-@pytest.fixture(scope="module")
-def mariadb():
-    with run_mariadb() as database:
-        yield database
-
-
-@pytest.fixture(scope="module")
-def snowflake(tmp_path_factory):
-    with run_snowflake(tmp_path_factory.mktemp("snowflake")) as database:
-        yield database
-
-
-@pytest.fixture
-def sqlite(tmp_path):
-    return sqlite_file(tmp_path / "a b?#%.sqlite")
-
-
-@pytest.fixture
-def duckdb(tmp_path):
-    return duckdb_file(tmp_path / "shop.duckdb")
-
-
-@pytest.fixture(params=TYPES)
-def database(request):
-    return request.getfixturevalue(request.param)
-
-
-@pytest.fixture
-def table():
-    return f"t{secrets.token_hex(4)}"
-
-
-@pytest.fixture
-def parquet(tmp_path):
-    def write(**columns):
-        path = tmp_path / f"{secrets.token_hex(4)}.parquet"
-        pq.write_table(pa.table(columns), path)
-        return path
-
-    return write
-
-
-@pytest.fixture
-def start(binary, tmp_path):
-    """start(*args) runs the binary in the background, until the test ends."""
-    children = []
-
-    def run(*args, env=None):
-        env = clean_environment() | (env or {})
-        with (tmp_path / f"log{len(children)}").open("w") as log:
-            command = [binary, *map(str, args)]
-            children.append(subprocess.Popen(command, cwd=tmp_path, env=env, stdout=subprocess.PIPE, stderr=log))
-        return children[-1]
-
-    yield run
-    for child in children:
-        child.kill()
-        child.communicate()
-
-
-def report_of(child):
-    return json.loads(child.communicate(timeout=120)[0])
-
-
-def counts(report):
-    return {status: count for status, count in report["rows"].items() if count and status not in ("source", "target")}
-
-
-def eventually(probe):
-    deadline = time.monotonic() + 60
-    while not (found := probe()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return found
-
-
-def ledger(database, table):
-    """Rows of (id, id, padding): enough pages for several ranges, and more bytes than a socket holds."""
-    numbers = f"generate_series(1, {ROWS}) as s (seq)" if database.mark == '"' else f"seq_1_to_{ROWS}"
-    database.run(
-        f"create table {table} (id int primary key, n bigint, pad text)",
-        f"insert into {table} select seq, seq, repeat('x', 100) from {numbers}",
-    )
-
-
-@pytest.fixture
-def ledger_file(parquet):
-    return parquet(id=range(1, ROWS + 1), n=range(1, ROWS + 1), pad=["x" * 100] * ROWS)
-
-
-def readers(database, table):
-    """The ids of the server's connections that are sending this table's rows."""
-    if database.mark == '"':
-        sql = f"select pid from pg_stat_activity where state = 'active' and query like 'COPY%{table}%'"
-    else:
-        sql = f"select id from information_schema.processlist where command = 'Execute' and info like '%{table}%'"
-    return [row[0] for row in database.run(sql)]
-
-
-@contextlib.contextmanager
-def gated(postgres, table):
-    """Yields the URL of a user whose reads stall past the table's first pages until the block ends, and what waits for
-    a stalled connection. A range fits in a socket's buffers, so pausing the client would not hold the server."""
-    postgres.run(
-        f"create role {table} login password '{PASSWORD}'",
-        f"grant select on {table} to {table}",
-        f"alter table {table} enable row level security",
-        f"create policy gate on {table} using (case when id > 50000 and id % 1000 = 0"
-        " then pg_advisory_lock_shared(1)::text = '' else true end)",
-    )
-    stalled = "select pid from pg_locks where locktype = 'advisory' and not granted"
-    with postgres.connect() as gate:
-        gate.execute("select pg_advisory_lock(1)")
-        yield (
-            postgres.url.replace("ann:", f"{table}:"),
-            lambda: [row[0] for row in eventually(lambda: postgres.run(stalled))],
-        )
-
-
-@contextlib.contextmanager
-def held_in_mid_stream(start, database, table, file):
-    """Starts a diff, and yields it with the server's connections that have sent only some of their rows."""
-    options = [file, "--source-table", table, "-k", "id", "--threads", "1", "--json", "-"]
-    if database.mark == '"':
-        with gated(database, table) as (url, stalled):
-            yield start("diff", url, *options), stalled()
-        return
-    run = start("diff", database.url, *options)
-    sending = f"select id from information_schema.processlist where state = 'Writing to net' and info like '%`{table}`'"
-    while True:
-        assert run.poll() is None, "the run ended before it was seen reading"
-        run.send_signal(signal.SIGSTOP)
-        time.sleep(0.1)
-        if found := database.run(sending):
-            break
-        run.send_signal(signal.SIGCONT)
-        time.sleep(0.01)
-    yield run, [row[0] for row in found]
-    run.send_signal(signal.SIGCONT)
+pytest_plugins = ["database_fixtures"]
+pytestmark = pytest.mark.usefixtures("own_settings")
 
 
 @pytest.mark.parametrize("name", TYPES)
@@ -394,7 +244,7 @@ def test_tls_is_used_and_verified_as_asked(request, name, diff, parquet, tmp_pat
     }[name]
     query = {
         "postgres": "select ssl::int as secure from pg_stat_ssl where pid = pg_backend_pid()",
-        "mariadb": "select count(*) as secure from information_schema.session_status"
+        "mariadb": f"select count(*) as secure from {'performance' if IS_MYSQL else 'information'}_schema.session_status"
         " where variable_name = 'ssl_cipher' and variable_value <> ''",
     }[name]
     trustme.CA().cert_pem.write_to_path(tmp_path / "stranger.pem")
@@ -423,16 +273,6 @@ def test_partitions_are_read_in_ranges_once_each(postgres, diff, ledger_file, ta
         (table, "--by-position"),
     ]:
         assert counts(diff(postgres.url, ledger_file, "--source-table", name, option)) == {"match": ROWS}, option
-
-
-def on_cluster(start, tmp_path, *options):
-    """Returns what starts a coordinator, and what starts a worker for it."""
-    address = f"127.0.0.1:{free_port()}"
-    passwords = {"SHARDIFF_SOURCE_PASSWORD": PASSWORD, "SHARDIFF_TARGET_PASSWORD": PASSWORD}
-    return (
-        lambda: start("coordinator", *options, "--json", "-", "--listen", address, "--staging", tmp_path / "staging"),
-        lambda env=passwords: start("worker", "--coordinator", f"http://{address}", "--threads", "1", env=env),
-    )
 
 
 def test_postgres_against_mariadb_embedded_and_on_a_cluster(postgres, mariadb, diff, start, table, tmp_path):

@@ -16,13 +16,15 @@ use shardiff_values::value::{self, Number, time};
 use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Reading {
+pub enum Transfer {
     /// The driver's array holds the values.
     Arrow,
     /// Likewise, but its intervals were in microseconds, and wrap round if they are too long for nanoseconds.
     WrappingIntervals,
     /// The database spells the values out, and times in ISO 8601.
     Spelled,
+    /// JSON in which an array may hold `undefined`.
+    SnowflakeJson,
     Sqlite(Classes),
 }
 
@@ -39,20 +41,21 @@ pub fn type_of(field: &ArrowField) -> Option<Type> {
 }
 
 /// A column's cells, from the arrays that begin at its place in a batch.
-pub fn read(column: &Column<Reading>, arrays: &[ArrayRef]) -> Result<ArrayRef> {
+pub fn read(column: &Column<Transfer>, arrays: &[ArrayRef]) -> Result<ArrayRef> {
     let (ty, first) = (&column.field.ty, arrays.first().ok_or_else(fault::changed_columns)?);
-    match column.reading {
-        Reading::Arrow | Reading::WrappingIntervals => {
+    match column.codec {
+        Transfer::Arrow | Transfer::WrappingIntervals => {
             let cells = arrays::adopt(first, ty).map_err(|_| fault::changed_columns())?;
-            if column.reading == Reading::WrappingIntervals && has_wrapped(ty, &cells) {
+            if column.codec == Transfer::WrappingIntervals && has_wrapped(ty, &cells) {
                 return Err(fault::misfit(&column.field.name, "an interval of over 2,562,047 hours"));
             }
             Ok(cells)
         }
-        Reading::Spelled => {
+        Transfer::Spelled => {
             parse(&bytes(first)?, ty).map_err(|error| error.at(format_args!("column `{}`", column.field.name)))
         }
-        Reading::Sqlite(classes) => sqlite::read(classes, ty, arrays),
+        Transfer::SnowflakeJson => Ok(super::snowflake::documents(&bytes(first)?)),
+        Transfer::Sqlite(classes) => sqlite::read(classes, ty, arrays),
     }
 }
 

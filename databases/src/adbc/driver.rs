@@ -5,9 +5,9 @@ use crate::settings;
 use adbc_core::options::AdbcVersion;
 use adbc_core::{LOAD_FLAG_DEFAULT, error::Status};
 use adbc_driver_manager::ManagedDriver;
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 use shardiff_common::{Error, Result};
 use std::collections::BTreeMap;
-use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -125,10 +125,9 @@ fn load_python_library(extension: &Path) {
     let folders = [home.map(|bin| Path::new(bin).with_file_name("lib")), extension.ancestors().nth(3).map(Into::into)];
     let name = format!("libpython3.{minor}{}", if cfg!(target_os = "macos") { ".dylib" } else { ".so.1.0" });
     for library in folders.into_iter().flatten().map(|folder| folder.join(&name)).chain([name.clone().into()]) {
-        let Ok(library) = CString::new(library.as_os_str().as_bytes()) else { continue };
-        // SAFETY: the argument is a C string, and libpython runs nothing until an interpreter is started.
-        if !unsafe { libc::dlopen(library.as_ptr(), libc::RTLD_NOW | libc::RTLD_GLOBAL) }.is_null() {
-            return;
+        // SAFETY: libpython runs nothing until an interpreter is started.
+        if let Ok(library) = unsafe { Library::open(Some(library), RTLD_NOW | RTLD_GLOBAL) } {
+            return std::mem::forget(library);
         }
     }
 }

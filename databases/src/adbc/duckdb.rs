@@ -1,11 +1,11 @@
 //! DuckDB, whose own library is an ADBC driver.
 
-use super::arrays::{self, Reading};
+use super::arrays::{self, Transfer};
 use super::session::{Session, Setup};
-use super::{Described, Dialect, Statement};
-use crate::Found;
+use super::{Described, Dialect, Found, Statement};
 use crate::address::Address;
 use crate::plan::{Column, Plan, Quotes};
+use arrow_schema::{DataType, Field};
 use shardiff_common::Result;
 use shardiff_values::types::Type;
 
@@ -25,7 +25,7 @@ impl Dialect for Duckdb {
             ("temp_directory", ""),
         ];
         let fixed = [
-            ("path", super::existing_file(address)?),
+            ("path", super::file::existing(address)?),
             ("access_mode", "read_only"),
             ("arrow_lossless_conversion", "true"),
         ];
@@ -36,16 +36,23 @@ impl Dialect for Duckdb {
         Ok(Setup { driver: "duckdb".into(), options, statements: vec!["SET TimeZone = 'UTC'".into()] })
     }
 
-    fn describe(&self, session: &mut Session, subject: Described) -> Result<Found<Reading>> {
+    fn describe(&self, session: &mut Session, subject: Described) -> Result<Found> {
         let columns = subject.schema.fields().iter().map(|field| {
             let as_text =
                 |ty| super::spelled(field.name(), Quotes::STANDARD, ty, |name| format!("CAST({name} AS VARCHAR)"));
             match arrays::name_of(field).as_str() {
+                _ if let Some(tagged) = tagged(&Quotes::STANDARD.name(field.name()), field.data_type(), 0) => {
+                    let mut column = super::spelled(field.name(), Quotes::STANDARD, Type::String, |_| {
+                        format!("CAST({tagged} AS VARCHAR)")
+                    });
+                    column.note_text("UNION");
+                    column
+                }
                 "hugeint" | "uhugeint" | "bignum" | "varint" => as_text(Type::Numeric),
                 _ if subject.wanted.is_wide(field.name()) => as_text(Type::String),
                 _ => match super::column(field, Quotes::STANDARD, "VARCHAR") {
-                    column if column.reading == Reading::Arrow => {
-                        Column { reading: Reading::WrappingIntervals, ..column }
+                    column if column.codec == Transfer::Arrow => {
+                        Column { codec: Transfer::WrappingIntervals, ..column }
                     }
                     column => column,
                 },
@@ -66,8 +73,40 @@ impl Dialect for Duckdb {
     }
 
     /// A subquery keeps its order here, and its unneeded columns are not read.
-    fn statement(&self, plan: &Plan<Reading>, columns: &[usize]) -> Statement {
+    fn statement(&self, plan: &Plan<Transfer>, columns: &[usize]) -> Statement {
         let sql = plan.select(&plan.selected(columns), Vec::new());
         Statement { sql, places: (0..columns.len()).collect(), ..Statement::default() }
+    }
+}
+
+/// The value with each `UNION` in it as the text `{'tag': member}`, or None if it has none. A cast would drop the tag,
+/// and Arrow cannot tell a NULL union from a NULL in its first member.
+fn tagged(value: &str, ty: &DataType, depth: usize) -> Option<String> {
+    let tag = |field: &Field| format!("'{}'", field.name().replace('\'', "''"));
+    let part = |value: String, field: &Field| tagged(&value, field.data_type(), depth + 1).ok_or(value);
+    let either = |part: Result<String, String>| part.unwrap_or_else(|plain| plain);
+    let list = |list: String, item: &Field| {
+        let each = format!("shardiff_item{depth}");
+        Some(format!("[{} FOR {each} IN {list}]", part(each.clone(), item).ok()?))
+    };
+    match ty {
+        DataType::Union(members, _) => {
+            let cases = members.iter().map(|(_, member)| {
+                let inner = either(part(format!("union_extract({value}, {})", tag(member)), member));
+                format!(" WHEN {0} THEN CAST({{{0}: {inner}}} AS VARCHAR)", tag(member))
+            });
+            Some(format!("CASE union_tag({value}){} END", cases.collect::<String>()))
+        }
+        DataType::Struct(fields) => {
+            let parts =
+                fields.iter().zip(1..).map(|(field, n)| part(format!("struct_extract_at({value}, {n})"), field));
+            let parts = Some(parts.collect::<Vec<_>>()).filter(|parts| parts.iter().any(Result::is_ok))?;
+            let parts: Vec<_> =
+                fields.iter().zip(parts).map(|(field, part)| format!("{}: {}", tag(field), either(part))).collect();
+            Some(format!("CASE WHEN {value} IS NOT NULL THEN {{{}}} END", parts.join(", ")))
+        }
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => list(value.into(), item),
+        DataType::Map(entry, _) => list(format!("map_entries({value})"), entry),
+        _ => None,
     }
 }

@@ -5,6 +5,7 @@
 mod arrays;
 mod driver;
 mod duckdb;
+mod file;
 mod session;
 mod snowflake;
 mod sqlite;
@@ -13,12 +14,14 @@ mod stream;
 
 use super::address::Address;
 use super::plan::{self, Column, Plan, Quotes, Relation, Subject, Wanted};
-use super::{Backend, Found, Rows, Scan};
-use arrays::Reading;
+use super::{Backend, Rows, Scan};
+use arrays::Transfer;
 use arrow_schema::{Field as ArrowField, Schema, SchemaRef};
 use session::{Session, Setup};
 use shardiff_common::{Class, Error, Result};
 use shardiff_values::types::Type;
+
+type Found = super::Found<Transfer, Option<file::Pin>>;
 
 /// What differs between databases. The defaults are standard SQL.
 trait Dialect: Sync {
@@ -34,10 +37,10 @@ trait Dialect: Sync {
         str::to_owned
     }
 
-    fn describe(&self, session: &mut Session, subject: Described) -> Result<Found<Reading>>;
+    fn describe(&self, session: &mut Session, subject: Described) -> Result<Found>;
 
     /// The statement for these columns, and where each begins in its result.
-    fn statement(&self, plan: &Plan<Reading>, columns: &[usize]) -> Statement {
+    fn statement(&self, plan: &Plan<Transfer>, columns: &[usize]) -> Statement {
         let (sql, places) = plan.statement(columns);
         Statement { sql, places, ..Statement::default() }
     }
@@ -53,8 +56,8 @@ struct Described<'a> {
 }
 
 impl Described<'_> {
-    fn found(self, columns: Vec<Column<Reading>>, primary_key: Vec<String>) -> Found<Reading> {
-        Found { relation: self.relation, columns, primary_key, rows: None, bytes: None, snapshot: None }
+    fn found(self, columns: Vec<Column<Transfer>>, primary_key: Vec<String>) -> Found {
+        Found { primary_key, ..Found::new(self.relation, columns) }
     }
 }
 
@@ -90,11 +93,14 @@ fn dialect_of(address: &Address) -> Result<&'static dyn Dialect> {
 pub struct Adbc;
 
 impl Backend for Adbc {
-    type Reading = Reading;
+    type Codec = Transfer;
+    type Pin = Option<file::Pin>;
 
-    fn describe(address: &Address, wanted: &Wanted) -> Result<Found<Reading>> {
+    fn describe(address: &Address, wanted: &Wanted) -> Result<Found> {
         let dialect = dialect_of(address)?;
-        let mut session = Session::open(&dialect.setup(address, 0)?, address)?;
+        let setup = dialect.setup(address, 0)?;
+        let identity = address.is_file().then(|| file::Identity::of(&address.path)).transpose()?;
+        let mut session = Session::open(&setup, address)?;
         let (relation, table, schema) = match wanted.subject {
             Subject::Table(name) => {
                 let (parts, schema) = find(&mut session, dialect, name)?;
@@ -107,20 +113,22 @@ impl Backend for Adbc {
                 (relation, None, schema)
             }
         };
-        dialect.describe(&mut session, Described { relation, table, schema: &schema, wanted })
+        let pin =
+            identity.map(|identity| file::Pin { identity, from: relation.sql(), columns: session::names(&schema) });
+        Ok(Found { pin, ..dialect.describe(&mut session, Described { relation, table, schema: &schema, wanted })? })
     }
 
-    fn scan(Scan { address, plan, columns, limits, .. }: Scan<Reading>) -> Result<Box<dyn Rows>> {
+    fn scan(Scan { address, plan, pin, columns, limits, .. }: Scan<Transfer, Self::Pin>) -> Result<Box<dyn Rows>> {
         let dialect = dialect_of(address)?;
         let (setup, statement) = (dialect.setup(address, limits.largest)?, dialect.statement(plan, columns));
         let columns = columns.iter().map(|&column| plan.columns[column].clone()).collect();
-        Ok(Box::new(stream::Stream::start(setup, address.clone(), statement, columns, limits)?))
+        Ok(Box::new(stream::Stream::start(setup, address.clone(), pin.clone(), statement, columns, limits)?))
     }
 }
 
 fn find(session: &mut Session, dialect: &dyn Dialect, name: &str) -> Result<(Vec<String>, SchemaRef)> {
     let mut refusal = None;
-    for parts in plan::readings(name, dialect.quotes(), dialect.fold()) {
+    for parts in plan::candidates(name, dialect.quotes(), dialect.fold()) {
         // Where names are quoted with backticks, a backslash may escape the closing one.
         if dialect.quotes().0 == '`' && parts.iter().any(|part| part.contains(['\\', '`'])) {
             continue;
@@ -136,9 +144,9 @@ fn find(session: &mut Session, dialect: &dyn Dialect, name: &str) -> Result<(Vec
 }
 
 /// A column as the driver sends it, or else as the `text` type that the database casts it to.
-fn column(field: &ArrowField, quotes: Quotes, text: &str) -> Column<Reading> {
+fn column(field: &ArrowField, quotes: Quotes, text: &str) -> Column<Transfer> {
     match arrays::type_of(field) {
-        Some(ty) => Column::new(field.name(), quotes, ty, Reading::Arrow),
+        Some(ty) => Column::new(field.name(), quotes, ty, Transfer::Arrow),
         None => {
             let mut column = spelled(field.name(), quotes, Type::String, |name| format!("CAST({name} AS {text})"));
             column.note_text(&arrays::name_of(field));
@@ -148,8 +156,8 @@ fn column(field: &ArrowField, quotes: Quotes, text: &str) -> Column<Reading> {
 }
 
 /// A column that an expression of its quoted name spells out.
-fn spelled(name: &str, quotes: Quotes, ty: Type, expression: impl Fn(&str) -> String) -> Column<Reading> {
-    let column = Column::new(name, quotes, ty, Reading::Spelled);
+fn spelled(name: &str, quotes: Quotes, ty: Type, expression: impl Fn(&str) -> String) -> Column<Transfer> {
+    let column = Column::new(name, quotes, ty, Transfer::Spelled);
     Column { expression: Some(expression(&column.name)), ..column }
 }
 
@@ -159,16 +167,6 @@ fn uri_and_options(address: &Address, scheme: &str) -> (String, Vec<(String, Str
     let [uri, ..] = ["uri", "driver", "entrypoint", "wide"].map(|key| address.take(key));
     let options = address.parameters.extract_if(.., |(key, _)| key.contains('.')).collect();
     (uri.unwrap_or_else(|| address.reveal()), options)
-}
-
-/// A file that a driver would create if it were absent.
-fn existing_file(address: &Address) -> Result<&str> {
-    match std::fs::metadata(&address.path) {
-        Ok(file) if file.is_file() => Ok(&address.path),
-        Ok(_) => Err(Error::input(format!("{} is not a file", address.path))),
-        Err(error) => Err(Error::input(format!("{} cannot be opened: {error}", address.path))
-            .hint(format!("write {0}://relative/path or {0}:///absolute/path", address.scheme))),
-    }
 }
 
 /// `adbc+NAME://…`: any driver, taken at its word.
@@ -191,7 +189,7 @@ impl Dialect for Other {
         self.0
     }
 
-    fn describe(&self, _session: &mut Session, subject: Described) -> Result<Found<Reading>> {
+    fn describe(&self, _session: &mut Session, subject: Described) -> Result<Found> {
         let text = if self.0.0 == '`' { "STRING" } else { "VARCHAR" };
         let columns = subject.schema.fields().iter().map(|field| column(field, self.0, text)).collect();
         Ok(subject.found(columns, Vec::new()))

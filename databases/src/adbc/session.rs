@@ -9,7 +9,7 @@ use adbc_core::{Connection, Database, Driver, Statement};
 use adbc_driver_manager::{ManagedConnection, ManagedStatement};
 use arrow_array::cast::AsArray;
 use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::{ArrowError, DataType, SchemaRef};
+use arrow_schema::{ArrowError, DataType, Schema, SchemaRef};
 use shardiff_common::{Class, Error, Result};
 
 /// How to connect.
@@ -22,6 +22,10 @@ pub struct Setup {
 }
 
 pub struct Session(ManagedConnection);
+
+pub fn names(schema: &Schema) -> Vec<String> {
+    schema.fields().iter().map(|field| field.name().clone()).collect()
+}
 
 impl Session {
     pub fn open(setup: &Setup, address: &Address) -> Result<Self> {
@@ -73,7 +77,7 @@ impl Session {
     }
 }
 
-/// Drivers do not agree on a status for a lost connection, so their words are looked at too.
+/// Few drivers give a lost connection its SQLSTATE, and a stream of batches passes on nothing but words.
 fn is_lost(message: &str) -> bool {
     let signs = [
         "connection refused",
@@ -90,7 +94,12 @@ pub fn failed(error: adbc_core::error::Error) -> Error {
     // The rest repeats our SQL.
     let message = error.message.split("\n\n").next().unwrap_or_default().split("\nquery: ").next().unwrap_or_default();
     let message = message.trim().replace('\n', " ");
-    if error.status == Status::Timeout || is_lost(&message) { Error::transient(message) } else { Error::input(message) }
+    let is_connection = error.sqlstate.map(|byte| byte as u8).starts_with(b"08");
+    if error.status == Status::Timeout || is_connection || is_lost(&message) {
+        Error::transient(message)
+    } else {
+        Error::input(message)
+    }
 }
 
 /// A query failed on its rows, so the message may quote a cell.

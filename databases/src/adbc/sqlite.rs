@@ -4,17 +4,18 @@
 //! column's first rows and rounds or refuses what follows, so each class is selected as a column of its own, under a
 //! made-up first row that settles the guess.
 
-use super::arrays::{self, Reading};
+use super::arrays::{self, Transfer};
 use super::session::{Session, Setup};
-use super::{Described, Dialect, Statement};
+use super::{Described, Dialect, Found, Statement};
 use crate::address::{self, Address};
 use crate::cells::Cells;
 use crate::plan::{Column, Plan, Quotes, Relation};
-use crate::{Found, WINDOW_BYTES, fault};
+use crate::{WINDOW_BYTES, fault};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BinaryViewArray, Float64Array, Int64Array, new_null_array};
 use arrow_schema::DataType;
+use shardiff_common::report::Note;
 use shardiff_common::{Error, Result};
 use shardiff_values::types::{Origin, Type};
 use shardiff_values::value::Number;
@@ -41,12 +42,13 @@ pub struct Sqlite;
 impl Dialect for Sqlite {
     fn setup(&self, address: &Address, _memory: usize) -> Result<Setup> {
         address.allow_only(&["driver", "entrypoint"])?;
-        let uri = format!("file:{}?mode=ro", address::encode(super::existing_file(address)?));
-        let statements = vec!["PRAGMA busy_timeout = 10000".into(), "PRAGMA query_only = 1".into()];
+        let uri = format!("file:{}?mode=ro", address::encode(super::file::existing(address)?));
+        // The transaction keeps its lock from the first read until the connection is closed.
+        let statements = ["PRAGMA busy_timeout = 10000", "PRAGMA query_only = 1", "BEGIN"].map(Into::into).into();
         Ok(Setup { driver: "sqlite".into(), options: vec![("uri".into(), uri)], statements })
     }
 
-    fn describe(&self, session: &mut Session, subject: Described) -> Result<Found<Reading>> {
+    fn describe(&self, session: &mut Session, subject: Described) -> Result<Found> {
         let names: Vec<_> = subject.schema.fields().iter().map(|field| field.name()).collect();
         // The sum of distinct bits is their union. Integers take two: 32 for those that could be booleans, else 16.
         let survey = |name: &&String| {
@@ -62,7 +64,9 @@ impl Dialect for Sqlite {
             session.texts(&sql, None)?.concat().iter().map(|count| count.parse().unwrap_or(0)).collect();
         let (&rows, seen) = counts.split_first().ok_or_else(|| Error::input("the rows cannot be counted"))?;
         let mut declared = match subject.table.iter().flatten().last() {
-            Some(table) => session.texts("SELECT name, upper(type), pk FROM pragma_table_xinfo(?)", Some(table))?,
+            Some(table) => {
+                session.texts("SELECT name, upper(type), pk, hidden FROM pragma_table_xinfo(?)", Some(table))?
+            }
             None => Vec::new(),
         };
         let columns = names.iter().zip(seen).map(|(name, &seen)| {
@@ -70,7 +74,7 @@ impl Dialect for Sqlite {
             let classes = seen as Classes & 15 | Classes::from(seen >= 16);
             let is_boolean = declared.starts_with("BOOL") && seen & !32 == 0 && !subject.wanted.is_wide(name);
             let ty = if is_boolean { Type::Boolean } else { type_of(classes, declared) };
-            let mut column = Column::new(name, Quotes::STANDARD, ty, Reading::Sqlite(classes));
+            let mut column = Column::new(name, Quotes::STANDARD, ty, Transfer::Sqlite(classes));
             if classes.count_ones() > 1 && column.field.ty == Type::Json {
                 let held: Vec<_> = each(classes).map(|(_, name, _)| name).collect();
                 column.note = Some(format!("mixes {} values, so it is read as documents", held.join(" and ")));
@@ -78,19 +82,25 @@ impl Dialect for Sqlite {
             column
         });
         let columns = columns.collect();
+        // Generated columns are hidden in other ways, and `*` selects them.
+        let notes = declared.iter().filter(|row| row[3] == "1").map(|row| {
+            let text = format!("hidden column `{}` is an argument of a virtual table, so it is not compared", row[0]);
+            Note::new("hidden_column", None, text)
+        });
+        let notes = notes.collect();
         declared.retain(|row| row[2] != "0");
         declared.sort_by_key(|row| row[2].parse::<u32>().ok());
         let key = declared.into_iter().map(|mut row| row.remove(0)).collect();
         // The file bounds the table's size. Too high a guess only makes batches short.
         let bytes = session.texts("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", None)?;
         let bytes = bytes.concat().first().and_then(|bytes| bytes.parse().ok());
-        Ok(Found { rows: Some(rows), bytes, ..subject.found(columns, key) })
+        Ok(Found { rows: Some(rows), bytes, notes, ..subject.found(columns, key) })
     }
 
-    fn statement(&self, plan: &Plan<Reading>, columns: &[usize]) -> Statement {
+    fn statement(&self, plan: &Plan<Transfer>, columns: &[usize]) -> Statement {
         let (mut first_row, mut listed, mut places, mut guard) = (Vec::new(), Vec::new(), Vec::new(), String::new());
-        for Column { name, reading, .. } in columns.iter().map(|&column| &plan.columns[column]) {
-            let classes = if let Reading::Sqlite(classes) = *reading { classes } else { 0 };
+        for Column { name, codec, .. } in columns.iter().map(|&column| &plan.columns[column]) {
+            let classes = if let Transfer::Sqlite(classes) = *codec { classes } else { 0 };
             places.push(listed.len());
             guard += &format!(" WHEN typeof({name}) NOT IN ('null'");
             for (_, class, example) in each(classes) {

@@ -1,8 +1,8 @@
 //! A query's batches. The driver runs on a thread of its own, so that a call that blocks can be cancelled.
 
-use super::Statement;
-use super::arrays::{self, Reading};
+use super::arrays::{self, Transfer};
 use super::session::{self, Session, Setup};
+use super::{Statement, file};
 use crate::address::Address;
 use crate::plan::Column;
 use crate::{Limits, PATIENCE, Rows, Window, fault};
@@ -31,7 +31,7 @@ pub struct Stream {
     rest: Option<(RecordBatch, usize)>,
     places: Vec<usize>,
     guarded: bool,
-    columns: Vec<Column<Reading>>,
+    columns: Vec<Column<Transfer>>,
     limits: Limits,
 }
 
@@ -39,8 +39,9 @@ impl Stream {
     pub fn start(
         setup: Setup,
         address: Address,
+        pin: Option<file::Pin>,
         statement: Statement,
-        columns: Vec<Column<Reading>>,
+        columns: Vec<Column<Transfer>>,
         limits: Limits,
     ) -> Result<Self> {
         let Statement { sql, places, options, guarded } = statement;
@@ -49,6 +50,7 @@ impl Stream {
         let handle = cancel.clone();
         let run = move || {
             let mut session = Session::open(&setup, &address)?;
+            let held = pin.map(|pin| pin.hold(&mut session, &address.path)).transpose()?;
             let mut statement = session.statement(&sql)?;
             for (key, value) in options {
                 statement.set_option(key.into(), value.into()).map_err(session::failed)?;
@@ -66,7 +68,7 @@ impl Stream {
                     break;
                 }
             }
-            Ok(())
+            held.map_or(Ok(()), |held| held.check(&address.path))
         };
         let thread = std::thread::Builder::new().name("driver".into()).stack_size(STACK);
         let started = thread.spawn(move || _ = finish.send(Error::catch(Class::Internal, run)));
@@ -82,7 +84,7 @@ impl Stream {
         if self.guarded && guard.is_none_or(|guard| guard.values().iter().any(|&misfit| misfit != 0)) {
             return Err(fault::changed_columns());
         }
-        let array = |(column, &place): (&Column<Reading>, &usize)| {
+        let array = |(column, &place): (&Column<Transfer>, &usize)| {
             arrays::read(column, batch.columns().get(place..).unwrap_or_default())
         };
         let arrays = self.columns.iter().zip(&self.places).map(array).collect::<Result<_>>()?;

@@ -8,7 +8,6 @@ use arrow_buffer::i256;
 use mysql_async::Value;
 use mysql_async::consts::ColumnFlags;
 use mysql_async::consts::ColumnType::*;
-use serde::{Deserialize, Serialize};
 use shardiff_common::Result;
 use shardiff_values::types::{Type, Unit};
 use shardiff_values::value::{self, Decimal, time};
@@ -17,15 +16,14 @@ const BINARY_CHARSET: u16 = 63;
 /// Dates that no calendar has, such as `0000-00-00` and `2024-02-31`, each take a day of their own from this year on.
 const YEAR_OF_INVALID_DATES: i64 = -99_999;
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum Reading {
-    Value,
-    /// A number sent as big-endian bytes.
-    Bits,
+/// Whether its numbers come as big-endian bytes. An expression of type `BIT` that MariaDB did not store on the way
+/// comes as decimal digits, and only this flag tells.
+pub fn is_packed(sent: &mysql_async::Column) -> bool {
+    sent.column_type() == MYSQL_TYPE_BIT && !sent.flags().contains(ColumnFlags::BINARY_FLAG)
 }
 
 /// `declared` is the type in the table's definition, which tells apart what the protocol sends alike.
-pub fn column(sent: &mysql_async::Column, declared: &str, wide: bool) -> Column<Reading> {
+pub fn column(sent: &mysql_async::Column, declared: &str, wide: bool, is_mariadb: bool) -> Column<()> {
     let signed = !sent.flags().contains(ColumnFlags::UNSIGNED_FLAG);
     let (kind, length) = (sent.column_type(), sent.column_length());
     let is_flag = length == 1 && !wide && (kind == MYSQL_TYPE_BIT || !sent.org_table_ref().is_empty());
@@ -58,10 +56,13 @@ pub fn column(sent: &mysql_async::Column, declared: &str, wide: bool) -> Column<
         _ if sent.character_set() == BINARY_CHARSET => Type::Binary,
         _ => Type::String,
     };
-    let mut column =
-        Column::new(&sent.name_str(), QUOTES, ty, if kind == MYSQL_TYPE_BIT { Reading::Bits } else { Reading::Value });
+    let mut column = Column::new(&sent.name_str(), QUOTES, ty, ());
     // `year > 70` means after 1970.
     column.plain_integer &= !matches!(kind, MYSQL_TYPE_YEAR | MYSQL_TYPE_BIT);
+    // MySQL too sends some expressions of this type as digits, but has no flag for it.
+    if kind == MYSQL_TYPE_BIT && !is_mariadb {
+        column.expression = Some(format!("CAST({0} AS UNSIGNED) AS {0}", column.name));
+    }
     if declared.starts_with("inet") {
         column.note_text(declared);
     } else if kind == MYSQL_TYPE_GEOMETRY {
@@ -71,7 +72,7 @@ pub fn column(sent: &mysql_async::Column, declared: &str, wide: bool) -> Column<
 }
 
 #[inline]
-pub fn push(column: &Column<Reading>, value: &Value, cells: &mut Cells) -> Result<()> {
+pub fn push(column: &Column<()>, packed: bool, value: &Value, cells: &mut Cells) -> Result<()> {
     let ty = &column.field.ty;
     let pushed = match (value, ty) {
         (Value::NULL, _) => {
@@ -80,7 +81,7 @@ pub fn push(column: &Column<Reading>, value: &Value, cells: &mut Cells) -> Resul
         }
         (Value::Int(int), _) => integer(ty, (*int).into(), cells),
         (Value::UInt(int), _) => integer(ty, (*int).into(), cells),
-        (Value::Bytes(bytes), _) if column.reading == Reading::Bits && bytes.len() <= 8 => {
+        (Value::Bytes(bytes), _) if packed && bytes.len() <= 8 => {
             integer(ty, bytes.iter().fold(0, |sum, &byte| sum << 8 | i128::from(byte)), cells)
         }
         (Value::Bytes(bytes), _) => spelled(ty, bytes, cells),
@@ -115,6 +116,7 @@ fn spelled(ty: &Type, text: &[u8], cells: &mut Cells) -> Option<()> {
     let decimal = || Decimal::parse(text, b'.', true);
     match *ty {
         Type::String | Type::Binary | Type::Json | Type::Numeric => cells.push_bytes(text),
+        Type::Int { .. } | Type::Boolean => integer(ty, decimal()?.whole()?, cells)?,
         Type::Uuid => cells.push_bytes(&value::parse_uuid(text)?),
         Type::Decimal { precision: ..=38, scale } => cells.push(decimal()?.scaled(scale.into()).whole()?),
         Type::Decimal { scale, .. } => cells.push(i256::from_le_bytes(decimal()?.to_le_bytes(scale.into())?)),

@@ -2,25 +2,14 @@
 
 use crate::address::{self, Address};
 use crate::{fault, settings};
-use mysql_async::prelude::Queryable;
-use mysql_async::{ClientIdentity, Conn, DriverError, OptsBuilder, SslOpts};
+use mysql_async::{ClientIdentity, Conn, DriverError, IoError, OptsBuilder, SslOpts};
+use rustls::CertificateError;
 use shardiff_common::{Error, Result};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 const PARAMETERS: [&str; 6] = ["socket", "ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "connect_timeout"];
-
-/// A server's own `sql_select_limit` would cut the table short, and its `net_write_timeout` would end the query
-/// while we wait for staging.
-const SETUP: &str = "SET NAMES utf8mb4;
-    SET time_zone = '+00:00', sql_select_limit = 18446744073709551615, net_write_timeout = 86400,
-        sql_quote_show_create = 1, sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', '');
-    SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
-    START TRANSACTION WITH CONSISTENT SNAPSHOT";
-
-/// MariaDB knows the first, and MySQL the second.
-const NO_TIMEOUT: [&str; 2] = ["SET max_statement_time = 0", "SET max_execution_time = 0"];
 
 /// The protocol's own limit on a row.
 const LARGEST_PACKET: usize = 1 << 30;
@@ -49,7 +38,7 @@ pub async fn open(address: &Address) -> Result<Conn> {
     let mode = setting("ssl-mode").unwrap_or(usual_mode.into()).to_ascii_lowercase().replace('-', "_");
     let tls = tls(&mode, &setting)?.filter(|_| socket.is_none());
     let connect = async {
-        let mut connection = match Conn::new(options.clone().ssl_opts(tls.clone())).await {
+        match Conn::new(options.clone().ssl_opts(tls.clone())).await {
             Err(mysql_async::Error::Driver(DriverError::NoClientSslFlagFromServer)) if mode == "preferred" => {
                 Conn::new(options).await
             }
@@ -58,14 +47,7 @@ pub async fn open(address: &Address) -> Result<Conn> {
                 Conn::new(options.ssl_opts(tls.map(|tls| tls.with_danger_tls_hostname_override(Some(name))))).await
             }
             other => other,
-        }?;
-        for statement in NO_TIMEOUT {
-            _ = connection.query_drop(statement).await;
         }
-        for statement in SETUP.split(';') {
-            connection.query_drop(statement).await?;
-        }
-        Ok(connection)
     };
     let seconds = setting("connect_timeout").map_or(Ok(30), |seconds| seconds.parse());
     let seconds = seconds.map_err(|_| Error::input("connect_timeout is not a number of seconds"))?;
@@ -99,9 +81,13 @@ fn tls(mode: &str, setting: &impl Fn(&str) -> Option<String>) -> Result<Option<S
 
 /// A name that a trusted certificate is valid for, if it was refused only because it lacks the host's.
 fn name_shown(error: &mysql_async::Error) -> Option<String> {
-    let text = fault::chain(error);
-    let (_, names) = text.split_once("certificate is only valid for")?;
-    let name = names.split_once('(')?.1.split_once(')')?.0;
+    let rustls::Error::InvalidCertificate(CertificateError::NotValidForNameContext { presented, .. }) =
+        fault::tls_cause(error)?
+    else {
+        return None;
+    };
+    // Each is given only as text, such as `DnsName("db")`.
+    let name = presented.first()?.split_once('(')?.1.split_once(')')?.0;
     Some(name.trim_matches('"').replace('*', "any"))
 }
 
@@ -125,9 +111,8 @@ pub fn failed(error: mysql_async::Error) -> Error {
     let mysql_async::Error::Server(server) = &error else {
         let text = fault::chain(&error);
         return match error {
-            mysql_async::Error::Io(_) if !text.contains("certificate") => {
-                Error::transient(format!("the connection failed: {text}"))
-            }
+            _ if let Some(cause) = fault::tls_cause(&error) => fault::tls(cause, "ssl-mode and ssl-ca"),
+            mysql_async::Error::Io(IoError::Io(_)) => Error::transient(format!("the connection failed: {text}")),
             mysql_async::Error::Driver(DriverError::ConnectionClosed) => Error::transient("the connection was closed"),
             _ => Error::input(text),
         };

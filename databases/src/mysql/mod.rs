@@ -2,165 +2,132 @@
 
 mod codec;
 mod connect;
+mod session;
+mod stream;
 
 use super::address::Address;
-use super::cells::Cells;
-use super::plan::{self, Column, Quotes, Relation, Subject, Wanted};
-use super::{Backend, Found, Limits, PATIENCE, Rows, Scan, Window, fault};
-use codec::Reading;
+use super::plan::{self, Quotes, Relation, Subject, Wanted};
+use super::{Backend, Rows, Scan, fault};
 use connect::failed;
-use futures::StreamExt;
-use futures::stream::BoxStream;
-use mysql_async::prelude::{Query, Queryable, WithParams};
-use mysql_async::{Conn, Opts, Row, Value};
+use mysql_async::prelude::Queryable;
+use mysql_async::{Conn, Row, Statement, from_row_opt};
+use session::Session;
+use shardiff_common::report::Note;
 use shardiff_common::{Error, Result};
 use shardiff_storage::io;
-use std::collections::HashMap;
-use std::time::Duration;
 
 pub const SCHEMES: [&str; 2] = ["mysql", "mariadb"];
 
 const QUOTES: Quotes = Quotes('`', '`');
 /// The errors for a table or database that does not exist, or whose name could not be one.
 const ABSENT: [u16; 4] = [1049, 1102, 1103, 1146];
+/// The errors for a definition that this user may not see.
+const DENIED: [u16; 3] = [1142, 1143, 1345];
+
+const STATUS: &str = "SELECT table_type, table_rows, data_length FROM information_schema.tables
+    WHERE table_schema = ? AND table_name = ? LIMIT 1";
+
+type Found = super::Found<(), ()>;
 
 pub struct Mysql;
 
 impl Backend for Mysql {
-    type Reading = Reading;
+    type Codec = ();
+    type Pin = ();
 
-    fn describe(address: &Address, wanted: &Wanted) -> Result<Found<Reading>> {
+    fn describe(address: &Address, wanted: &Wanted) -> Result<Found> {
         io::wait(async {
-            let mut connection = connect::open(address).await?;
-            let found = describe(&mut connection, wanted).await;
-            _ = connection.disconnect().await;
+            let mut session = Session::open(address).await?;
+            let found = match wanted.subject {
+                Subject::Query(query) => describe_query(&mut session, query, wanted).await,
+                Subject::Table(name) => describe_table(&mut session, name, wanted).await,
+            };
+            session.close().await;
             found
         })
     }
 
-    fn scan(Scan { address, plan, columns, limits, .. }: Scan<Reading>) -> Result<Box<dyn Rows>> {
-        let connection = io::wait(connect::open(address))?;
+    fn scan(Scan { address, plan, columns, limits, .. }: Scan<(), ()>) -> Result<Box<dyn Rows>> {
+        let session = io::wait(Session::open(address))?;
         let (sql, places) = plan.statement(columns);
-        let running = Some((connection.opts().clone(), connection.id()));
-        let rows = futures::TryFutureExt::try_flatten_stream(sql.with(()).stream::<Row, _>(connection)).boxed();
-        let columns: Vec<_> = columns.iter().map(|&column| plan.columns[column].clone()).zip(places).collect();
-        let cells = columns.iter().map(|(column, _)| Cells::new(&column.field.ty.arrow())).collect();
-        Ok(Box::new(Stream { rows, running, columns, cells, limits }))
+        let columns = columns.iter().map(|&column| plan.columns[column].clone()).zip(places).collect();
+        Ok(Box::new(stream::Stream::start(session, &sql, matches!(plan.relation, Relation::Table(_)), columns, limits)))
     }
 }
 
-async fn describe(connection: &mut Conn, wanted: &Wanted<'_>) -> Result<Found<Reading>> {
-    let (relation, statement) = match wanted.subject {
-        Subject::Query(query) => (Relation::Query(query.into()), connection.prep(query).await.map_err(failed)?),
-        Subject::Table(name) => find(connection, name).await?,
-    };
-    let described = statement.columns();
-    let Some(first) = described.first() else {
+async fn describe_query(session: &mut Session, query: &str, wanted: &Wanted<'_>) -> Result<Found> {
+    let sent = session.connection.prep(query).await.map_err(failed)?.columns();
+    if sent.is_empty() {
         return Err(Error::input("the query returns no columns").hint("give one SELECT statement"));
-    };
-    let mut found =
-        Found { relation, columns: Vec::new(), primary_key: Vec::new(), rows: None, bytes: None, snapshot: None };
-    let mut declared = HashMap::<String, String>::new();
-    if let Relation::Table(name) = &found.relation {
-        // These only refine the result, and a user who may select from a view may not always see its definition.
-        let mut show = async |sql: String| connection.query::<Row, _>(sql).await.unwrap_or_default();
-        let text = |row: &Row, at: usize| row.get_opt::<String, _>(at).and_then(Result::ok).unwrap_or_default();
-        let keys = show(format!("SHOW KEYS FROM {name}")).await;
-        found.primary_key = keys.iter().filter(|key| text(key, 2) == "PRIMARY").map(|key| text(key, 4)).collect();
-        let definition = show(format!("SHOW CREATE TABLE {name}")).await.first().map(|row| text(row, 1));
-        for row in show(format!("SHOW COLUMNS FROM {name}")).await {
-            // MariaDB's JSON is text with this check.
-            let check = format!("CHECK (json_valid({}))", QUOTES.name(&text(&row, 0)));
-            let is_json = definition.as_ref().is_some_and(|definition| definition.contains(&check));
-            declared.insert(text(&row, 0), if is_json { "json".into() } else { text(&row, 1) });
-        }
-        let size =
-            "SELECT table_rows, data_length FROM information_schema.tables WHERE table_schema = ? AND table_name = ?";
-        let size = connection.exec_first(size, (first.schema_ref(), first.table_ref())).await;
-        (found.rows, found.bytes) = size.ok().flatten().unwrap_or_default();
     }
-    for column in described.iter() {
-        let name = column.name_str();
-        found.columns.push(codec::column(
-            column,
-            declared.get(&*name).map_or("", String::as_str),
-            wanted.is_wide(&name),
-        ));
+    let columns = sent.iter().map(|sent| codec::column(sent, "", wanted.is_wide(&sent.name_str()), session.is_mariadb));
+    Ok(Found::new(Relation::Query(query.into()), columns.collect()))
+}
+
+async fn describe_table(session: &mut Session, name: &str, wanted: &Wanted<'_>) -> Result<Found> {
+    let (table, mut statement) = find(&mut session.connection, name).await?;
+    let text = |row: &Row, at: usize| row.get_opt::<String, _>(at).and_then(Result::ok).unwrap_or_default();
+    let keys = show(session, "KEYS FROM", &table).await?;
+    let definition = show(session, "CREATE TABLE", &table).await?.first().map(|row| text(row, 1));
+    let listed = show(session, "COLUMNS FROM", &table).await?;
+    // `*` leaves out the invisible columns.
+    if listed.len() > statement.columns().len() {
+        let names: Vec<_> = listed.iter().map(|row| QUOTES.name(&text(row, 0))).collect();
+        statement =
+            session.connection.prep(format!("SELECT {} FROM {table}", names.join(", "))).await.map_err(failed)?;
+    }
+    let sent = statement.columns();
+    let columns = sent.iter().map(|sent| {
+        let name = sent.name_str();
+        // MariaDB's JSON is text with this check.
+        let check = format!("CHECK (json_valid({}))", QUOTES.name(&name));
+        let declared = match &definition {
+            Some(definition) if definition.contains(&check) => "json".into(),
+            _ => listed.iter().find(|row| text(row, 0) == name).map(|row| text(row, 1)).unwrap_or_default(),
+        };
+        codec::column(sent, &declared, wanted.is_wide(&name), session.is_mariadb)
+    });
+    let mut found = Found::new(Relation::Table(table), columns.collect());
+    found.primary_key = keys.iter().filter(|key| text(key, 2) == "PRIMARY").map(|key| text(key, 4)).collect();
+
+    let first = sent.first().ok_or_else(|| plan::no_such_table(name))?;
+    let status = session.connection.exec_first::<Row, _, _>(STATUS, (first.schema_ref(), first.table_ref())).await;
+    let kind: String;
+    (kind, found.rows, found.bytes) =
+        status.map_err(failed)?.and_then(|row| from_row_opt(row).ok()).unwrap_or_default();
+    if kind == "SYSTEM VERSIONED" {
+        let text = "the table is system-versioned: its current rows are compared, and not their history";
+        found.notes.push(Note::new("history_left_out", None, text));
+    }
+    // A column without a grant is not listed. MariaDB refuses `*` then, even if the column is invisible.
+    if kind == "BASE TABLE" && definition.is_none() && !session.is_mariadb {
+        let error = Error::input(
+            "this user's grants are on columns, so the table may have invisible ones that it is not shown",
+        );
+        found.refusal = Some(error.hint(format!("grant SELECT on the table; {}", fault::OR_QUERY)));
     }
     Ok(found)
 }
 
-async fn find(connection: &mut Conn, name: &str) -> Result<(Relation, mysql_async::Statement)> {
+/// Nothing if it is denied: who may select from a view need not be allowed to see its definition.
+async fn show(session: &mut Session, what: &str, table: &str) -> Result<Vec<Row>> {
+    let sql = session.sql(&format!("SHOW {what} {table}"));
+    match session.connection.query(sql).await {
+        Err(mysql_async::Error::Server(error)) if DENIED.contains(&error.code) => Ok(Vec::new()),
+        rows => rows.map_err(failed),
+    }
+}
+
+/// The table's quoted name, and a statement that selects its visible columns.
+async fn find(connection: &mut Conn, name: &str) -> Result<(String, Statement)> {
     let mut refusal = None;
-    for parts in plan::readings(name, QUOTES, str::to_owned).iter().filter(|parts| parts.len() <= 2) {
+    for parts in plan::candidates(name, QUOTES, str::to_owned).iter().filter(|parts| parts.len() <= 2) {
         let path = QUOTES.path(parts);
         match connection.prep(format!("SELECT * FROM {path}")).await {
-            Ok(statement) => return Ok((Relation::Table(path), statement)),
+            Ok(statement) => return Ok((path, statement)),
             Err(mysql_async::Error::Server(error)) if ABSENT.contains(&error.code) => {}
             Err(error) => _ = refusal.get_or_insert(failed(error)),
         }
     }
     Err(refusal.unwrap_or_else(|| plan::no_such_table(name)))
-}
-
-struct Stream {
-    rows: BoxStream<'static, mysql_async::Result<Row>>,
-    /// How to reach the server, and our connection's id there, until the query ends.
-    running: Option<(Opts, u32)>,
-    /// Each with its place in a row.
-    columns: Vec<(Column<Reading>, usize)>,
-    cells: Vec<Cells>,
-    limits: Limits,
-}
-
-impl Rows for Stream {
-    fn next(&mut self) -> Result<Option<Window>> {
-        if self.running.is_none() {
-            return Ok(None);
-        }
-        let (mut window, mut received, mut held) = (Window::default(), Vec::new(), 0);
-        let gather = async {
-            while received.len() < self.limits.rows && held < self.limits.bytes {
-                let Some(row) = self.rows.next().await.transpose().map_err(failed)? else {
-                    self.running = None;
-                    break;
-                };
-                let size = |at| if let Some(Value::Bytes(bytes)) = row.as_ref(at) { bytes.len() } else { 8 };
-                let bytes = (0..row.len()).map(size).sum();
-                self.limits.admit(bytes)?;
-                window.bytes += bytes;
-                held += bytes + row.len() * size_of::<Value>();
-                received.push(row);
-            }
-            Ok::<_, Error>(())
-        };
-        io::wait(async { tokio::time::timeout(PATIENCE, gather).await.unwrap_or(Ok(())) })?;
-        let Some(first) = received.first() else { return Ok(Some(window)) };
-        let fits = |(column, at): &(Column<Reading>, usize)| {
-            first.columns_ref().get(*at).is_some_and(|sent| sent.name_str() == column.field.name)
-        };
-        if !self.columns.iter().all(fits) {
-            return Err(fault::changed_columns());
-        }
-        window.rows = received.len();
-        for row in received {
-            for ((column, at), cells) in self.columns.iter().zip(&mut self.cells) {
-                codec::push(column, row.as_ref(*at).ok_or_else(fault::changed_columns)?, cells)?;
-            }
-        }
-        window.arrays = self.cells.iter_mut().map(Cells::finish).collect::<Result<_>>()?;
-        Ok(Some(window))
-    }
-}
-
-impl Drop for Stream {
-    fn drop(&mut self) {
-        let Some((options, id)) = self.running.take() else { return };
-        let kill = async {
-            let mut connection = Conn::new(options).await?;
-            connection.query_drop(format!("KILL QUERY {id}")).await?;
-            connection.disconnect().await
-        };
-        _ = io::wait(async { tokio::time::timeout(Duration::from_secs(2), kill).await });
-    }
 }

@@ -37,6 +37,8 @@ pub enum Codec {
     Array(u8, Box<Codec>),
     Record(Vec<Codec>),
     Hstore,
+    /// The only field of a record.
+    Boxed(Box<Codec>),
 }
 
 pub enum Fault {
@@ -82,7 +84,7 @@ fn exactly<const N: usize>(cell: &[u8]) -> Result<[u8; N], Fault> {
 }
 
 impl Codec {
-    /// None if the type must be read as its text.
+    /// None if the type, which is no domain, must be read as its text.
     pub fn of(pg: &Pg, modifier: i32, dimensions: u8, wide: bool) -> Option<(Self, Type)> {
         let int = |bits| Type::Int { bits, signed: true };
         let utc = *pg == Pg::TIMESTAMPTZ;
@@ -120,7 +122,6 @@ impl Codec {
             Pg::INT2_VECTOR | Pg::OID_VECTOR => return None,
             _ => match pg.kind() {
                 Kind::Enum(_) => (Self::Bytes, Type::String),
-                Kind::Domain(base) => return Self::of(base, -1, 1, wide),
                 Kind::Array(item) if !wide => {
                     let (item, ty) = Self::of(item, modifier, 1, false)?;
                     (
@@ -145,9 +146,13 @@ impl Codec {
     }
 
     /// Reads a cell with its length.
+    fn next(&self, wire: &mut Wire, cells: &mut Cells) -> Result<(), Fault> {
+        self.push(wire.cell()?, cells)
+    }
+
     #[inline]
-    pub fn next(&self, wire: &mut Wire, cells: &mut Cells) -> Result<(), Fault> {
-        let Some(cell) = wire.cell()? else {
+    pub fn push(&self, cell: Option<&[u8]>, cells: &mut Cells) -> Result<(), Fault> {
+        let Some(cell) = cell else {
             cells.push_null();
             return Ok(());
         };
@@ -228,6 +233,10 @@ impl Codec {
                     entries.children.iter_mut().try_for_each(|cells| Self::Bytes.next(&mut wire, cells))?;
                 }
             }
+            Self::Boxed(field) => {
+                let (_fields, _type) = (wire.int()?, wire.int()?);
+                field.next(&mut wire, cells)?;
+            }
             _ => return Err(Fault::Malformed),
         }
         Ok(())
@@ -238,5 +247,68 @@ impl Codec {
         let [length, inner @ ..] = lengths else { return self.next(wire, cells) };
         cells.push_list(*length);
         (0..*length).try_for_each(|_| self.items(inner, wire, &mut cells.children[0]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use shardiff_values::value;
+    use tokio_postgres::types::Field as Member;
+
+    fn ints(ints: &[i32]) -> Vec<u8> {
+        ints.iter().flat_map(|int| int.to_be_bytes()).collect()
+    }
+
+    fn with_length(cell: &[u8]) -> Vec<u8> {
+        [&ints(&[cell.len() as i32]), cell].concat()
+    }
+
+    /// Each type with its modifier, and a cell of it.
+    fn cells() -> Vec<(Pg, i32, Vec<u8>)> {
+        let numeric = [3u16, 1, 0x4000, 2, 12, 3456, 7800].map(u16::to_be_bytes).concat();
+        let digits = |precision: i32| (precision << 16 | 2) + 4;
+        let own = |name: &str, kind| Pg::new(name.into(), 20_000, kind, String::new());
+        let members = vec![Member::new("x".into(), Pg::INT4), Member::new("y".into(), Pg::TEXT)];
+        let record = [ints(&[2, 23, -1, 25]), with_length(b"ab")].concat();
+        let grid = |item: &[u8]| [ints(&[2, 1, 0, 1, 1, 2, 1, -1]), with_length(item)].concat();
+        let spot = own("spot", Kind::Composite(members));
+        vec![
+            (Pg::NUMERIC, -1, numeric.clone()),
+            (Pg::NUMERIC, digits(9), numeric.clone()),
+            (Pg::NUMERIC, digits(70), numeric.clone()),
+            (Pg::NUMERIC_ARRAY, digits(38), grid(&numeric)),
+            (own("_spot", Kind::Array(spot.clone())), -1, grid(&record)),
+            (spot, -1, record),
+            (own("hstore", Kind::Simple), -1, [ints(&[1]), with_length(b"key"), ints(&[-1])].concat()),
+            (Pg::BOOL, -1, vec![1]),
+            (Pg::BPCHAR, -1, b"a  ".into()),
+            (Pg::JSONB, -1, b"\x01[1]".into()),
+            (Pg::UUID, -1, vec![7; 16]),
+            (Pg::DATE, -1, ints(&[9000])),
+            (Pg::TIMESTAMP, -1, ints(&[9000, 1])),
+            (Pg::MONEY, -1, ints(&[0, 150])),
+            (Pg::INTERVAL, -1, ints(&[0, 1, 2, 3])),
+        ]
+    }
+
+    #[test]
+    fn fuzz_postgres_binary_cells() {
+        let cells = cells();
+        // The first byte chooses the type.
+        let valid: Vec<_> = cells.iter().enumerate().map(|(n, (.., cell))| [&[n as u8], &cell[..]].concat()).collect();
+        let read = |input: &[u8]| {
+            let (&n, cell) = input.split_first()?;
+            let (pg, modifier, _) = &cells[usize::from(n) % cells.len()];
+            let (codec, ty) = Codec::of(pg, *modifier, 2, false).unwrap();
+            let mut cells = Cells::new(&ty.arrow());
+            codec.push(Some(cell), &mut cells).ok()?;
+            let array = cells.finish().ok()?;
+            assert_eq!(array.len(), 1);
+            Some(value::read(&ty, &array, 0).ok()?.to_string())
+        };
+        assert!(valid.iter().all(|input| read(input).is_some()));
+        assert_eq!(read(&valid[1]).unwrap(), "-123456.78");
+        shardiff_fuzz::run(&valid, 10_000, |input| _ = read(input));
     }
 }

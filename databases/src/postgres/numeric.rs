@@ -20,8 +20,10 @@ impl<'a> Numeric<'a> {
         let mut short = || wire.take().map(u16::from_be_bytes);
         let (count, weight, sign, decimals) = (short()?, short()? as i16, short()?, short()?);
         let (digits, _) = wire.0.as_chunks();
+        let are_digits =
+            digits.len() == usize::from(count) && digits.iter().all(|digit| u16::from_be_bytes(*digit) < 10_000);
         match sign {
-            0 | 0x4000 if digits.len() == usize::from(count) => {
+            0 | 0x4000 if are_digits => {
                 Ok(Self::Finite { negative: sign != 0, weight: weight.into(), decimals: decimals.into(), digits })
             }
             0xC000 => Ok(Self::Word("NaN")),

@@ -1,0 +1,127 @@
+//! The columns of a table or query, and how each is selected and decoded.
+
+use super::codec::Codec;
+use super::connect::Session;
+use crate::fault;
+use crate::plan::{Column, Quotes, Relation};
+use serde::{Deserialize, Serialize};
+use shardiff_common::Result;
+use shardiff_values::types::Type;
+use tokio_postgres::Row;
+use tokio_postgres::types::{Field, Kind, Type as Pg};
+
+const OF_TABLE: &str = "SELECT attname::text, atttypid, atttypmod, attndims::int FROM pg_catalog.pg_attribute
+    WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+
+/// The columns of several dimensions, in the tables that this transaction has read.
+const DIMENSIONS: &str = "SELECT attrelid, attnum, attname::text, atttypid, attndims::int FROM pg_catalog.pg_attribute
+    WHERE attndims > 1 AND attrelid IN (SELECT relation FROM pg_catalog.pg_locks WHERE pid = pg_catalog.pg_backend_pid())";
+
+const TYPE: &str = "SELECT typname::text, typtype = 'e', typrelid <> 0, typbasetype, typtypmod,
+        CASE WHEN typlen = -1 THEN typelem ELSE 0::oid END,
+        ARRAY(SELECT attname::text FROM pg_catalog.pg_attribute
+            WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
+        ARRAY(SELECT atttypid FROM pg_catalog.pg_attribute
+            WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
+    FROM pg_catalog.pg_type WHERE oid = $1";
+
+/// A column as the server has it.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Attribute {
+    pub name: String,
+    type_id: u32,
+    modifier: i32,
+    dimensions: i32,
+}
+
+pub fn attributes(session: &mut Session, relation: &Relation) -> Result<Vec<Attribute>> {
+    let attribute =
+        |row: &Row| Attribute { name: row.get(0), type_id: row.get(1), modifier: row.get(2), dimensions: row.get(3) };
+    match relation {
+        Relation::Table(name) => Ok(session.query(OF_TABLE, &[(name, Pg::TEXT)])?.iter().map(attribute).collect()),
+        Relation::Query(_) => of_query(session, &relation.sql()),
+    }
+}
+
+/// Looks at a row of NULLs in the query's shape. The query is planned, and does not run.
+fn of_query(session: &mut Session, query: &str) -> Result<Vec<Attribute>> {
+    let nulls = format!("(SELECT) AS one LEFT JOIN (SELECT * FROM {query} LIMIT 0) AS nulls");
+    let sql = format!(
+        "SELECT ARRAY(SELECT pg_catalog.json_object_keys(pg_catalog.row_to_json(blank.*))),
+            pg_catalog.record_send(ROW(blank.*)) FROM (SELECT nulls.* FROM {nulls} ON true OFFSET 0) AS blank"
+    );
+    let shape = session.query(&sql, &[])?.pop().ok_or_else(fault::ended_early)?;
+    // A record is the number of its fields, and then each one's type and length.
+    let ids = shape.get::<_, &[u8]>(1).as_chunks().0.iter().skip(1).step_by(2).map(|id| u32::from_be_bytes(*id));
+    let names = shape.get::<_, Vec<String>>(0).into_iter();
+    let mut found: Vec<_> =
+        names.zip(ids).map(|(name, type_id)| Attribute { name, type_id, modifier: -1, dimensions: 0 }).collect();
+    if found.is_empty() {
+        return Ok(found);
+    }
+    // A result tells its columns' modifiers and origins, but only built-in types may be in one.
+    let aliases: Vec<_> = (0..found.len()).map(|n| format!("c{n}")).collect();
+    let listed = found.iter().zip(&aliases).map(|(attribute, alias)| {
+        if Pg::from_oid(attribute.type_id).and_then(|pg| Codec::of(&pg, -1, 1, false)).is_some() { alias } else { "0" }
+    });
+    let sql =
+        format!("SELECT {} FROM {nulls} ({}) ON true", listed.collect::<Vec<&str>>().join(", "), aliases.join(", "));
+    let result = session.query(&sql, &[])?.pop().ok_or_else(fault::ended_early)?;
+    let declared = session.query(DIMENSIONS, &[])?;
+    for (attribute, column) in found.iter_mut().zip(result.columns()) {
+        let is_origin = |row: &&Row| match column.table_oid().zip(column.column_id()) {
+            Some(origin) => origin == (row.get(0), row.get(1)),
+            None => {
+                Pg::from_oid(attribute.type_id).is_none()
+                    && (&*attribute.name, attribute.type_id) == (row.get(2), row.get(3))
+            }
+        };
+        attribute.dimensions = declared.iter().find(is_origin).map_or(0, |row| row.get(4));
+        attribute.modifier = column.type_modifier();
+    }
+    Ok(found)
+}
+
+/// A type and its modifier, with each domain in it replaced by its base.
+fn resolve(session: &mut Session, id: u32, modifier: i32) -> Result<(Pg, i32)> {
+    if let Some(built_in) = Pg::from_oid(id) {
+        return Ok((built_in, modifier));
+    }
+    let row = session.query(TYPE, &[(&id, Pg::OID)])?.pop().ok_or_else(fault::changed_columns)?;
+    let kind = match (row.get::<_, bool>(1), row.get::<_, bool>(2), row.get::<_, u32>(3), row.get::<_, u32>(5)) {
+        (_, _, base @ 1.., _) => return resolve(session, base, row.get(4)),
+        (_, _, _, item @ 1..) => Kind::Array(resolve(session, item, -1)?.0),
+        (true, ..) => Kind::Enum(Vec::new()),
+        (_, true, ..) => {
+            let members = row.get::<_, Vec<String>>(6).into_iter().zip(row.get::<_, Vec<u32>>(7));
+            let members = members.map(|(name, id)| Ok(Field::new(name, resolve(session, id, -1)?.0)));
+            Kind::Composite(members.collect::<Result<_>>()?)
+        }
+        _ => Kind::Simple,
+    };
+    Ok((Pg::new(row.get(0), id, kind, String::new()), modifier))
+}
+
+pub fn column(session: &mut Session, attribute: &Attribute, wide: bool) -> Result<Column<Codec>> {
+    let (pg, modifier) = resolve(session, attribute.type_id, attribute.modifier)?;
+    let new = |ty, codec| Column::new(&attribute.name, Quotes::STANDARD, ty, codec);
+    let name = Quotes::STANDARD.name(&attribute.name);
+    Ok(match Codec::of(&pg, modifier, attribute.dimensions.clamp(1, 6) as u8, wide) {
+        Some((codec, ty)) if Pg::from_oid(pg.oid()).is_some() => {
+            // An OID wraps round when it is compared with a negative number.
+            Column { plain_integer: matches!(codec, Codec::Int2 | Codec::Int4 | Codec::Int8), ..new(ty, codec) }
+        }
+        // As bytes, its type needs no looking up.
+        Some((codec, ty)) => Column {
+            expression: Some(format!("pg_catalog.record_send(ROW({name}))")),
+            ..new(ty, Codec::Boxed(Box::new(codec)))
+        },
+        None => {
+            let mut text = new(Type::String, Codec::Bytes);
+            // A cast to text is not always what clients see: it adds `/32` to an address.
+            text.expression = Some(format!("CASE WHEN num_nulls({name}) = 0 THEN format('%s', {name}) END"));
+            text.note_text(pg.name());
+            text
+        }
+    })
+}
