@@ -2,6 +2,7 @@
 
 use crate::Side;
 use serde::{Deserialize, Serialize};
+pub use shardiff_values::rule::Dialect;
 
 /// The per-side options, with `--X` and `--source-X` (or `--target-X`) already combined. None means "detect".
 ///
@@ -80,22 +81,6 @@ impl Format {
     /// Whether it is a binary format of single files, which carry their own types.
     pub fn is_typed(self) -> bool {
         matches!(self, Format::Parquet | Format::Orc | Format::Avro | Format::Arrow | Format::Xlsx)
-    }
-}
-
-/// The text format that a database's own tool writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Dialect {
-    Postgres,
-    Mysql,
-    Hive,
-}
-
-impl Dialect {
-    pub const ALL: [Self; 3] = [Self::Postgres, Self::Mysql, Self::Hive];
-
-    pub fn name(self) -> &'static str {
-        ["postgres", "mysql", "hive"][self as usize]
     }
 }
 

@@ -25,6 +25,7 @@ pub struct Comparison {
     pub columns: Vec<String>,
     pub ignore: Vec<String>,
     pub maps: Vec<String>,
+    pub loose_names: bool,
     pub tolerances: Vec<String>,
     pub rel_tolerances: Vec<String>,
     pub normalize: Vec<String>,

@@ -78,6 +78,9 @@ pub struct Tables {
     /// Pair a renamed column. Other options use the source's name
     #[arg(long, value_name = "SOURCE=TARGET", help_heading = "What to compare")]
     map: Vec<String>,
+    /// Also pair names that differ only in _, - and spaces
+    #[arg(long, help_heading = "What to compare")]
+    loose_names: bool,
     /// Which differences of structure count
     #[arg(long, value_name = "MODE", default_value = "compatible", help_heading = "What to compare")]
     schema: Mode,
@@ -144,7 +147,7 @@ pub struct Diff {
     /// Allow numbers to differ by X times the source's value
     #[arg(long, value_name = "[COL=]X", allow_negative_numbers = true, help_heading = "What counts as the same")]
     rel_tolerance: Vec<String>,
-    /// First apply trim, lower, collapse-spaces, empty-as-null, nan-as-null, round:N or unordered
+    /// First apply trim, lower, nfc, collapse-spaces, empty-as-null, nan-as-null, round:N or unordered
     #[arg(long, value_name = "[COL=]OP,OP", help_heading = "What counts as the same")]
     normalize: Vec<String>,
     /// What the move was meant to do: times:X, round:N, cut:N, float32, float64, shift:+1h, round:UNIT, cut:UNIT or recode:JSON
@@ -246,6 +249,7 @@ impl Tables {
             columns: self.columns.clone(),
             ignore: self.ignore.clone(),
             maps: self.map.clone(),
+            loose_names: self.loose_names,
             schema: match self.schema {
                 Mode::Compatible => SchemaMode::Compatible,
                 Mode::Strict => SchemaMode::Strict,

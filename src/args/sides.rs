@@ -13,7 +13,8 @@ const OPTIONS: [(&str, Option<&str>, &str); 22] = [
     (
         "type",
         Some("COL=TYPE"),
-        "Read text as string, number, boolean, json, uuid, date[:STRFTIME] or timestamp[:STRFTIME]",
+        "Read text as string, char, number[:grouped], boolean[:YES/NO], json, uuid, hex, base64, list, date[:STRFTIME], \
+         timestamp[:STRFTIME] or epoch:s|ms|us|ns|excel",
     ),
     ("timezone", Some("[COL=]ZONE"), "The zone of times that have none [default: UTC]"),
     ("null", Some("TEXT"), "Another spelling of NULL in a CSV file"),

@@ -9,4 +9,5 @@ mod parquet;
 mod process;
 mod protocol;
 mod scope;
+mod spellings;
 mod text;

@@ -6,7 +6,7 @@ use shardiff_common::Side;
 use shardiff_common::job::Pair;
 use shardiff_common::report::Cause;
 use shardiff_common::tally::CELL_BYTES;
-use shardiff_values::rule::{Rule, Spec, TIME_UNITS, cause_of, order};
+use shardiff_values::rule::{Rule, Spec, TIME_UNITS, cause_of, order, usual_truth};
 use shardiff_values::value::{Decimal, Value, time};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -155,7 +155,12 @@ pub fn recoding(pair: &Pair, rule: &Rule, cells: &[Drawn]) -> Option<Guess> {
     });
     let codes: Vec<_> = usual.collect();
     let distinct: BTreeSet<_> = codes.iter().map(|(_, cell)| cell.values.target.show()).collect();
-    if codes.is_empty() || codes.len() > CODES || distinct.len() < codes.len() {
+    // A flag that was inverted is a fault, however each side spells it.
+    let is_inverted = |(_, cell): &(_, &Drawn)| {
+        let truths = cell.shown.as_ref().map(|text| text.as_deref().and_then(usual_truth));
+        truths.all(Option::is_some) && truths.source != truths.target
+    };
+    if codes.iter().all(is_inverted) || codes.len() > CODES || distinct.len() < codes.len() {
         return None;
     }
     let entries = codes

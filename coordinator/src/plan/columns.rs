@@ -5,8 +5,8 @@ use shardiff_common::job::{Pair, Pairing};
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::Description;
 use shardiff_values::names;
-use shardiff_values::rule::{Declared, Expected, Spec, Step, Tolerance};
-use shardiff_values::types::{Field, Kind, Type};
+use shardiff_values::rule::{Expected, Spec, Step, Tolerance};
+use shardiff_values::types::{Field, Kind, Origin, Type};
 use shardiff_values::value::time;
 
 pub struct Columns<'a> {
@@ -40,12 +40,31 @@ impl<'a> Columns<'a> {
     }
 
     fn find(&self, side: Side, name: &str, option: &str) -> Result<usize> {
-        names::find(name, &self.names[side], side).map_err(|error| self.header_hint(error).at(option))
+        let found =
+            self.position(name, &self.names[side]).map_or_else(|| names::find(name, &self.names[side], side), Ok);
+        found.map_err(|error| self.header_hint(self.loose_hint(error, &[name], &self.names[side])).at(option))
+    }
+
+    pub fn loose_names(&self) -> bool {
+        self.options.comparison.loose_names
+    }
+
+    fn position(&self, name: &str, names: &[&str]) -> Option<usize> {
+        names::position_as(name, names, self.loose_names())
+    }
+
+    /// Offers `--loose-names`, if it would pair some of these names that do not pair now.
+    fn loose_hint(&self, error: Error, wanted: &[&str], names: &[&str]) -> Error {
+        if self.loose_names() || names::pair_as(wanted, names, true).is_empty() {
+            return error;
+        }
+        let before = error.hint.as_ref().map_or(String::new(), |hint| format!("{hint}; "));
+        error.hint(format!("{before}--loose-names pairs names that differ only in `_`, `-` and spaces"))
     }
 
     /// The columns of `A,B`. A name may hold a comma, so the whole is tried first.
     fn list<'o>(&self, values: &'o [String]) -> Vec<&'o str> {
-        let whole = |value: &str| self.names.any(|names| names::position(value, names).is_some());
+        let whole = |value: &str| self.names.any(|names| self.position(value, names).is_some());
         values
             .iter()
             .flat_map(|value| if whole(value) { vec![value.as_str()] } else { value.split(',').collect() })
@@ -54,8 +73,7 @@ impl<'a> Columns<'a> {
 
     /// Parts `[COL=]X`. A name may hold `=`, so the longest that is a column wins.
     fn assignment<'o>(&self, side: Side, text: &'o str, option: &str) -> Result<(Option<usize>, &'o str)> {
-        let known =
-            |(at, _): (usize, _)| Some((Some(names::position(&text[..at], &self.names[side])?), &text[at + 1..]));
+        let known = |(at, _): (usize, _)| Some((Some(self.position(&text[..at], &self.names[side])?), &text[at + 1..]));
         match (text.rmatch_indices('=').find_map(known), text.split_once('=')) {
             (Some(found), _) => Ok(found),
             (None, Some((name, value))) => Ok((Some(self.find(side, name, option)?), value)),
@@ -80,13 +98,14 @@ impl<'a> Columns<'a> {
         });
         let free_names = Sides::new(|side| free[side].iter().map(|&at| self.names[side][at]).collect::<Vec<_>>());
         places.extend(
-            names::pair(&free_names.source, &free_names.target)
+            names::pair_as(&free_names.source, &free_names.target, self.loose_names())
                 .into_iter()
                 .map(|at| Sides::new(|side| free[side][at[side]])),
         );
         for at in places {
             let fields = Sides::new(|side| &self.tables[side].columns[at[side]]);
             let spec = Spec::plain(fields.source.ty.clone(), fields.target.ty.clone());
+            let spec = Spec { loose_names: self.loose_names(), ..spec };
             self.pairs[at.source] = Some(Pair { name: fields.source.name.clone(), at, spec, masked: false });
         }
         Ok(())
@@ -98,7 +117,8 @@ impl<'a> Columns<'a> {
             let error = names::find(name, &self.lone_names(Side::Target), Side::Target).err();
             let error = error.unwrap_or_else(|| Error::input(format!("the target's `{name}` is ambiguous")));
             let nearest = error.hint.as_ref().map_or(String::new(), |nearest| format!("{nearest}; "));
-            self.header_hint(error.hint(format!("{nearest}pair a renamed column with --map {name}=NAME"))).at(option)
+            let error = error.hint(format!("{nearest}pair a renamed column with --map {name}=NAME"));
+            self.header_hint(self.loose_hint(error, &[name], &self.lone_names(Side::Target))).at(option)
         })
     }
 
@@ -187,15 +207,27 @@ impl<'a> Columns<'a> {
                 let declared = Some(name.parse().map_err(|error: Error| error.at("--type"))?);
                 pairs.into_iter().for_each(|pair| pair.spec.readings[side].declared = declared.clone());
             }
+            let in_csv = |pair: &&mut Pair| pair.spec.types[side] == Type::Text(Origin::Csv);
+            self.pairs
+                .iter_mut()
+                .flatten()
+                .filter(in_csv)
+                .for_each(|pair| pair.spec.readings[side].dialect = input.dialect);
             let is_text = |pair: &&mut Pair| {
-                pair.spec.types[side].kind() == Kind::Text || pair.spec.declared(side) == Some(&Declared::Number)
+                let (stored, declared) = (pair.spec.types[side].kind(), pair.spec.declared(side));
+                stored == Kind::Text || declared.is_some_and(|declared| declared.gives() == Type::Numeric)
             };
             self.pairs.iter_mut().flatten().filter(is_text).for_each(|pair| pair.spec.readings[side].decimal = decimal);
             for text in general_first(&input.timezones) {
                 let (pairs, _, zone) = self.targets(text, "--timezone")?;
                 time::named_zone(zone).map_err(|error| error.at("--timezone"))?;
-                let holds_times =
-                    |pair: &&mut Pair| pair.spec.types.all(|ty| !matches!(ty.kind(), Kind::Number | Kind::Boolean));
+                let holds_times = |pair: &&mut Pair| {
+                    Side::BOTH.iter().all(|&side| {
+                        let spec = &pair.spec;
+                        !matches!(spec.types[side].kind(), Kind::Number | Kind::Boolean)
+                            || spec.declared(side).is_some()
+                    })
+                };
                 pairs
                     .into_iter()
                     .filter(holds_times)
@@ -287,7 +319,8 @@ impl<'a> Columns<'a> {
     pub fn require_something_to_compare(&self) -> Result<()> {
         let lone = Sides::new(|side| self.lone(side).filter(|(at, _)| self.covered[side][*at]).count());
         let values = || self.compared.iter().filter(|pair| !pair.spec.key);
-        let no_value = !values().any(|pair| share_a_value(&pair.spec.types.source, &pair.spec.types.target));
+        let no_value =
+            !values().any(|pair| share_a_value(&pair.spec.types.source, &pair.spec.types.target, self.loose_names()));
         let unpaired = lone.any(|lone| *lone > 0) || values().next().is_some();
         let message = if self.pairs.iter().all(Option::is_none) {
             "the tables share no column"
@@ -299,7 +332,8 @@ impl<'a> Columns<'a> {
             return Ok(());
         };
         let hint = "see both sides' names with `shardiff schema`, and pair renamed columns with --map";
-        Err(self.header_hint(Error::input(message).hint(hint)))
+        let lone = Sides::new(|side| self.lone_names(side));
+        Err(self.header_hint(self.loose_hint(Error::input(message).hint(hint), &lone.source, &lone.target)))
     }
 
     /// When no name pairs, the likeliest reason is a first row that was taken for a header.
@@ -325,7 +359,7 @@ impl<'a> Columns<'a> {
     }
 
     fn lone_target(&self, name: &str) -> Option<usize> {
-        self.lone(Side::Target).nth(names::position(name, &self.lone_names(Side::Target))?).map(|(at, _)| at)
+        self.lone(Side::Target).nth(self.position(name, &self.lone_names(Side::Target))?).map(|(at, _)| at)
     }
 
     pub fn partner(&self, source: usize) -> Option<&Pair> {
@@ -334,11 +368,11 @@ impl<'a> Columns<'a> {
 }
 
 /// Two structs do only if some field is in both.
-fn share_a_value(source: &Type, target: &Type) -> bool {
+fn share_a_value(source: &Type, target: &Type, loose: bool) -> bool {
     match (source, target) {
-        (Type::List(a), Type::List(b)) => share_a_value(a, b),
+        (Type::List(a), Type::List(b)) => share_a_value(a, b, loose),
         (Type::Struct(a), Type::Struct(b)) => {
-            names::pair_fields(a, b).iter().any(|at| share_a_value(&a[at.source].ty, &b[at.target].ty))
+            names::pair_fields(a, b, loose).iter().any(|at| share_a_value(&a[at.source].ty, &b[at.target].ty, loose))
         }
         _ => true,
     }

@@ -10,6 +10,7 @@ mod schema;
 mod scope;
 pub(crate) mod sizing;
 mod titles;
+mod types;
 
 pub use schema::some_of;
 pub use sizing::Groups;
@@ -167,6 +168,7 @@ impl<'a> Tables<'a> {
         let (columns, mut notes) = (self.columns()?, self.notes());
         columns.require_something_to_compare()?;
         notes.extend(titles::check(columns.tables)?);
+        notes.extend(columns.compared.iter().filter_map(types::unused));
         let schema = schema::check(&columns, comparison.schema, &mut notes);
         let (renames, filters, mask) = (schema::renames(&columns), filters::filters(&columns)?, Mask::new(comparison));
         let scope = scope::scope(&columns, &schema, &mask);

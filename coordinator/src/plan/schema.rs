@@ -8,7 +8,7 @@ use shardiff_values::names;
 use shardiff_values::types::{Field, Kind, Type, Unit};
 
 pub fn check(columns: &Columns, mode: SchemaMode, notes: &mut Vec<Note>) -> Schema {
-    let mut check = Check::default();
+    let mut check = Check { loose: columns.loose_names(), ..Check::default() };
     for (at, field) in columns.tables.source.columns.iter().enumerate().filter(|(at, _)| columns.covered.source[*at]) {
         let (name, source) = (field.name.clone(), Some(field.ty.to_string()));
         let Some(pair) = columns.partner(at) else {
@@ -41,6 +41,7 @@ pub fn check(columns: &Columns, mode: SchemaMode, notes: &mut Vec<Note>) -> Sche
 #[derive(Default)]
 struct Check {
     schema: Schema,
+    loose: bool,
     loosely_named: Vec<String>,
     narrowed: Vec<String>,
     untyped: Vec<String>,
@@ -58,7 +59,7 @@ pub fn some_of(names: &[impl AsRef<str>]) -> String {
 
 impl Check {
     fn names(&mut self, path: &str, source: &str, target: &str) {
-        if source != target && names::position(source, &[target]).is_some() {
+        if source != target && names::position_as(source, &[target], self.loose).is_some() {
             self.loosely_named.push(path.into());
         }
     }
@@ -75,7 +76,7 @@ impl Check {
                 self.types(&format!("{path}.value"), x, y);
             }
             (Struct(a), Struct(b)) => {
-                let (fields, pairs) = (Sides { source: a, target: b }, names::pair_fields(a, b));
+                let (fields, pairs) = (Sides { source: a, target: b }, names::pair_fields(a, b, self.loose));
                 for at in &pairs {
                     let path = format!("{path}.{}", a[at.source].name);
                     self.names(&path, &a[at.source].name, &b[at.target].name);
@@ -120,6 +121,11 @@ impl Check {
         };
         let (same_kind, other_kind) = (retyped(true), retyped(false));
         let common = mode == SchemaMode::Common;
+        let ignoring = if self.loose {
+            "paired by ignoring case, `_`, `-` and spaces"
+        } else {
+            "paired by ignoring case and outer spaces"
+        };
         let findings = [
             (
                 &self.schema.only_in_source,
@@ -146,7 +152,7 @@ impl Check {
             (&self.recoded, true, "recoded", None, "of another kind in the target, and recoded by --expect"),
             (&self.relaid, true, "other_layout", None, "of one type in two layouts"),
             (&self.untyped, true, "untyped", None, "text on one side, read as the other side's type"),
-            (&self.loosely_named, true, "paired_loosely", None, "paired by ignoring case and outer spaces"),
+            (&self.loosely_named, true, "paired_loosely", None, ignoring),
         ];
         let mut different = false;
         for (columns, only_noted, code, side, what) in findings.into_iter().filter(|(columns, ..)| !columns.is_empty())

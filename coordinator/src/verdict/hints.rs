@@ -37,23 +37,22 @@ pub fn hints(plan: &Plan, findings: &Findings, places: Option<&Places>, likely_k
         let options: Vec<_> = key.iter().filter_map(|name| option("key", name)).collect();
         hint(text, Some(options.join(" ")))
     }));
-    hints.extend(plan.renames.iter().map(|names| {
-        let text = format!("The source's `{}` may be the target's `{}`, renamed.", names.source, names.target);
-        hint(text, option("map", &format!("{}={}", names.source, names.target)))
-    }));
+    hints.extend(super::names::hints(plan));
     hints.extend(near_keys(plan, findings));
-    hints.extend(super::spellings::hints(&plan.job, findings));
+    let spellings = super::spellings::find(plan, findings);
+    hints.extend(spellings.hints);
     for side in Side::BOTH {
         hints.extend(places.into_iter().flat_map(|places| whole_places(places, side)).take(PLACES));
     }
     for (&number, column) in &findings.tally.columns {
         let pair = &plan.job.columns[number];
-        let has_option = hints.iter().any(|hint| hint.column.as_ref() == Some(&pair.name) && hint.option.is_some());
+        let is_open = |cause: Cause| !spellings.explained.contains(&(number, cause));
         // A run that stopped early has not counted the cells that a pattern must fit.
-        let exact = places.filter(|_| !has_option).and_then(|_| exact_change(plan, findings, number));
+        let exact = places.filter(|_| column.causes.keys().all(|&cause| is_open(cause)));
+        let exact = exact.and_then(|_| exact_change(plan, findings, number));
         let others =
             column.causes.iter().filter(|(cause, _)| exact.as_ref().is_none_or(|exact| exact.cause != Some(**cause)));
-        hints.extend(others.filter_map(|(&cause, tally)| {
+        hints.extend(others.filter(|(cause, _)| is_open(**cause)).filter_map(|(&cause, tally)| {
             let found = of_cause(pair, plan.job.shows(number), column, cause, tally)?;
             Some(Hint { column: Some(pair.name.clone()), cause: Some(cause), ..found })
         }));

@@ -3,6 +3,7 @@
 mod causes;
 mod hints;
 mod locations;
+mod names;
 mod samples;
 mod spellings;
 

@@ -13,8 +13,6 @@ use shardiff_values::types::{Type, Unit};
 use shardiff_values::value::{self, Decimal, time};
 
 const BINARY_CHARSET: u16 = 63;
-/// Dates that no calendar has, such as `0000-00-00` and `2024-02-31`, each take a day of their own from this year on.
-const YEAR_OF_INVALID_DATES: i64 = -99_999;
 
 /// Whether its numbers come as big-endian bytes. An expression of type `BIT` that MariaDB did not store on the way
 /// comes as decimal digits, and only this flag tells.
@@ -147,9 +145,7 @@ fn fixed(ty: &Type, value: &Value, cells: &mut Cells) -> Option<()> {
 }
 
 fn days(year: u16, month: u8, day: u8) -> Option<i64> {
-    time::days(year.into(), month.into(), day.into()).or_else(|| {
-        Some(time::days(YEAR_OF_INVALID_DATES, 1, 1)? + (i64::from(year) * 13 + i64::from(month)) * 32 + i64::from(day))
-    })
+    time::lenient_days(year.into(), month.into(), day.into())
 }
 
 #[cfg(test)]

@@ -276,7 +276,7 @@ impl Rule {
         }
     }
 
-    /// A scalar as it was stored, from the text that [`Rule::show`] gave for it.
+    /// A cell as it was stored, from the text that [`Rule::show`] gave for it.
     pub fn unshow(&self, side: Side, shown: Option<&str>) -> Value<'static> {
         let Some(shown) = shown else { return Value::Null };
         let string = Value::string(shown).into_owned();
@@ -287,10 +287,29 @@ impl Rule {
                     || (text.json_on_both && shown.starts_with('"'));
                 if is_raw { string } else { Value::String(string.inner().into_bytes().into()) }
             }
-            (Type::Text(_), _) => string,
-            (ty, _) => Text::new(&Spec::plain(Type::String, ty.clone()), Side::Source)
-                .and_then(|text| text.scalar(shown.as_bytes()))
-                .unwrap_or(string),
+            (ty, _) => unshown(ty, shown),
         }
     }
+}
+
+/// The value of this type that is shown so. A struct, a map or a document stays text.
+fn unshown(ty: &Type, shown: &str) -> Value<'static> {
+    let read = match ty {
+        Type::Text(_) => None,
+        // Only bytes that are not UTF-8 are shown in hexadecimal.
+        Type::Binary => {
+            let bytes = shown.strip_prefix("0x").and_then(|digits| hex::decode(digits).ok());
+            bytes.filter(|bytes| std::str::from_utf8(bytes).is_err()).map(|bytes| Value::String(bytes.into()))
+        }
+        Type::List(ty) => {
+            let item = |raw: &[u8]| match raw {
+                b"null" => Value::Null,
+                _ => unshown(ty, &String::from_utf8_lossy(&json::unquote(raw).unwrap_or(raw.into()))),
+            };
+            json::elements(shown.as_bytes()).ok().map(|items| Value::List(items.into_iter().map(item).collect()))
+        }
+        _ => Text::new(&Spec::plain(Type::String, ty.clone()), Side::Source)
+            .and_then(|text| text.scalar(shown.as_bytes())),
+    };
+    read.unwrap_or_else(|| Value::string(shown).into_owned())
 }

@@ -13,8 +13,8 @@ pub use cause::{Cause, Change, Shift, cause_of};
 pub use compare::PathChange;
 pub use compare::order;
 pub use expected::Expected;
-pub use spec::{DateOrder, Declared, Reading, Spec, Step, TIME_UNITS, Tolerance, time_unit};
-pub use text::{LocalDate, lower, trim};
+pub use spec::{DateOrder, Reading, Spec, Step, TIME_UNITS, Tolerance, time_unit};
+pub use text::{Declared, Dialect, LocalDate, lower, trim, usual_spellings, usual_truth};
 
 use crate::types::{Kind, Origin, Type};
 use crate::value::{self, Number, Value, json, time};
@@ -71,11 +71,21 @@ impl Rule {
     fn shape(spec: &Spec, texts: &Sides<Option<Text>>) -> Result<Shape> {
         let as_json = Sides::new(|side| texts[side].as_ref().is_some_and(|text| text.read_as == As::Nested));
         // Text that is read as a nested type has that type's shape, with JSON at every place in it.
-        let shapes = Sides::new(|side| &spec.types[if as_json[side] { side.other() } else { side }]);
+        let list = Declared::List.gives();
+        let shapes = Sides::new(|side| match (as_json[side], as_json[side.other()]) {
+            (true, true) => &list,
+            (true, false) => &spec.types[side.other()],
+            (false, _) => &spec.types[side],
+        });
         let inner = |source: &Type, target: &Type, spec: &Spec| {
             let inner = Sides { source, target };
             let types = Sides::new(|side| if as_json[side] { INNER_JSON } else { inner[side].clone() });
-            let readings = spec.readings.clone().map(|reading| Reading { zone: reading.zone, ..Reading::default() });
+            let readings = Sides::new(|side| Reading {
+                zone: spec.readings[side].zone.clone(),
+                dialect: Text::dialect(spec, side),
+                depth: spec.readings[side].depth.saturating_add(1 + u8::from(shapes[side].kind() == Kind::Map)),
+                ..Reading::default()
+            });
             Rule::new(Spec {
                 types,
                 readings,
@@ -83,6 +93,7 @@ impl Rule {
                 steps: spec.steps.clone(),
                 expected: Vec::new(),
                 tolerance: spec.tolerance.clone(),
+                loose_names: spec.loose_names,
             })
         };
         Ok(match (shapes.source, shapes.target) {
@@ -91,7 +102,7 @@ impl Rule {
                 Shape::Map(Box::new(inner(a, b, spec)?), Box::new(inner(x, y, spec)?))
             }
             (Type::Struct(a), Type::Struct(b)) => {
-                let members = names::pair_fields(a, b).into_iter().map(|at| {
+                let members = names::pair_fields(a, b, spec.loose_names).into_iter().map(|at| {
                     let rule = inner(&a[at.source].ty, &b[at.target].ty, spec)?;
                     Ok(Member { name: a[at.source].name.clone(), at, rule })
                 });
@@ -103,7 +114,8 @@ impl Rule {
 
     /// Whether no option changes a value, so that the quick loops may take cells as they are.
     pub(crate) fn keeps_values(&self) -> bool {
-        self.spec.steps.is_empty() && self.expectation.is_none()
+        let reads_digits = self.texts.any(|text| text.as_ref().is_some_and(|text| text.digits.is_some()));
+        self.spec.steps.is_empty() && self.expectation.is_none() && !reads_digits
     }
 
     pub fn spec(&self) -> &Spec {
@@ -139,7 +151,7 @@ impl Rule {
 
     /// Whether a side's text is read as dates or timestamps with no pattern given, so that planning must find their order.
     pub fn reads_dates(&self, side: Side) -> bool {
-        self.texts[side].as_ref().is_some_and(|text| text.read_as == As::Instant(None))
+        self.texts[side].as_ref().is_some_and(Text::reads_dates)
     }
 
     /// A cell's text after normalizing, if the side holds strings.
@@ -158,6 +170,13 @@ impl Rule {
             (Value::Null, ..) => Value::Null,
             (Value::String(Cow::Borrowed(raw)), Some(text), _) => self.text(side, text, raw)?,
             (Value::String(Cow::Owned(raw)), Some(text), _) => self.text(side, text, &raw)?.into_owned(),
+            (Value::Number(number), Some(text @ Text { digits: Some(width), .. }), _) => {
+                let digits = number.decimal().map_or(number.to_string(), |decimal| decimal.reduced().to_string());
+                match self.text(side, text, format!("{digits:0>width$}").as_bytes())? {
+                    Value::String(_) => Value::String(digits.into_bytes().into()),
+                    read => read.into_owned(),
+                }
+            }
             (Value::List(items), _, Shape::List(rule)) => {
                 self.list(items.into_iter().map(|item| rule.canonical(side, item)).collect::<Result<_>>()?)
             }
@@ -274,8 +293,8 @@ impl Rule {
         let opens = || matches!(bare.trim_ascii_start().first(), Some(b'{' | b'['));
         if matches!(text.read_as, As::Document | As::Nested) || (text.may_be_document && opens()) {
             let read = match &bare {
-                Cow::Borrowed(bare) => self.structured(side, bare)?,
-                Cow::Owned(bare) => self.structured(side, bare)?.map(Value::into_owned),
+                Cow::Borrowed(bare) => self.structured(side, text, bare)?,
+                Cow::Owned(bare) => self.structured(side, text, bare)?.map(Value::into_owned),
             };
             if let Some(read) = read {
                 return Ok(read);
@@ -284,6 +303,7 @@ impl Rule {
         let bare = text::normalize(bare, &self.spec.steps).filter(|bare| !(text.empty_is_null && bare.is_empty()));
         let Some(bare) = bare else { return Ok(Value::Null) };
         Ok(match text.scalar(&bare).or_else(|| self.number_in_key(text, &bare)) {
+            Some(Value::String(bytes)) => text::normalize(bytes, &self.spec.steps).map_or(Value::Null, Value::String),
             Some(read) => self.scalar(side, read),
             None if text.read_as == As::Document => Value::Unread(bare),
             None => Value::String(bare),
@@ -306,8 +326,11 @@ impl Rule {
         Ok(tolerate_syntax(json::parse(text))?.map(|document| self.document(document)))
     }
 
-    /// JSON text in the pair's shape, or None if it has another.
-    fn structured<'a>(&'a self, side: Side, text: &'a [u8]) -> Result<Option<Value<'a>>> {
+    /// A database's text, or JSON, in the pair's shape, or None if it has another.
+    fn structured<'a>(&'a self, side: Side, how: &Text, text: &'a [u8]) -> Result<Option<Value<'a>>> {
+        if let Some(read) = self.exported(side, how, text)? {
+            return Ok(Some(read));
+        }
         Ok(Some(match &self.shape {
             Shape::Leaf => return self.parsed(text),
             Shape::List(rule) => {
@@ -328,7 +351,7 @@ impl Rule {
                 let keys: Vec<_> = found.iter().map(|(key, _)| String::from_utf8_lossy(key).into_owned()).collect();
                 let mut found: Vec<_> = found.into_iter().map(Some).collect();
                 let mut fields: Vec<_> = known.iter().map(|name| (Cow::from(name.as_bytes()), Value::Null)).collect();
-                for at in names::pair(&known, &keys) {
+                for at in names::pair_as(&known, &keys, self.spec.loose_names) {
                     let Some((_, raw)) = found[at.target].take() else { continue };
                     fields[at.source].1 = members[at.source].rule.canonical(side, Value::string(raw))?;
                 }

@@ -1,5 +1,6 @@
 //! What the options say about one column pair, and how those options are spelled.
 
+use super::{Declared, Dialect};
 use crate::types::Type;
 use crate::value::{Decimal, time};
 use crate::{Error, Result, Sides};
@@ -16,13 +17,23 @@ pub struct Spec {
     /// What is done to the source's value after the steps.
     pub expected: Vec<super::Expected>,
     pub tolerance: Tolerance,
+    /// `--loose-names`, for the fields of structs.
+    pub loose_names: bool,
 }
 
 impl Spec {
     /// A pair that no option names.
     pub fn plain(source: Type, target: Type) -> Self {
         let (readings, expected, tolerance) = Default::default();
-        Self { types: Sides { source, target }, key: false, readings, steps: Vec::new(), expected, tolerance }
+        Self {
+            types: Sides { source, target },
+            key: false,
+            readings,
+            steps: Vec::new(),
+            expected,
+            tolerance,
+            loose_names: false,
+        }
     }
 }
 
@@ -34,6 +45,10 @@ pub struct Reading {
     pub decimal: Option<u8>,
     /// The order of dates such as `25/12/2026`, if planning saw some.
     pub date_order: Option<DateOrder>,
+    /// The database that wrote the text, whose own spellings are read too.
+    pub dialect: Option<Dialect>,
+    /// How many delimiters Hive has used on the lists, structs and maps that this is inside.
+    pub depth: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,84 +57,12 @@ pub enum DateOrder {
     MonthFirst,
 }
 
-/// The `TYPE` of `--type COL=TYPE`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Declared {
-    String,
-    Number,
-    Boolean,
-    Json,
-    Uuid,
-    Date(Option<String>),
-    Timestamp(Option<String>),
-}
-
-impl FromStr for Declared {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let (name, pattern) = text.split_once(':').map_or((text, None), |(name, rest)| (name, Some(rest.to_owned())));
-        if let Some(pattern) = &pattern {
-            // A pattern must read back what it writes, or every cell would silently stay text.
-            let sample = jiff::Timestamp::UNIX_EPOCH.to_zoned_datetime(jiff::tz::TimeZone::UTC);
-            let written = jiff::fmt::strtime::format(pattern, &sample).ok();
-            if let Some(why) = drops_a_field(pattern) {
-                return Err(Error::input(format!("`{pattern}` {why}")).hint("%m is the month, and %M the minute"));
-            } else if written.and_then(|written| time::Moment::parse_as(pattern, written.as_bytes())).is_none() {
-                return Err(Error::input(format!("`{pattern}` is not a strftime pattern for a whole date"))
-                    .hint("write it like %d/%m/%Y or %Y%m%d %H:%M:%S%.f"));
-            }
-        }
-        Ok(match (name.to_ascii_lowercase().as_str(), pattern) {
-            ("string", None) => Declared::String,
-            ("number", None) => Declared::Number,
-            ("boolean", None) => Declared::Boolean,
-            ("json", None) => Declared::Json,
-            ("uuid", None) => Declared::Uuid,
-            ("date", pattern) => Declared::Date(pattern),
-            ("timestamp", pattern) => Declared::Timestamp(pattern),
-            _ => {
-                return Err(Error::input(format!("`{text}` is not a type"))
-                    .hint("use string, number, boolean, json, uuid, date[:STRFTIME] or timestamp[:STRFTIME]"));
-            }
-        })
-    }
-}
-
-/// Why a pattern would read a part of its text and not keep it, so that different times became equal.
-fn drops_a_field(pattern: &str) -> Option<&'static str> {
-    let pattern = pattern.replace("%%", "");
-    let letters = pattern.split('%').skip(1).filter_map(|directive| directive.chars().find(char::is_ascii_alphabetic));
-    let fields = letters.map(|letter| match letter {
-        'F' | 'D' => "Ymd",
-        'T' => "HMS",
-        'R' => "HM",
-        's' => "YmdHMS",
-        'j' => "md",
-        'Y' | 'y' => "Y",
-        'm' | 'b' | 'B' | 'h' => "m",
-        'd' | 'e' => "d",
-        'H' | 'k' | 'I' | 'l' => "H",
-        'M' => "M",
-        'S' => "S",
-        'f' | 'N' => "f",
-        'p' | 'P' => "p",
-        'z' => "z",
-        _ => "",
-    });
-    let fields: String = fields.collect();
-    if fields.chars().any(|field| fields.matches(field).count() > 1) {
-        Some("reads one field twice")
-    } else {
-        (!fields.contains('H') && fields.contains(['M', 'S', 'f', 'p', 'z'])).then_some("reads a time that has no hour")
-    }
-}
-
 /// One `OP` of `--normalize`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Step {
     Trim,
     Lower,
+    Nfc,
     CollapseSpaces,
     EmptyAsNull,
     NanAsNull,
@@ -134,13 +77,14 @@ impl FromStr for Step {
         Ok(match text {
             "trim" => Step::Trim,
             "lower" => Step::Lower,
+            "nfc" => Step::Nfc,
             "collapse-spaces" => Step::CollapseSpaces,
             "empty-as-null" => Step::EmptyAsNull,
             "nan-as-null" => Step::NanAsNull,
             "unordered" => Step::Unordered,
             _ => Step::Round(text.strip_prefix("round:").and_then(|places| places.parse().ok()).ok_or_else(|| {
                 Error::input(format!("`{text}` is not a way to normalize"))
-                    .hint("use trim, lower, collapse-spaces, empty-as-null, nan-as-null, round:N or unordered")
+                    .hint("use trim, lower, nfc, collapse-spaces, empty-as-null, nan-as-null, round:N or unordered")
             })?),
         })
     }

@@ -25,6 +25,15 @@ pub fn days(year: i64, month: u32, day: u32) -> Option<i64> {
     Some(year * 365 + leap_days + i64::from((153 * month + 2) / 5 + day) - 719_469)
 }
 
+/// Like [`days`], but MySQL's dates that no calendar has, such as `0000-00-00` and `2024-02-31`, each take a day of their
+/// own from the year -99,999 on.
+pub fn lenient_days(year: i64, month: u32, day: u32) -> Option<i64> {
+    days(year, month, day).or_else(|| {
+        let storable = (0..=9999).contains(&year) && month <= 12 && day <= 31;
+        storable.then_some(days(-99_999, 1, 1)? + (year * 13 + i64::from(month)) * 32 + i64::from(day))
+    })
+}
+
 /// The year, month and day of a day since 1970.
 pub fn civil(day: i64) -> (i64, u32, u32) {
     let start = |year, month| days(year, month, 1).unwrap_or(i64::MAX);
