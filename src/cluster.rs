@@ -4,6 +4,7 @@ use crate::compare::{self, Session, Shell};
 use crate::machine::Resources;
 use crate::metrics::Metrics;
 use crate::{BUILD, Status, args, console, signals};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use shardiff_common::input::{Input, Role};
 use shardiff_common::{Error, Result, Side};
 use shardiff_coordinator::{Fleet, Listener, Policy};
@@ -15,20 +16,16 @@ use std::time::Instant;
 /// Memory that a worker's thread can put to use: larger tasks write fewer, larger objects.
 const PER_THREAD: usize = 2 << 30;
 /// Files and connections that a process asks to be allowed. Some systems refuse the first.
-const OPEN_FILES: [libc::rlim_t; 2] = [65_536, 10_240];
+const OPEN_FILES: [u64; 2] = [65_536, 10_240];
 
 /// A coordinator has a connection for each worker. Past the usual 1,024, its server would spin and accept no more.
 fn allow_many_connections() {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the first call fills in one rlimit, and the second reads one.
-    unsafe {
-        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
-        for wanted in OPEN_FILES.map(|wanted| wanted.min(limit.rlim_max)) {
-            if wanted <= limit.rlim_cur
-                || libc::setrlimit(libc::RLIMIT_NOFILE, &libc::rlimit { rlim_cur: wanted, ..limit }) == 0
-            {
-                break;
-            }
+    let limit = getrlimit(Resource::Nofile);
+    for wanted in OPEN_FILES.map(|wanted| wanted.min(limit.maximum.unwrap_or(u64::MAX))) {
+        if limit.current.is_none_or(|current| wanted <= current)
+            || setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit }).is_ok()
+        {
+            break;
         }
     }
 }

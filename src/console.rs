@@ -6,7 +6,7 @@ use shardiff_common::report::{Level, Note};
 use shardiff_common::{Class, Error, Result};
 use shardiff_report::terminal::{self, Style};
 use std::io::{ErrorKind, IsTerminal, Write};
-use std::os::fd::AsRawFd;
+use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -34,13 +34,11 @@ pub fn logs_json() -> bool {
     JSON_LOG.load(Ordering::Relaxed)
 }
 
-pub fn style(stream: &(impl IsTerminal + AsRawFd)) -> Style {
+pub fn style(stream: &(impl IsTerminal + AsFd)) -> Style {
     let set = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
-    // SAFETY: this request writes one winsize, or nothing if the stream is no terminal.
-    unsafe { libc::ioctl(stream.as_raw_fd(), libc::TIOCGWINSZ, &mut size) };
-    let width =
-        set("COLUMNS").and_then(|columns| columns.parse().ok()).or(Some(size.ws_col.into()).filter(|width| *width > 0));
+    let measured =
+        || rustix::termios::tcgetwinsize(stream).ok().map(|size| size.ws_col.into()).filter(|width| *width > 0);
+    let width = set("COLUMNS").and_then(|columns| columns.parse().ok()).or_else(measured);
     let color = stream.is_terminal() && set("NO_COLOR").is_none() && set("TERM").as_deref() != Some("dumb");
     Style { width: width.unwrap_or(Style::default().width), color, ..Style::default() }
 }

@@ -50,10 +50,16 @@ impl Resources {
     }
 }
 
+#[cfg(target_os = "linux")]
 fn physical_memory() -> usize {
-    // SAFETY: sysconf only reads a setting.
-    let [pages, page] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
-    usize::try_from(pages).ok().zip(usize::try_from(page).ok()).map_or(2048 * MIB, |(pages, page)| pages * page)
+    let system = rustix::system::sysinfo();
+    (system.totalram as usize).saturating_mul(system.mem_unit as usize)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn physical_memory() -> usize {
+    let printed = std::process::Command::new("/usr/sbin/sysctl").args(["-n", "hw.memsize"]).output().ok();
+    printed.and_then(|printed| String::from_utf8_lossy(&printed.stdout).trim().parse().ok()).unwrap_or(2048 * MIB)
 }
 
 /// The lowest memory limit on the process's cgroup or any above it. `listed` is `/proc/self/cgroup`.

@@ -39,10 +39,10 @@ impl Status {
 fn main() {
     // SAFETY: no other thread exists yet, so none can be reading the environment.
     unsafe { shardiff_databases::prepare_environment() };
-    signals::hold();
     // A caught panic becomes an error with a place. Its own text is for developers, and may quote a cell.
     std::panic::set_hook(Box::new(|panic| tracing::debug!(at = ?panic.location(), "a panic was caught")));
     let run = || {
+        signals::hold()?;
         Ok(match args::parse() {
             Command::Diff(args) => compare::diff(*args),
             Command::Coordinator(args) => cluster::coordinator(*args),

@@ -98,7 +98,8 @@ impl Outputs {
             .flatten()
             .for_each(|location| drop(self.access.remove(location)));
         let _ = self.write(&self.json, || json::error(error));
-        let _ = self.write(&self.summary, || terminal::error(error, Style::default()));
+        let _ = self
+            .write(&self.summary, || terminal::error(error, Style::default()).trim_end().replace('\n', "; ") + "\n");
         if self.json_on_stdout {
             let _ = console::print(&json::error(error));
         }

@@ -1,6 +1,11 @@
-//! Signals, taken by one thread that may then do anything. A blocked signal also reaches a process that is PID 1.
+//! Signals, taken by one thread that may then do anything. Having a handler, they also reach a process that is PID 1.
 
-use std::mem::MaybeUninit;
+use shardiff_common::{Class, Error, Result};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::iterator::Signals;
+use std::sync::Mutex;
+
+static HELD: Mutex<Option<Signals>> = Mutex::new(None);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Signal {
@@ -9,39 +14,28 @@ pub enum Signal {
     Interrupt,
 }
 
-fn handled() -> libc::sigset_t {
-    let mut set = MaybeUninit::uninit();
-    // SAFETY: sigemptyset initialises the set. With no new action, sigaction only fills in the current one.
-    unsafe {
-        libc::sigemptyset(set.as_mut_ptr());
-        for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
-            // `nohup` ignores a signal so that we do too.
-            let mut current: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(signal, std::ptr::null(), &mut current);
-            if signal != libc::SIGHUP || current.sa_sigaction != libc::SIG_IGN {
-                libc::sigaddset(set.as_mut_ptr(), signal);
-            }
-        }
-        set.assume_init()
-    }
+/// `nohup` ignores SIGHUP so that we do too. Where the system does not say, the signal is left as it is.
+fn heeds_hangup() -> Option<bool> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
+    Some(u128::from_str_radix(ignored.trim(), 16).ok()? & (1 << (SIGHUP - 1)) == 0)
 }
 
-/// Holds the signals back for [`watch`]. Threads inherit this, so it must come before any is started.
-pub fn hold() {
-    // SAFETY: the set is valid, and ignoring a signal installs no handler.
-    unsafe {
-        libc::pthread_sigmask(libc::SIG_BLOCK, &handled(), std::ptr::null_mut());
-        // Passing a limit on file size is then a failed write, like a full disk.
-        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-    }
+/// Keeps the signals that come from now on for [`watch`].
+pub fn hold() -> Result<()> {
+    // With SIGXFSZ caught, passing a limit on file size is a failed write, like a full disk.
+    let caught = [SIGTERM, SIGINT, SIGXFSZ].into_iter().chain((heeds_hangup() == Some(true)).then_some(SIGHUP));
+    let signals =
+        Signals::new(caught).map_err(|error| Error::new(Class::Resources, format!("cannot take signals: {error}")))?;
+    *HELD.lock().expect("nothing panics while it holds the signals") = Some(signals);
+    Ok(())
 }
 
 /// Calls `react` on a thread of its own when the first signal comes.
 pub fn watch(react: impl FnOnce(Signal) + Send + 'static) {
-    std::thread::spawn(|| {
-        let mut signal = 0;
-        // SAFETY: both pointers are valid for the call.
-        while unsafe { libc::sigwait(&handled(), &mut signal) } != 0 {}
-        react(if signal == libc::SIGTERM { Signal::Terminate } else { Signal::Interrupt });
+    let Some(mut signals) = HELD.lock().ok().and_then(|mut held| held.take()) else { return };
+    std::thread::spawn(move || {
+        let signal = signals.forever().find(|signal| *signal != SIGXFSZ);
+        react(if signal == Some(SIGTERM) { Signal::Terminate } else { Signal::Interrupt });
     });
 }

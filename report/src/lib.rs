@@ -12,6 +12,8 @@ pub mod terminal;
 mod visible;
 mod words;
 
+pub use visible::prose;
+
 use shardiff_common::Side;
 use shardiff_common::report::Report;
 

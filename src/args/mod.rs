@@ -218,14 +218,7 @@ pub enum LogFormat {
 
 /// A usage error ends the process with status 2.
 pub fn parse() -> Command {
-    let cli = Cli::try_parse().unwrap_or_else(|error| {
-        if error.use_stderr() {
-            let words: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
-            usage::leave_error(&Cli::command(), &words, &error);
-        }
-        error.exit()
-    });
-    cli.command
+    Cli::try_parse().unwrap_or_else(|error| usage::exit(&Cli::command(), error)).command
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Status {

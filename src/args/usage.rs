@@ -1,12 +1,35 @@
 //! A command line that does not parse still names its outputs, and an earlier run's verdict must not stay in them.
 
 use crate::outputs::{Named, Outputs};
+use crate::{Status, console};
+use clap::error::ContextValue;
 use shardiff_common::input::Role;
 use shardiff_common::{Error, Sides};
+use shardiff_report::prose;
 use shardiff_storage::Access;
 
+/// Prints the help or the error. What an error quotes of the command line holds nothing that a terminal obeys.
+pub fn exit(commands: &clap::Command, mut error: clap::Error) -> ! {
+    let words: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    if !error.use_stderr() {
+        error.exit()
+    }
+    for (kind, value) in error.context().map(|(kind, value)| (kind, value.clone())).collect::<Vec<_>>() {
+        if let ContextValue::String(quoted) = value {
+            error.insert(kind, ContextValue::String(prose(&quoted)));
+        }
+    }
+    leave_error(commands, &words, &error);
+    if words.iter().all(|word| prose(word) == *word) {
+        error.exit()
+    }
+    // A tip, or the message of a value's parser, may quote the word again.
+    console::tell(&error.render().to_string().split('\n').map(prose).collect::<Vec<_>>().join("\n"));
+    Status::Failure.exit()
+}
+
 /// Does nothing unless both tables can be told apart from the options: `--json a.json b.json` may mean two tables.
-pub fn leave_error(commands: &clap::Command, words: &[String], error: &clap::Error) -> Option<()> {
+fn leave_error(commands: &clap::Command, words: &[String], error: &clap::Error) -> Option<()> {
     let command = commands.find_subcommand(words.first()?)?;
     let (mut tables, mut options, mut rest) = (Vec::new(), Vec::new(), words[1..].iter().map(String::as_str));
     while let Some(word) = rest.next() {
