@@ -10,7 +10,7 @@ use parquet::file::writer::SerializedFileWriter;
 use shardiff_common::job::Job;
 use shardiff_common::staged::Piece;
 use shardiff_common::{Error, Result, manifest};
-use shardiff_storage::{Access, Exchange, Output, join};
+use shardiff_storage::{Access, Exchange, Output, is_draft, join};
 
 const SUCCESS: &str = "_SUCCESS";
 
@@ -26,7 +26,7 @@ fn part_name(number: usize) -> String {
 
 fn is_ours(name: &str) -> bool {
     let number = name.strip_prefix("manifest-").and_then(|rest| rest.strip_suffix(".parquet")?.parse().ok());
-    name == SUCCESS || number.is_some_and(|number| part_name(number) == name)
+    name == SUCCESS || is_draft(name) || number.is_some_and(|number| part_name(number) == name)
 }
 
 impl Manifest {
@@ -46,7 +46,7 @@ impl Manifest {
         self.location.ends_with(".parquet")
     }
 
-    /// The folder's files, `_SUCCESS` first.
+    /// The folder's files, `_SUCCESS` before the parts.
     fn files(&self) -> Result<Vec<String>> {
         let files = self.access.fork().list(&self.location)?.into_iter().map(|entry| entry.location);
         let (files, prefix) = (files.collect::<Vec<_>>(), join(&self.location, ""));
@@ -68,45 +68,48 @@ impl Manifest {
 
     /// `rows` is how many the report counts. A manifest with any other number is never finished.
     pub(crate) fn write(&self, job: &Job, exchange: &Exchange, parts: &[Piece], rows: u64) -> Result<()> {
-        let fault = |error: ParquetError| match error {
-            ParquetError::External(cause) => Error::input(format!("cannot write {}: {cause}", self.location)),
-            other => Error::internal(format!("cannot put the manifest together: {other}")),
-        };
-        let empty = empty_part(job)?;
-        let (mut written, mut count) = (0, 0);
-        let mut file = None;
-        let mut add = |part: Bytes| {
-            let footer = ParquetMetaDataReader::new().parse_and_finish(&part).map_err(fault)?;
-            (written, count) = (written + footer.file_metadata().num_rows() as u64, count + 1);
-            if !self.is_file() {
-                let mut output = self.access.create(&join(&self.location, &part_name(count - 1)))?;
-                return output.append(&part).and_then(|()| output.commit());
-            }
-            let file = match &mut file {
-                Some(file) => file,
-                none => {
-                    let schema = footer.file_metadata().schema_descr().root_schema_ptr();
-                    none.insert(
-                        SerializedFileWriter::new(self.access.create(&self.location)?, schema, Default::default())
-                            .map_err(fault)?,
-                    )
-                }
+        let each_part = |add: &mut dyn FnMut(&Bytes, &ParquetMetaData) -> Result<()>| {
+            let mut written = 0;
+            let mut count = |part: Bytes| {
+                let footer = ParquetMetaDataReader::new().parse_and_finish(&part).map_err(fault)?;
+                written += footer.file_metadata().num_rows() as u64;
+                add(&part, &footer)
             };
-            append(file, &part, &footer).map_err(fault)
+            if parts.is_empty() {
+                count(empty_part(job)?)?
+            } else {
+                exchange.each_chunk(parts, manifest::PART_BYTES, count)?
+            }
+            match written == rows {
+                true => Ok(()),
+                false => Err(Error::internal(format!("the manifest has {written} rows, and the report {rows}"))),
+            }
         };
-        if parts.is_empty() {
-            add(empty)?
-        } else {
-            exchange.each_chunk(parts, manifest::PART_BYTES, add)?
+        if !self.is_file() {
+            let mut count = 0;
+            each_part(&mut |part, _| {
+                let mut output = self.access.create(&join(&self.location, &part_name(count)))?;
+                count += 1;
+                output.append(part).and_then(|()| output.commit())
+            })?;
+            return self.access.create(&join(&self.location, SUCCESS))?.commit();
         }
-        if written != rows {
-            return Err(Error::internal(format!("the manifest has {written} rows, and the report {rows}")));
-        }
-        match file {
-            Some(file) => file.into_inner().map_err(fault)?.commit(),
-            None => self.access.create(&join(&self.location, SUCCESS))?.commit(),
-        }
+        let mut output = self.access.create(&self.location)?;
+        let (mut unused, mut file) = (Some(&mut output), None);
+        let added = each_part(&mut |part, footer| {
+            if let Some(output) = unused.take() {
+                let schema = footer.file_metadata().schema_descr().root_schema_ptr();
+                file = Some(SerializedFileWriter::new(output, schema, Default::default()).map_err(fault)?);
+            }
+            file.iter_mut().try_for_each(|file| append(file, part, footer)).map_err(fault)
+        });
+        let closed = file.map_or(Ok(()), |file| file.into_inner().map(drop).map_err(fault));
+        output.check().and(added).and(closed).and_then(|()| output.commit())
     }
+}
+
+fn fault(error: ParquetError) -> Error {
+    Error::internal(format!("cannot put the manifest together: {error}"))
 }
 
 /// A part with no rows, so that a manifest of equal tables still has its schema.
@@ -118,7 +121,11 @@ fn empty_part(job: &Job) -> Result<Bytes> {
 }
 
 /// Copies a part's row groups without decoding them.
-fn append(file: &mut SerializedFileWriter<Output>, part: &Bytes, footer: &ParquetMetaData) -> Result<(), ParquetError> {
+fn append(
+    file: &mut SerializedFileWriter<&mut Output>,
+    part: &Bytes,
+    footer: &ParquetMetaData,
+) -> Result<(), ParquetError> {
     for group in footer.row_groups() {
         let mut writer = file.next_row_group()?;
         for column in group.columns() {

@@ -37,6 +37,11 @@ impl Output {
         written.inspect_err(|error| self.sink = Err(error.clone()))
     }
 
+    /// The first failure to write, for a caller whose library has turned it into text.
+    pub fn check(&self) -> Result<()> {
+        self.sink.as_ref().map(drop).map_err(Error::clone)
+    }
+
     /// Puts the file under its name, in place of any other.
     pub fn commit(self) -> Result<()> {
         match self.sink? {

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import Self
 
 BLOCK = 1 << 20
-SLOW_DOWN = b"<Error><Code>SlowDown</Code></Error>"
 
 
 class Fault(enum.Enum):
@@ -19,6 +18,13 @@ class Fault(enum.Enum):
     CUT = "close the connection, and pass nothing on"
     CUT_BODY = "close the connection in the middle of the answer's body"
     LOSE_ANSWER = "pass the request on, and close the connection when the answer comes"
+
+
+class Refusal(enum.Enum):
+    """Answers that the proxy gives in the server's place."""
+
+    SLOW_DOWN = b"503 Service Unavailable", b"SlowDown"
+    NO_CHECKSUM = b"400 Bad Request", b"InvalidRequest"
 
 
 @dataclass(frozen=True)
@@ -45,9 +51,9 @@ class FaultProxy:
 
     def __init__(self, port: int, latency: float = 0.0, host: str = "127.0.0.1") -> None:
         self.latency = latency
-        self.rule: Callable[[Request], Fault | None] = lambda _: None
+        self.rule: Callable[[Request], Fault | Refusal | None] = lambda _: None
         self.requests: list[Request] = []
-        self.fired: Counter[Fault] = Counter()
+        self.fired: Counter[Fault | Refusal] = Counter()
         self._upstream = ("127.0.0.1", port)
         self._lock = threading.Lock()
         self._listener = socket.create_server((host, 0), backlog=1024)
@@ -66,7 +72,7 @@ class FaultProxy:
             while True:
                 threading.Thread(target=self._serve, args=(self._listener.accept()[0],), daemon=True).start()
 
-    def _fire(self, fault: Fault) -> None:
+    def _fire(self, fault: Fault | Refusal) -> None:
         with self._lock:
             self.fired[fault] += 1
 
@@ -104,10 +110,12 @@ class FaultProxy:
                 match fault := self.rule(request):
                     case Fault.CUT:
                         return self._fire(fault)
-                    case Fault.UNAVAILABLE:
+                    case Fault.UNAVAILABLE | Refusal():
                         self._fire(fault)
-                        status = b"HTTP/1.1 503 Service Unavailable\r\nContent-Length: %d\r\n\r\n" % len(SLOW_DOWN)
-                        client.sendall(status + (b"" if request.method == "HEAD" else SLOW_DOWN))
+                        status, code = (fault if isinstance(fault, Refusal) else Refusal.SLOW_DOWN).value
+                        error = b"<Error><Code>%s</Code></Error>" % code
+                        client.sendall(b"HTTP/1.1 %s\r\nContent-Length: %d\r\n\r\n" % (status, len(error)))
+                        client.sendall(b"" if request.method == "HEAD" else error)
                     case _:
                         due[:] = [fault] if fault else []
                         server.sendall(b"".join(head) + b"\r\n")

@@ -1,14 +1,11 @@
 """Tables, staging and outputs in MinIO and Azurite, and tables on web servers."""
 
-import contextlib
 import datetime
 import io
 import json
 import random
 import re
-import ssl
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import time
 from urllib.parse import parse_qs, urlsplit
 
 import pyarrow as pa
@@ -16,7 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 import trustme
 from azure.storage.blob import generate_container_sas
-from proxy import Fault
+from mocks import DATED, fails, mock_account, page, ranged, refusal, store, web
+from proxy import Fault, Refusal
 
 ROWS = 20_000
 COUNTS = {"source": ROWS, "target": ROWS, "match": ROWS - 2, "changed": 1, "missing": 1, "extra": 1, "tolerated": 0}
@@ -47,46 +45,6 @@ def pair(bucket):
 def target(tmp_path):
     (tmp_path / "target.csv").write_bytes(TARGET)
     return ["target.csv", "--key", "id"]
-
-
-def fails(run, kind, *texts):
-    assert (run.status, run["error"]["class"]) == (2, kind), run.stderr
-    for text in texts:
-        assert text in run.stderr
-
-
-@contextlib.contextmanager
-def web(answer, authority=None):
-    """A server whose `answer(request)` gives the status, the headers and the body. With an authority, it has TLS."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, headers, body = answer(self)
-            self.send_response(status)
-            for name, value in ({"Content-Length": len(body)} | headers).items():
-                self.send_header(name, value)
-            self.end_headers()
-            with contextlib.suppress(OSError):
-                self.wfile.write(body)
-
-        do_POST = do_PUT = do_HEAD = do_GET
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        if authority:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            authority.issue_cert("127.0.0.1").configure_cert(context)
-            server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        yield f"{'https' if authority else 'http'}://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def ranged(request, body, etag='"1"'):
-    first, last = map(int, request.headers["Range"].removeprefix("bytes=").split("-"))
-    return 206, {"Content-Range": f"bytes {first}-{last}/{len(body)}", "ETag": etag}, body[first : last + 1]
 
 
 @pytest.fixture
@@ -144,11 +102,10 @@ def test_gcs_requests_carry_the_token_and_the_etag(diff, target):
             return 403, {}, b""
         if "list-type" in request.path:
             return 200, {}, b"<ListBucketResult></ListBucketResult>"
-        dated = {"Last-Modified": "Thu, 01 Jan 2026 00:00:00 GMT"}
         if request.command == "HEAD":
-            return 200, dated | {"ETag": '"1"', "Content-Length": len(SOURCE)}, b""
+            return 200, DATED | {"ETag": '"1"', "Content-Length": len(SOURCE)}, b""
         status, headers, body = ranged(request, SOURCE, request.headers["If-Match"])
-        return status, headers | dated, body
+        return status, headers | DATED, body
 
     with web(answer) as url:
         env = {"SHARDIFF_SOURCE_BEARER_TOKEN": "hush", "SHARDIFF_SOURCE_ENDPOINT": url}
@@ -184,17 +141,6 @@ def test_gcs_serves_no_ranges_of_an_object_that_it_decompresses(diff, target):
         fails(diff("gs://bucket/t.csv", *target, env=env), "bad_input", "gs://bucket/t.csv", "Content-Encoding")
 
 
-def page(keys, more=""):
-    fields = "<Size>5</Size><LastModified>2026-01-01T00:00:00Z</LastModified><ETag>1</ETag>"
-    contents = "".join(f"<Contents><Key>{key}</Key>{fields}</Contents>" for key in keys)
-    return f"<ListBucketResult><IsTruncated>{'true' if more else 'false'}</IsTruncated>{more}{contents}</ListBucketResult>".encode()
-
-
-def mock_account(url):
-    keys = {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "hush", "GOOGLE_BEARER_TOKEN": "hush"}
-    return keys | {"AWS_ENDPOINT_URL": url, "GOOGLE_BASE_URL": url}
-
-
 @pytest.mark.parametrize("scheme", ["s3", "gs"])
 @pytest.mark.parametrize(
     ("second", "kind", "text"),
@@ -215,7 +161,7 @@ def test_a_listing_that_breaks_off_gives_no_verdict(diff, tmp_path, scheme, seco
             first = page(["t/a.csv"], "<NextContinuationToken>on</NextContinuationToken>")
             return 200, {}, second if "continuation-token=on" in request.path else first
         status, headers, body = ranged(request, b"id\n1\n")
-        return status, headers | {"Last-Modified": "Thu, 01 Jan 2026 00:00:00 GMT"}, body
+        return status, headers | DATED, body
 
     (tmp_path / "a.csv").write_text("id\n1\n")
     with web(answer) as url:
@@ -462,3 +408,123 @@ def test_a_web_file_that_changes_gives_no_verdict(diff, target):
 def test_an_output_may_be_stdout(shardiff, target):
     run = shardiff("diff", "target.csv", *target, "--html=/dev/stdout")
     assert run.status == 0 and "</html>" in run.stdout
+
+
+ONE, TWO = b"id\n1\n", b"id\n2\n"
+
+
+@pytest.fixture
+def one(tmp_path):
+    (tmp_path / "one.csv").write_bytes(ONE)
+    return "one.csv"
+
+
+@pytest.mark.parametrize("code", ["RequestTimeout", "SlowDown", "ThrottlingException", "KMS.ThrottlingException"])
+def test_throttling_with_status_400_is_tried_again(diff, one, code):
+    refusals, bucket = iter(range(8)), store({"b/t/a.csv": ONE})
+    with web(lambda request: bucket(request) if next(refusals, None) is None else refusal(400, code)) as url:
+        assert diff("s3://b/t/", one, env=mock_account(url))["verdict"] == "same"
+    with web(lambda _: refusal(400, code)) as url:
+        fails(diff("s3://b/t/", one, "--option=retry_timeout=100ms", env=mock_account(url)), "transient", code)
+
+
+def test_a_folder_marker_with_a_body_is_no_part(diff, one):
+    markers = dict.fromkeys(["b/t/", "b/t/full/", "b/t/empty/"], b"placeholder")
+    with web(store(markers | {"b/t/full/a.csv": ONE})) as url:
+        for table in "t", "t/*":
+            assert diff(f"s3://b/{table}", one, env=mock_account(url))["verdict"] == "same"
+
+
+def test_azure_has_markers_and_double_slashes_too(azurite, diff, one):
+    name = azurite.container({"t/full/": b"placeholder", "t/full/a.csv": ONE, "t//b.csv": TWO}).container_name
+    assert diff(f"az://{name}/t", one, env=azurite.env())["rows"]["source"] == 2
+
+
+@pytest.mark.parametrize("scheme", ["s3", "gs"])
+def test_a_key_with_two_slashes_is_its_own(diff, one, scheme):
+    with web(store({"b/t/a.csv": ONE, "b/t//a.csv": TWO, "b/u//v/a.csv": TWO, "b//t/a.csv": TWO})) as url:
+        for table, rows in [("t//a.csv", 1), ("t", 2), ("t/*.csv", 2), ("u//v", 1), ("u//v/*", 1), ("u/*/a.csv", 1)]:
+            run = diff(f"{scheme}://b/{table}", one, env=mock_account(url))
+            assert (run["rows"]["source"], run["rows"]["missing"]) == (rows, 1), table
+        fails(diff(f"{scheme}://b//t/a.csv", one, env=mock_account(url)), "bad_input", "second /")
+
+
+def test_a_folder_in_a_bucket_is_a_name_before_it_is_a_pattern(minio, diff, one):
+    bucket = minio.bucket({"[x]/a.csv": TWO, "x/a.csv": ONE})
+    assert diff(f"s3://{bucket}/[x]/*.csv", one, env=minio.env())["verdict"] == "different"
+    assert diff(f"s3://{bucket}/[xy]/*.csv", one, env=minio.env())["verdict"] == "same"
+
+
+@pytest.mark.parametrize(
+    ("listed_etag", "headers"),
+    [(True, {"ETag": '"2"'}), (False, {"Last-Modified": "Fri, 02 Jan 2026 00:00:00 GMT"})],
+    ids=["ignores If-Match", "gives no ETag"],
+)
+def test_a_change_is_seen_on_a_store_that_checks_nothing(diff, one, listed_etag, headers):
+    bucket, later = store({"b/t/a.csv": ONE}), {}
+
+    def answer(request):
+        status, sent, body = bucket(request)
+        return status, sent | later, body if listed_etag else body.replace(b"<ETag>1</ETag>", b"")
+
+    with web(answer) as url:
+        assert diff("s3://b/t/", one, env=mock_account(url))["verdict"] == "same"
+        later |= headers
+        fails(diff("s3://b/t/", one, env=mock_account(url)), "input_changed", "a.csv")
+
+
+def test_a_weak_etag_pins_nothing_so_the_file_is_downloaded_once(diff, target):
+    ranges = []
+
+    def answer(request):
+        ranges.append(request.headers["Range"])
+        return ranged(request, SOURCE, 'W/"1"') if ranges[-1] else (200, {}, SOURCE)
+
+    with web(answer) as url:
+        assert diff(f"{url}/t.parquet", *target)["rows"] == COUNTS
+    assert ranges == ["bytes=0-0", None]
+
+
+def test_a_wrong_region_and_a_wrong_scheme_are_named(diff, one):
+    with web(lambda _: refusal(301, "PermanentRedirect")) as url:
+        fails(diff("s3://b/t", one, env=mock_account(url)), "bad_input", "another region")
+        fails(diff("s3://b/t", one, env=mock_account(url.replace("http", "https"))), "bad_input", "http://")
+
+
+def test_a_kms_key_alone_encrypts(minio, shardiff, proxy, one):
+    front = proxy(minio.port)
+    options = [f"--json=s3://{minio.bucket()}/r.json", "--staging-option=sse_kms_key_id=ours"]
+    shardiff("diff", one, one, *options, env=minio.env(url=front.url))
+    sent = front.requests[0].headers
+    assert sent.get("x-amz-server-side-encryption") == "aws:kms"
+    assert sent["x-amz-server-side-encryption-aws-kms-key-id"] == "ours"
+
+
+def test_a_slow_upload_outlasts_the_read_timeout(minio, large, diff, proxy):
+    front, out = proxy(minio.port), minio.bucket()
+    front.rule = lambda request: time.sleep(3) if int(request.headers.get("content-length", 0)) >= 8 << 20 else None
+    options = [
+        f"--manifest=s3://{out}/m.parquet",
+        "--staging-option=read_timeout=2s",
+        "--staging-option=retry_timeout=1s",
+    ]
+    assert diff("large.parquet", "empty.parquet", "--key=id", *options, env=minio.env(url=front.url)).status == 1
+    assert noise_in(minio.read(out, "m.parquet")) == large
+
+
+@pytest.mark.parametrize("checked", ["every body", "whole objects"])
+def test_a_bucket_with_object_lock_gets_checksums(minio, large, shardiff, proxy, checked):
+    """The proxy refuses as S3 is documented to. MinIO checks the sums that are sent."""
+    front, out = proxy(minio.port), minio.bucket()
+
+    def rule(request):
+        summed = "content-md5" in request.headers or "x-amz-checksum-sha256" in request.headers
+        if request.method == "PUT" and not summed and (checked == "every body" or "uploadId" not in request.target):
+            return Refusal.NO_CHECKSUM
+
+    front.rule = rule
+    outputs = [f"--manifest=s3://{out}/m.parquet", f"--json=s3://{out}/r.json"]
+    run = shardiff("diff", "large.parquet", "empty.parquet", "--key=id", *outputs, env=minio.env(url=front.url))
+    assert (run.status, front.fired[Refusal.NO_CHECKSUM]) == (1, 1), run.stderr
+    assert minio.keys(out) == ["m.parquet", "r.json"]
+    assert noise_in(minio.read(out, "m.parquet")) == large

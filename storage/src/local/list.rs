@@ -41,11 +41,10 @@ pub fn resolve(location: &str) -> Result<Listing> {
 fn split_glob(location: &str) -> Option<(&str, &str)> {
     let mut start = 0;
     loop {
-        let (folder, pattern) = glob::split(&location[start..])?;
-        let root = start + folder.len();
-        match pattern.find('/').map(|slash| root + slash + 1) {
+        let (root, pattern) = glob::split(location, start)?;
+        match pattern.find('/').map(|slash| root.len() + slash + 1) {
             Some(end) if path(&location[..end]).is_dir() => start = end,
-            _ => return Some(location.split_at(root)),
+            _ => return Some((root, pattern)),
         }
     }
 }

@@ -1,27 +1,29 @@
 //! Local files. They are read directly: going through the I/O runtime would cost a thread switch for each page.
 
 mod list;
+mod pin;
 #[cfg(test)]
 mod tests;
 mod write;
 
 pub use list::{list, resolve};
-pub use write::{Draft, check_writable, check_writable_folder, put, remove, remove_all};
+pub use pin::check_unchanged;
+pub use write::{Draft, check_writable, check_writable_folder, is_draft, put, remove, remove_all};
 
 use crate::Entry;
 use bytes::Bytes;
 use object_store::ObjectStore;
+use pin::entry;
+use rustix::buffer::spare_capacity;
+use rustix::fs::OFlags;
+use rustix::io::{Errno, pread, retry_on_intr};
 use shardiff_common::{Class, Error, Result};
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
-
-/// macOS refuses to read 2 GiB at once.
-const LONGEST_READ: usize = 1 << 30;
 
 pub fn path(location: &str) -> &Path {
     Path::new(location.strip_prefix("file://").unwrap_or(location))
@@ -34,7 +36,7 @@ pub fn fault(location: &str, error: io::Error) -> Error {
             Error::new(Class::Resources, message).hint("free some space, or name another place")
         }
         ErrorKind::OutOfMemory => Error::new(Class::Resources, message),
-        _ if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) => {
+        _ if matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE)) => {
             Error::new(Class::Resources, message).hint("raise the limit with ulimit -n, or lower --threads")
         }
         ErrorKind::StaleNetworkFileHandle => Error::changed(location),
@@ -45,15 +47,6 @@ pub fn fault(location: &str, error: io::Error) -> Error {
 
 fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-}
-
-/// The inode is left out: a mounted bucket gives one file another on each machine.
-fn etag(metadata: &Metadata) -> String {
-    format!("{:x}.{:x}-{:x}", metadata.mtime(), metadata.mtime_nsec(), metadata.len())
-}
-
-fn entry(location: String, metadata: &Metadata) -> Entry {
-    Entry { location, size: metadata.len(), etag: Some(etag(metadata)) }
 }
 
 pub fn absolute(location: &str) -> Result<String> {
@@ -71,17 +64,11 @@ pub fn head(location: &str) -> Result<Option<Entry>> {
 
 pub fn open(entry: &Entry) -> Result<File> {
     // Without the flag, a pipe that has taken the file's place would block for ever.
-    let opened = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path(&entry.location));
+    let opened = File::options().read(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(path(&entry.location));
     opened.map_err(|error| match is_absent(&error) && entry.etag.is_some() {
         true => Error::changed(&entry.location),
         false => fault(&entry.location, error),
     })
-}
-
-pub fn check_unchanged(file: &File, entry: &Entry) -> Result<()> {
-    let Some(planned) = &entry.etag else { return Ok(()) };
-    let now = file.metadata().map_err(|error| fault(&entry.location, error))?;
-    if *planned == etag(&now) { Ok(()) } else { Err(Error::changed(&entry.location)) }
 }
 
 /// `read_exact_at` into a new buffer, without the pass that zeroes it.
@@ -90,18 +77,12 @@ pub fn read_range(file: &File, range: Range<u64>) -> io::Result<Bytes> {
     let mut bytes = Vec::<u8>::new();
     bytes.try_reserve_exact(length)?;
     while bytes.len() < length {
-        let (done, offset) = (bytes.len(), range.start + bytes.len() as u64);
-        let spare = &mut bytes.spare_capacity_mut()[..(length - done).min(LONGEST_READ)];
-        // SAFETY: `spare` is ours to write, and the system writes no more than its length.
-        let read = unsafe { libc::pread(file.as_raw_fd(), spare.as_mut_ptr().cast(), spare.len(), offset as _) };
-        match usize::try_from(read).map_err(|_| io::Error::last_os_error()) {
-            Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
-            // SAFETY: the system has just filled that many bytes of the spare capacity.
-            Ok(read) => unsafe { bytes.set_len(done + read) },
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
+        let offset = range.start + bytes.len() as u64;
+        if retry_on_intr(|| pread(file, spare_capacity(&mut bytes), offset))? == 0 {
+            return Err(ErrorKind::UnexpectedEof.into());
         }
     }
+    bytes.truncate(length);
     Ok(bytes.into())
 }
 

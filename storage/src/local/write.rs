@@ -14,6 +14,13 @@ use tempfile::{NamedTempFile, SpooledTempFile};
 const LINKS: usize = 40;
 /// An output that cannot be renamed into place waits in memory up to this size, and then in the temporary folder.
 const SPOOL: usize = 4 << 20;
+const DRAFT: &str = ".shardiff-";
+
+/// Whether a file's name is that of one being written, which a killed process leaves behind.
+pub fn is_draft(name: &str) -> bool {
+    name.strip_prefix(DRAFT)
+        .is_some_and(|rest| rest.len() == 6 && rest.bytes().all(|byte| byte.is_ascii_alphanumeric()))
+}
 
 fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
@@ -21,7 +28,8 @@ fn folder_of(file: &Path) -> &Path {
 
 fn beside(file: &Path, mode: u32) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
-    let made = builder.prefix(".shardiff-").permissions(Permissions::from_mode(mode)).tempfile_in(folder_of(file));
+    let made =
+        builder.prefix(DRAFT).rand_bytes(6).permissions(Permissions::from_mode(mode)).tempfile_in(folder_of(file));
     // The crate adds the temporary name to the message, which would only confuse.
     made.map_err(|error| error.kind().into())
 }

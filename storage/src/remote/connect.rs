@@ -1,25 +1,24 @@
 //! Making a client from settings.
 
+use super::aws;
 use super::bucket::Bucket;
-use super::fault::chain;
-use super::pages::CheckedPages;
-use super::profile::{COMMAND, Process};
-use super::retry::{FIRST_PAUSE, LONGEST_PAUSE};
+use super::fault::{chain, store_fault};
+use super::http::{Connector, READ_TIMEOUT};
+use super::retry::{FIRST_PAUSE, LONGEST_PAUSE, retry};
 use super::settings::{Cloud, Config};
 use crate::{is_secret, local, redact};
 use jiff::SignedDuration;
 use object_store::aws::{AmazonS3Builder, resolve_bucket_region};
 use object_store::azure::MicrosoftAzureBuilder;
+use object_store::client::{HttpConnector, HttpError};
 use object_store::gcp::GoogleCloudStorageBuilder;
 use object_store::{BackoffConfig, Certificate, ClientOptions, CredentialProvider, RetryConfig};
-use shardiff_common::{Error, Result};
+use shardiff_common::{Class, Error, Result};
 use std::sync::Arc;
 use std::time::Duration;
 use url::{Host, Url};
 
 const PATIENCE: Duration = Duration::from_secs(30);
-/// Silence for this long fails a request. There is no limit on a whole request, which may be long and healthy.
-const READ_TIMEOUT: Duration = Duration::from_secs(60);
 /// Off the cloud nothing answers at its metadata address, and the user should soon learn that credentials are missing.
 const IDENTITY_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -75,8 +74,7 @@ pub fn bad_settings(config: &Config, error: &object_store::Error) -> Error {
         return Error::input("the credentials file is not one of a service account or of a user")
             .hint("for another kind, give a token as bearer_token");
     }
-    let cause = error.to_string();
-    let cause = cause.split_once(" error: ").map_or(cause.as_str(), |(_, cause)| cause).to_owned();
+    let cause = std::error::Error::source(error).unwrap_or(error).to_string();
     let secrets = config.settings.iter().filter(|(key, value)| is_secret(key) || redact(value) != **value);
     let cause = secrets.fold(cause, |cause, (_, secret)| cause.replace(secret, "***"));
     Error::input(format!("the storage settings are not valid: {cause}")).hint("docs/storage.md lists them")
@@ -87,8 +85,19 @@ async fn check_identity<T>(config: &Config, provider: &Arc<dyn CredentialProvide
     if !config.ambient || config.is_set("skip_signature") {
         return Ok(());
     }
+    let ask = || async {
+        match tokio::time::timeout(IDENTITY_TIMEOUT, provider.get_credential()).await {
+            Ok(Ok(_)) => Ok(true),
+            // A service that answers is there, and its fault may pass.
+            Ok(Err(error)) if !chain(&error).any(|cause| cause.is::<HttpError>()) => {
+                let fault = store_fault("the credential service", &error);
+                if fault.class == Class::Transient { Err(fault) } else { Ok(false) }
+            }
+            _ => Ok(false),
+        }
+    };
     let forbidden = config.cloud == Cloud::S3 && config.metadata_disabled;
-    if !forbidden && matches!(tokio::time::timeout(IDENTITY_TIMEOUT, provider.get_credential()).await, Ok(Ok(_))) {
+    if !forbidden && retry(patience(config)?, ask).await? {
         return Ok(());
     }
     let example = config.cloud.example_variable(config.role);
@@ -106,14 +115,36 @@ macro_rules! configured {
                 builder = builder.with_config(key, value);
             }
         }
-        builder.with_http_connector(CheckedPages).with_client_options($options).with_retry($retry)
+        builder.with_http_connector(Connector).with_client_options($options).with_retry($retry)
     }};
 }
 
-pub async fn bucket(url: &str, config: Config) -> Result<Bucket> {
+/// Adds the S3 settings that others imply. The client would go on without them, to another place or in the clear.
+fn complete_s3(config: &mut Config, bucket: &str) {
+    let keys = [("sse_customer_key_base64", "sse-c"), ("sse_kms_key_id", "aws:kms")];
+    if let Some((_, kind)) = keys.into_iter().find(|(key, _)| config.get(key).is_some()) {
+        config.settings.entry("aws_server_side_encryption".to_owned()).or_insert(kind.to_owned());
+    }
+    // With this style the client takes an endpoint for the bucket's own address.
+    let endpoint = config.get("endpoint").filter(|_| config.is_set("virtual_hosted_style_request"));
+    let Some(mut url) = endpoint.and_then(|endpoint| Url::parse(endpoint).ok()) else { return };
+    let domain = url.domain().map(str::to_owned);
+    let in_host = domain.as_ref().is_some_and(|host| format!("{host}.").starts_with(&format!("{bucket}.")));
+    let in_path = url.path().trim_end_matches('/').ends_with(&format!("/{bucket}"));
+    // An IP address has no names below it.
+    if !in_host && !in_path && domain.is_none_or(|host| url.set_host(Some(&format!("{bucket}.{host}"))).is_err()) {
+        config.settings.remove("aws_virtual_hosted_style_request");
+    }
+    config.settings.insert("aws_endpoint".to_owned(), url.as_str().trim_end_matches('/').to_owned());
+}
+
+pub async fn bucket(url: &str, mut config: Config) -> Result<Bucket> {
     let name = url.split_once("://").map_or(url, |(_, name)| name);
     let patience = patience(&config)?;
     let options = client_options(&config, config.get("endpoint"))?;
+    if config.cloud == Cloud::S3 {
+        complete_s3(&mut config, name);
+    }
     let backoff = BackoffConfig { init_backoff: FIRST_PAUSE, max_backoff: LONGEST_PAUSE, base: 2.0 };
     let retry = RetryConfig { backoff, max_retries: 5, retry_timeout: patience };
     let invalid = |error| bad_settings(&config, &error);
@@ -122,8 +153,10 @@ pub async fn bucket(url: &str, config: Config) -> Result<Bucket> {
             // To sign a body is to hash it on the I/O threads. TLS and the exchange's checksums guard it already.
             let builder = AmazonS3Builder::new().with_unsigned_payload(true);
             let mut builder = configured!(builder, config, options.clone(), retry).with_bucket_name(name);
-            if let Some(command) = config.settings.get(COMMAND) {
-                builder = builder.with_credentials(Arc::new(Process::new(command.clone())));
+            // A container's credential service speaks plain HTTP.
+            let client = || Connector.connect(&options.clone().with_allow_http(true));
+            if let Some(credentials) = aws::credentials(&config, client).map_err(invalid)? {
+                builder = builder.with_credentials(credentials);
             }
             let mut store = builder.clone().build().map_err(invalid)?;
             check_identity(&config, store.credentials()).await?;
@@ -131,9 +164,10 @@ pub async fn bucket(url: &str, config: Config) -> Result<Bucket> {
                 && config.get("endpoint").is_none()
                 && let Ok(region) = resolve_bucket_region(name, &options).await
             {
-                store = builder.with_region(region).build().map_err(invalid)?;
+                builder = builder.with_region(region);
+                store = builder.clone().build().map_err(invalid)?;
             }
-            Ok(Bucket::new(url, store, patience))
+            Ok(Bucket::new(url, store, patience).with_builder(builder))
         }
         Cloud::Google => {
             let builder = configured!(GoogleCloudStorageBuilder::new(), config, options, retry);
@@ -146,7 +180,7 @@ pub async fn bucket(url: &str, config: Config) -> Result<Bucket> {
                 return Err(Error::input("the storage account is not named").hint("give --option account_name=NAME"));
             }
             let builder = configured!(MicrosoftAzureBuilder::new(), config, options, retry);
-            let store = builder.with_url(url).build().map_err(invalid)?;
+            let store = builder.with_url(format!("az://{name}")).build().map_err(invalid)?;
             check_identity(&config, store.credentials()).await?;
             Ok(Bucket::new(url, store, patience))
         }

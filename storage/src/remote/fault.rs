@@ -3,20 +3,39 @@
 //! A store's message holds the request's URL and the server's answer, and either may hold a credential. So it is
 //! never passed on: only the status, the service's error code and the transport's own cause are taken from it.
 
+use aws_runtime::retries::classifiers::{THROTTLING_ERRORS, TRANSIENT_ERRORS};
 use object_store::client::HttpError;
+use rustls::AlertDescription::CertificateRequired;
 use shardiff_common::Error;
 use std::error::Error as Cause;
 
 const TRY_LATER: &str = "check the endpoint and the network; --option retry_timeout=5m waits longer";
 
+/// Codes of faults that pass, whatever their status, beside those that AWS's own library lists.
+const PASSING: &[&str] = &[
+    "ConditionalRequestConflict",
+    "IDPCommunicationError",
+    "IncompleteBody",
+    "InternalError",
+    "KMS.ThrottlingException",
+    "OperationAborted",
+    "ServiceUnavailable",
+];
+
 pub fn chain<'a>(error: &'a (dyn Cause + 'static)) -> impl Iterator<Item = &'a (dyn Cause + 'static)> {
-    std::iter::successors(Some(error), |&error| error.source())
+    // An I/O error's `source` passes over the error that it wraps.
+    std::iter::successors(Some(error), |&error| match error.downcast_ref::<std::io::Error>() {
+        Some(wrapper) => wrapper.get_ref().map(|wrapped| wrapped as &(dyn Cause + 'static)),
+        None => error.source(),
+    })
 }
 
 /// The word that follows `before`.
 fn word_after<'a>(text: &'a str, before: &str) -> Option<&'a str> {
     let rest = text.split_once(before)?.1;
-    rest.split(|letter: char| !letter.is_ascii_alphanumeric()).next().filter(|word| (1..64).contains(&word.len()))
+    rest.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '.')
+        .next()
+        .filter(|word| (1..64).contains(&word.len()))
 }
 
 /// The HTTP status and the service's code. The client keeps them in a private type, so they are read from its text.
@@ -45,15 +64,11 @@ pub fn store_fault(location: &str, error: &object_store::Error) -> Error {
         Store::InvalidPath { source } => {
             Error::input(format!("{location}: {}", source.to_string().escape_debug())).hint("rename that object")
         }
-        _ if text.contains("redirect without LOCATION") => refusal(location, 301, None),
+        // The types of the errors that follow are private too.
         // S3 may fail an upload after it has answered 200.
         _ if text.contains("returned error response") => refusal(location, 500, word_after(&text, "<Code>")),
         // A request to remove many objects succeeds, and tells how it went with each.
         _ if let Some(code) = word_after(&text, "(code: ") => refusal_in(code).at(location),
-        _ if text.contains("non-partial response") || text.contains("Content-Length Header missing") => {
-            Error::input(format!("{location}: the server gives no byte ranges of it"))
-                .hint("if it is stored with Content-Encoding: gzip, clear that setting; else check the endpoint")
-        }
         _ => match chain(error).find_map(|cause| cause.downcast_ref::<std::io::Error>()) {
             Some(cause) => Error::input(format!("{location}: {}", cause.kind())),
             None if text.contains("token file") => Error::input(format!("{location}: the token file cannot be read")),
@@ -66,26 +81,36 @@ pub fn not_a_store() -> Error {
     Error::input("the server's answer is not that of an object store").hint("check the endpoint")
 }
 
+pub fn no_ranges() -> Error {
+    Error::input("the server gives no byte ranges of it")
+        .hint("if it is stored with Content-Encoding: gzip, clear that setting; else check the endpoint")
+}
+
 pub fn refusal(location: &str, status: u16, code: Option<&str>) -> Error {
-    let answer = code.map_or(format!("HTTP {status}"), |code| format!("HTTP {status} {code}"));
-    explain(status, code, &answer).at(location)
+    with_status(status, code).at(location)
+}
+
+/// What an answer means, if it is a refusal.
+pub fn refusal_of(status: u16, body: &[u8]) -> Error {
+    with_status(status, word_after(&String::from_utf8_lossy(body), "<Code>"))
+}
+
+fn with_status(status: u16, code: Option<&str>) -> Error {
+    explain(status, code, &code.map_or(format!("HTTP {status}"), |code| format!("HTTP {status} {code}")))
 }
 
 /// A refusal inside an answer that succeeded. Azure gives a status there, and S3 only a code.
 pub fn refusal_in(code: &str) -> Error {
     let code = word_after(code, "").unwrap_or("no code");
-    let status = match code {
-        "AccessDenied" => 403,
-        "InternalError" | "ServiceUnavailable" | "SlowDown" | "OperationAborted" => 503,
-        _ => code.parse().unwrap_or(400),
-    };
+    let status = if code == "AccessDenied" { 403 } else { code.parse().unwrap_or(400) };
     explain(status, Some(code), code)
 }
 
 fn explain(status: u16, code: Option<&str>, answer: &str) -> Error {
     let input = |fault: &str, hint: &str| Error::input(format!("{fault} ({answer})")).hint(hint);
+    let passes = |code: &str| [THROTTLING_ERRORS, TRANSIENT_ERRORS, PASSING].iter().any(|codes| codes.contains(&code));
     match (status, code) {
-        (408 | 429 | 500 | 502.., _) | (_, Some("RequestTimeout" | "ConditionalRequestConflict")) => {
+        _ if matches!(status, 408 | 429 | 500 | 502..) || code.is_some_and(passes) => {
             Error::transient(format!("the server keeps failing ({answer})")).hint(TRY_LATER)
         }
         (301, _) | (_, Some("AuthorizationHeaderMalformed" | "IllegalLocationConstraintException")) => {
@@ -105,12 +130,15 @@ pub fn transport_fault(location: &str, error: &HttpError) -> Error {
     let cause = chain(error).last().map(ToString::to_string).filter(|cause| !cause.contains("://"));
     let cause = cause.unwrap_or_else(|| "the request failed".to_owned());
     let message = format!("{location}: {cause}");
-    if cause.contains("certificate") {
+    let tls = chain(error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
+    let request = chain(error).find_map(|cause| cause.downcast_ref::<reqwest::Error>());
+    if matches!(tls, Some(rustls::Error::InvalidCertificate(_) | rustls::Error::AlertReceived(CertificateRequired))) {
         Error::input(message).hint("name the issuer's certificate with --option ca_bundle=FILE")
-    } else if cause.contains("scheme is not allowed") {
-        Error::input(message).hint("allow plain HTTP with --option allow_http=true")
-    } else if cause.contains("corrupt message") || cause.contains("too many redirects") {
-        Error::input(message).hint("check the address, and whether it is http:// or https://")
+    } else if matches!(tls, Some(rustls::Error::InvalidMessage(_)))
+        || request.is_some_and(|request| request.is_builder() || request.is_redirect())
+    {
+        Error::input(message)
+            .hint("check the address, and whether it is http:// or https://; --option allow_http=true allows the first")
     } else {
         Error::transient(message).hint(TRY_LATER)
     }

@@ -1,7 +1,7 @@
 //! Finding a table's objects in a bucket.
 
-use super::REQUESTS;
 use super::bucket::Object;
+use super::{REQUESTS, pages};
 use crate::glob::{self, Glob};
 use crate::{Entry, Listing};
 use futures::{StreamExt, TryStreamExt, future, stream};
@@ -18,15 +18,27 @@ pub async fn resolve(object: &Object, location: &str) -> Result<Listing> {
         (Ok(Some(entry)), _) => Ok(Listing::File(entry)),
         (_, Ok(files)) if !files.is_empty() => folder(object, files),
         (_, Err(error)) | (Err(error), _) => Err(error),
-        (Ok(None), Ok(_)) => {
-            let Some((root, pattern)) = glob::split(object.path.as_ref()) else {
-                return Err(Error::input(format!("{location}: no such file or folder")).hint("check the path"));
-            };
-            let root = object.at(Path::parse(root).map_err(|error| Error::internal(error.to_string()))?);
-            let files = matches(&root, &Glob::new(location, pattern)?).await?;
-            if files.is_empty() { Err(glob::no_match(location)) } else { folder(&root, files) }
-        }
+        (Ok(None), Ok(_)) => resolve_glob(object, location).await,
     }
+}
+
+/// A folder that exists is a name and no pattern, whatever it holds.
+async fn resolve_glob(object: &Object, location: &str) -> Result<Listing> {
+    let (path, mut start) = (object.path.as_ref(), 0);
+    while let Some((root, pattern)) = glob::split(path, start) {
+        if let Some(slash) = pattern.find('/') {
+            start = root.len() + slash;
+            let named = object.at(&path[..start])?;
+            let first = || async { named.bucket.store.list(Some(&named.path)).try_next().await };
+            if named.request(first).await?.is_some() {
+                continue;
+            }
+        }
+        let root = object.at(root.strip_suffix('/').unwrap_or(root))?;
+        let files = matches(&root, &Glob::new(location, pattern)?).await?;
+        return if files.is_empty() { Err(glob::no_match(location)) } else { folder(&root, files) };
+    }
+    Err(Error::input(format!("{location}: no such file or folder")).hint("check the path"))
 }
 
 fn folder(root: &Object, files: Vec<Entry>) -> Result<Listing> {
@@ -38,12 +50,17 @@ async fn everything(folder: &Object) -> Result<Vec<ObjectMeta>> {
 }
 
 pub async fn files(folder: &Object) -> Result<Vec<Entry>> {
-    entries(folder, everything(folder).await?).await
+    Ok(entries(folder, everything(folder).await?))
 }
 
 /// Goes down a level at a time while the pattern rules folders out, so that a glob in a huge bucket lists little.
 async fn matches(root: &Object, glob: &Glob) -> Result<Vec<Entry>> {
-    let relative = |path: &Path| path.as_ref()[root.path.as_ref().len()..].trim_start_matches('/').to_owned();
+    // As in a local path, `a//b` is `a/b` to a pattern.
+    let relative = |path: &Path| {
+        let key = pages::key(path);
+        let below = key.strip_prefix(root.path.as_ref()).unwrap_or(&key);
+        below.split('/').filter(|name| !name.is_empty()).collect::<Vec<_>>().join("/")
+    };
     let (mut found, mut folders, mut depth) = (Vec::new(), vec![root.clone()], 0);
     while !folders.is_empty() {
         let list = async |folder: Object| {
@@ -56,28 +73,28 @@ async fn matches(root: &Object, glob: &Glob) -> Result<Vec<Entry>> {
         let level = stream::iter(std::mem::take(&mut folders)).map(list).buffer_unordered(REQUESTS);
         for (objects, below) in level.try_collect::<Vec<_>>().await? {
             found.extend(objects.into_iter().filter(|meta| glob.takes(&relative(&meta.location))));
-            let wanted = |path: &Path| glob.takes(&relative(path)) || glob.leads_into(&relative(path));
-            folders.extend(below.into_iter().filter(wanted).map(|path| root.at(path)));
+            for (path, relative) in below.iter().map(|path| (path, relative(path))) {
+                let key = pages::key(path);
+                if relative.is_empty() || glob.takes(&relative) || glob.leads_into(&relative) {
+                    folders.push(root.at(if key.is_empty() { "/" } else { &key })?);
+                }
+            }
         }
         depth += 1;
     }
-    entries(root, found).await
+    Ok(entries(root, found))
 }
 
-/// Sorts, and drops the empty objects by which consoles and Hadoop mark folders. The client lists `a/` as `a`.
-async fn entries(root: &Object, mut found: Vec<ObjectMeta>) -> Result<Vec<Entry>> {
-    found.sort_unstable_by(|a, b| a.location.as_ref().cmp(b.location.as_ref()));
-    let is_file = async |meta: &ObjectMeta| {
-        let inside = format!("{}/", meta.location);
-        let next = found.get(found.partition_point(|other| other.location.as_ref() < inside.as_str()));
-        let is_folder = next.is_some_and(|next| next.location.as_ref().starts_with(&inside));
-        if is_folder || meta.location == root.path || inside.ends_with("_$folder$/") {
-            return Ok::<_, Error>(false);
-        }
-        Ok(inside.ends_with("/_SUCCESS/") || root.at(meta.location.clone()).head().await?.is_some())
+/// Sorts, and drops the empty objects by which Hadoop marks folders. Markers that end in a slash are never listed.
+fn entries(root: &Object, found: Vec<ObjectMeta>) -> Vec<Entry> {
+    let mut found: Vec<_> = found.into_iter().map(|meta| root.bucket.entry(meta)).collect();
+    found.sort_unstable_by(|a, b| a.location.cmp(&b.location));
+    let is_marker = |entry: &Entry| {
+        let inside = format!("{}/", entry.location);
+        let next = found.get(found.partition_point(|other| other.location < inside));
+        inside.ends_with("_$folder$/") || next.is_some_and(|next| next.location.starts_with(&inside))
     };
-    let empty = stream::iter(found.iter().filter(|meta| meta.size == 0));
-    let mut kept = empty.map(is_file).buffered(REQUESTS).try_collect::<Vec<_>>().await?.into_iter();
-    found.retain(|meta| meta.size > 0 || kept.next() == Some(true));
-    Ok(found.into_iter().map(|meta| root.bucket.entry(meta)).collect())
+    let mut kept = found.iter().map(|entry| entry.size > 0 || !is_marker(entry)).collect::<Vec<_>>().into_iter();
+    found.retain(|_| kept.next() == Some(true));
+    found
 }

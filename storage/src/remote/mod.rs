@@ -1,11 +1,13 @@
 //! Object stores and web servers.
 
+mod aws;
+mod azure;
 mod bucket;
 mod connect;
 mod fault;
+mod http;
 mod list;
 mod pages;
-mod profile;
 mod retry;
 mod settings;
 #[cfg(test)]
@@ -63,8 +65,8 @@ impl Stores {
         Self { identity, role, options: options.to_vec(), buckets: Cache::default(), resources: Cache::default() }
     }
 
-    fn config(&self, cloud: Cloud) -> Result<Config> {
-        Config::gather(cloud, self.role, &self.options, &Variables::of_process(self.role))
+    async fn config(&self, cloud: Cloud, authority: &str) -> Result<Config> {
+        Config::gather(cloud, authority, self.role, &self.options, &Variables::of_process(cloud, self.role).await)
     }
 }
 
@@ -129,27 +131,30 @@ impl Remote<'_> {
         if authority.is_empty() || !authority.bytes().all(is_name) {
             return refuse("that is not a bucket's name", "write SCHEME://BUCKET/PATH");
         }
-        let Ok(path) = Path::parse(name.trim_end_matches('/')) else {
-            return refuse("the path is not valid", "leave out //, . and .. and control characters");
+        let Some(path) = pages::path(name.trim_end_matches('/')) else {
+            return refuse(
+                "the path is not valid",
+                "leave out a second / after the bucket, . and .., and control characters",
+            );
         };
         let url = format!("{scheme}://{authority}");
-        let connect = async || connect::bucket(&url, self.stores.config(cloud)?).await;
+        let connect = async || connect::bucket(&url, self.stores.config(cloud, authority).await?).await;
         let bucket = self.cached(&self.stores.buckets, &url, connect).map_err(|error| error.at(&shown))?;
         Ok(Object { bucket, path })
     }
 
     fn resource(self, location: &str) -> Result<Arc<Resource>> {
-        let open = async || Resource::new(location, self.stores.config(Cloud::Web)?);
+        let open = async || Resource::new(location, self.stores.config(Cloud::Web, "").await?);
         self.cached(&self.stores.resources, web::public(location), open).map_err(|error| error.at(redact(location)))
     }
 
     pub fn object_store(self, location: &str) -> Result<(Arc<dyn ObjectStore>, Path)> {
-        self.object(location).map(|object| (object.bucket.store.clone(), object.path))
+        self.object(location).map(|object| (object.bucket.store.clone() as Arc<dyn ObjectStore>, object.path))
     }
 
     pub fn resolve(self, location: &str) -> Result<Listing> {
         if is_web(location) {
-            return self.cancel.wait(self.resource(location)?.resolve()).map(Listing::File);
+            return self.cancel.wait(self.resource(location)?.resolve(location)).map(Listing::File);
         }
         self.cancel.wait(list::resolve(&self.object(location)?, location))
     }
@@ -185,16 +190,17 @@ impl Remote<'_> {
     }
 
     pub fn put(self, location: &str, parts: Vec<Bytes>) -> Result<()> {
-        self.upload(location)?.put(parts)
+        self.object(location)?.bucket.writing(|| self.upload(location)?.put(parts.clone()))
     }
 
     pub fn put_new(self, location: &str, parts: Vec<Bytes>) -> Result<bool> {
-        self.cancel.wait(self.object(location)?.put_new(parts.into_iter().collect()))
+        let object = self.object(location)?;
+        object.bucket.writing(|| self.cancel.wait(object.put_new(parts.iter().cloned().collect())))
     }
 
     pub fn check_writable(self, location: &str) -> Result<()> {
         check_options(&self.stores.options)?;
-        self.upload(location)?.probe()
+        self.object(location)?.bucket.writing(|| self.upload(location)?.probe())
     }
 
     pub fn remove(self, location: &str) -> Result<()> {

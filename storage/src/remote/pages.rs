@@ -1,48 +1,20 @@
-//! Checking each page of an S3 or GCS listing before the store's client reads it.
+//! Each page of a listing, checked and mended before the store's client reads it.
 //!
 //! The client takes any XML without a continuation token for the last page: an error sent with status 200, a proxy's
 //! page, or the first page from a server that knows only the older way of paging. A table would silently lose files.
+//! It also lists the folder marker `a/` as the object `a`, and fails on a key with `//`.
+//!
+//! An object's name cannot be mistaken for a tag, since XML escapes its `<`.
 
 use super::fault::{not_a_store, refusal_in};
-use futures::future::BoxFuture;
-use object_store::ClientOptions;
-use object_store::client::{HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpService, ReqwestConnector};
-use object_store::client::{HttpRequest, HttpResponse};
+use object_store::path::{Path, PathPart};
 use shardiff_common::{Error, Result};
 
-#[derive(Debug)]
-pub struct CheckedPages;
+/// Stands in a listing for the name between two slashes. It is a character for private use.
+const NO_NAME: &str = "\u{10fffd}";
 
-impl HttpConnector for CheckedPages {
-    fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        Ok(HttpClient::new(Checking(ReqwestConnector::default().connect(options)?)))
-    }
-}
-
-#[derive(Debug)]
-struct Checking(HttpClient);
-
-impl HttpService for Checking {
-    fn call<'a: 'b, 'b>(&'a self, request: HttpRequest) -> BoxFuture<'b, Result<HttpResponse, HttpError>>
-    where
-        Self: 'b,
-    {
-        let lists = request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "list-type=2"));
-        Box::pin(async move {
-            let response = self.0.execute(request).await?;
-            if !lists || !response.status().is_success() {
-                return Ok(response);
-            }
-            let (head, body) = response.into_parts();
-            let page = body.bytes().await?;
-            check(&String::from_utf8_lossy(&page)).map_err(|error| HttpError::new(HttpErrorKind::Decode, error))?;
-            Ok(HttpResponse::from_parts(head, page.into()))
-        })
-    }
-}
-
-/// An object's name cannot be mistaken for a tag, since XML escapes its `<`.
-fn check(page: &str) -> Result<()> {
+/// For S3 and GCS.
+pub fn check(page: &str) -> Result<()> {
     let text = |tag: &str| Some(page.split_once(tag)?.1.split('<').next()?.trim());
     match text("<IsTruncated>") {
         Some("true") if text("<NextContinuationToken>").is_none_or(str::is_empty) => {
@@ -56,4 +28,38 @@ fn check(page: &str) -> Result<()> {
         }),
         _ => Ok(()),
     }
+}
+
+/// Drops the folder markers, and names what has no name. Each kind of item is its element and that of its key.
+pub fn mend(page: &str, object: [&str; 2], folder: [&str; 2]) -> String {
+    let pass = |page: &str, [item, key]: [&str; 2], keeps_folders: bool| {
+        let (open, close, key) = (format!("<{item}>"), format!("</{item}>"), format!("<{key}>"));
+        let mut pieces = page.split(&open);
+        let mut mended = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let named = piece.split_once(&key).and_then(|(before, rest)| Some((before, rest.split_once('<')?)));
+            match (named, piece.split_once(&close)) {
+                (Some((_, (name, _))), Some((_, after))) if name.ends_with('/') && !keeps_folders => mended += after,
+                (Some((before, (name, after))), _) => {
+                    let name =
+                        name.split_inclusive('/').flat_map(|part| [if part == "/" { NO_NAME } else { "" }, part]);
+                    mended.extend([open.as_str(), before, &key].into_iter().chain(name).chain(["<", after]));
+                }
+                (None, _) => mended.extend([&open, piece]),
+            }
+        }
+        mended
+    };
+    pass(&pass(page, object, false), folder, true)
+}
+
+/// The key that a listed path stands for.
+pub fn key(listed: &Path) -> String {
+    listed.as_ref().split('/').map(|part| if part == NO_NAME { "" } else { part }).collect::<Vec<_>>().join("/")
+}
+
+/// The path by which the client asks for a key. It has none for one that begins with a slash.
+pub fn path(key: &str) -> Option<Path> {
+    let path = key.split('/').try_fold(Path::default(), |path, part| Some(path.join(PathPart::parse(part).ok()?)));
+    path.filter(|path| path.as_ref() == key)
 }

@@ -3,7 +3,8 @@
 //! Ordinary settings merge one by one. A credential comes whole from the first source that has one, so that one
 //! source's key never meets another's token.
 
-use super::profile;
+use super::{aws, azure};
+use aws_config::profile::ProfileSet;
 use object_store::ClientConfigKey;
 use object_store::aws::AmazonS3ConfigKey;
 use object_store::azure::AzureConfigKey;
@@ -23,8 +24,10 @@ pub enum Cloud {
     Web,
 }
 
+/// AWS's wish that no variable or profile of its own gives an endpoint.
+pub const IGNORE_ENDPOINTS: &str = "ignore_configured_endpoint_urls";
 /// The names that a mistyped one is compared with. The clients know more, and other spellings of these.
-const NAMES: &str = "access_key_id secret_access_key session_token region endpoint profile role_arn \
+pub const NAMES: &str = "access_key_id secret_access_key session_token region endpoint profile role_arn \
     web_identity_token_file skip_signature request_payer virtual_hosted_style_request unsigned_payload \
     server_side_encryption sse_kms_key_id service_account service_account_key application_credentials bearer_token \
     account_name account_key sas_token connection_string client_id client_secret tenant_id federated_token_file \
@@ -58,13 +61,15 @@ impl Cloud {
         let key = key.to_ascii_lowercase().replace('-', "_");
         match (self, key.strip_prefix(self.prefix()).unwrap_or(&key)) {
             (_, own @ ("ca_bundle" | "retry_timeout"))
-            | (Self::S3, own @ "profile")
+            | (Self::S3, own @ ("profile" | IGNORE_ENDPOINTS))
             | (Self::Web, own @ ("authorization" | "url_query" | "needs_query")) => Some(own.to_owned()),
             (Self::Azure, "connection_string" | "storage_connection_string") => Some("connection_string".to_owned()),
-            (Self::Azure, "storage_account") => self.name("account_name"),
-            (Self::Azure, "storage_key") => self.name("account_key"),
+            (Self::Azure, "storage_account" | "storage_account_name") => self.name("account_name"),
+            (Self::Azure, "storage_key" | "storage_account_key") => self.name("account_key"),
             (Self::S3, "endpoint_url_s3") => self.name("endpoint"),
             (Self::S3, "default_region") => self.name("region"),
+            (Self::S3, "default_profile") => self.name("profile"),
+            (Self::S3, "ec2_metadata_service_endpoint") => self.name("metadata_endpoint"),
             (Self::Google, "endpoint") => self.name("base_url"),
             (Self::S3, _) => parse::<AmazonS3ConfigKey>(&key),
             (Self::Google, _) => parse::<GoogleConfigKey>(&key),
@@ -74,7 +79,7 @@ impl Cloud {
     }
 
     /// The settings that say how we prove who we are.
-    fn proofs(self) -> &'static [&'static str] {
+    pub fn proofs(self) -> &'static [&'static str] {
         match self {
             Self::S3 => &[
                 "aws_access_key_id",
@@ -82,7 +87,9 @@ impl Cloud {
                 "aws_web_identity_token_file",
                 "aws_container_credentials_relative_uri",
                 "aws_container_credentials_full_uri",
-                profile::COMMAND,
+                aws::FROM_PROFILE,
+                aws::FROM_LOGIN,
+                aws::FROM_CONTAINER,
                 "profile",
             ],
             Self::Google => &[
@@ -103,6 +110,10 @@ impl Cloud {
         }
     }
 
+    fn proves(self, layer: &Layer) -> bool {
+        self.proofs().iter().any(|key| layer.contains_key(*key))
+    }
+
     pub fn example_variable(self, role: Role) -> String {
         let key = match self {
             Self::S3 => "SECRET_ACCESS_KEY",
@@ -116,35 +127,12 @@ impl Cloud {
     /// The settings among `pairs` that this cloud knows. A later one replaces an earlier, and an empty one is unset.
     pub fn layer<'a>(self, pairs: impl IntoIterator<Item = &'a (String, String)>) -> Layer {
         let known = pairs.into_iter().filter(|(_, value)| !value.trim().is_empty());
-        let mut layer: Layer =
-            known.filter_map(|(key, value)| Some((self.name(key)?, value.trim().to_owned()))).collect();
-        if let Some(text) = layer.remove("connection_string") {
-            for (key, value) in self.layer(&connection_string(&text)) {
-                layer.entry(key).or_insert(value);
-            }
-        }
-        layer
+        known.filter_map(|(key, value)| Some((self.name(key)?, value.trim().to_owned()))).collect()
     }
 }
 
 pub fn variable(role: Role, key: &str) -> String {
     format!("SHARDIFF_{role}_{key}").to_uppercase()
-}
-
-/// The settings in an Azure connection string.
-fn connection_string(text: &str) -> Vec<(String, String)> {
-    let fields: BTreeMap<_, _> = text.split(';').filter_map(|field| field.trim().split_once('=')).collect();
-    let names = [
-        ("AccountName", "account_name"),
-        ("AccountKey", "account_key"),
-        ("SharedAccessSignature", "sas_token"),
-        ("BlobEndpoint", "endpoint"),
-        ("UseDevelopmentStorage", "use_emulator"),
-    ];
-    let host = fields.get("AccountName").zip(fields.get("EndpointSuffix"));
-    let endpoint = host.map(|(account, suffix)| ("endpoint".to_owned(), format!("https://{account}.blob.{suffix}")));
-    let named = names.iter().filter_map(|(field, key)| Some((key.to_string(), fields.get(field)?.to_string())));
-    endpoint.into_iter().chain(named).collect()
 }
 
 /// An option may be meant for the other side's cloud, so any cloud's name is accepted.
@@ -165,6 +153,20 @@ pub fn check_options(options: &[(String, String)]) -> Result<()> {
     Err(Error::input(format!("the storage option {} is not known", key.escape_debug())).hint(hint))
 }
 
+/// A role's variables also hold passwords and the like, so most unknown ones pass. But to pass over one that was meant
+/// to say where the table is would be to read whatever the usual variables point at, perhaps the other side.
+fn check_variables(cloud: Cloud, role: Role, variables: &[(String, String)]) -> Result<()> {
+    for (key, _) in variables.iter().filter(|(key, value)| cloud.name(key).is_none() && !value.is_empty()) {
+        let mut places = ["endpoint", "profile", "account_name", "connection_string"].into_iter();
+        let meant = places.find(|name| cloud.name(name).is_some() && strsim::jaro_winkler(key, name) > 0.9);
+        if let Some(name) = meant {
+            let hint = format!("did you mean {}?", variable(role, name));
+            return Err(Error::input(format!("the variable {} is not known", variable(role, key))).hint(hint));
+        }
+    }
+    Ok(())
+}
+
 /// The environment, as far as it is read here.
 #[derive(Default)]
 pub struct Variables {
@@ -172,13 +174,17 @@ pub struct Variables {
     pub role: Vec<(String, String)>,
     /// All of them, by their names in lower case.
     pub all: BTreeMap<String, String>,
+    /// Read for S3 only.
+    pub profiles: Option<Result<ProfileSet>>,
 }
 
 impl Variables {
-    pub fn of_process(role: Role) -> Self {
+    pub async fn of_process(cloud: Cloud, role: Role) -> Self {
+        let profiles = if cloud == Cloud::S3 { Some(aws::profiles().await) } else { None };
         let text =
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        Self { role: role.environment(), all: text.map(|(name, value)| (name.to_ascii_lowercase(), value)).collect() }
+        let all = text.map(|(name, value)| (name.to_ascii_lowercase(), value)).collect();
+        Self { role: role.environment(), all, profiles }
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
@@ -192,8 +198,44 @@ impl Variables {
             _ => name.starts_with(cloud.prefix()) || (cloud == Cloud::Azure && name == "identity_endpoint"),
         };
         let pairs = self.all.iter().filter(|(name, _)| is_usual(name));
-        cloud.layer(&pairs.map(|(name, value)| (name.clone(), value.clone())).collect::<Vec<_>>())
+        let mut layer = cloud.layer(&pairs.map(|(name, value)| (name.clone(), value.clone())).collect::<Vec<_>>());
+        let has = |key: &str| layer.contains_key(key);
+        let in_container = has("aws_container_credentials_relative_uri") || has("aws_container_credentials_full_uri");
+        if in_container && !has("aws_access_key_id") && !has("aws_web_identity_token_file") {
+            layer.insert(aws::FROM_CONTAINER.to_owned(), String::new());
+        }
+        layer
     }
+}
+
+/// The place of the usual variables among the sources.
+const USUAL: usize = 2;
+
+/// A profile ranks just below the source that names it. The default one ranks last.
+fn add_profile(layers: &mut Vec<Layer>, profiles: &Option<Result<ProfileSet>>) -> Result<()> {
+    let named = layers.iter().position(|layer| layer.contains_key("profile"));
+    let name = named.and_then(|at| layers[at].remove("profile")).unwrap_or_else(|| "default".to_owned());
+    layers.iter_mut().for_each(|layer| drop(layer.remove("profile")));
+    // A role's own profile may hold its endpoint, so it is needed even where the credential is not.
+    let needed = named.is_some_and(|at| at < USUAL) || !layers.iter().any(|layer| Cloud::S3.proves(layer));
+    let mut profile = match profiles {
+        Some(Err(error)) if needed => return Err(error.clone()),
+        Some(Err(error)) => {
+            tracing::warn!("{}", error.message);
+            None
+        }
+        Some(Ok(profiles)) => aws::profile(profiles, &name),
+        None => None,
+    };
+    if profile.is_none() && named.is_some() && needed {
+        return Err(Error::input(format!("the AWS profile {name} does not exist"))
+            .hint("check ~/.aws/config and ~/.aws/credentials"));
+    }
+    if layers.iter().chain(&profile).find_map(|layer| layer.get(IGNORE_ENDPOINTS)).is_some_and(|wish| is_true(wish)) {
+        layers[USUAL..].iter_mut().chain(&mut profile).for_each(|layer| drop(layer.remove("aws_endpoint")));
+    }
+    layers.insert(named.unwrap_or(USUAL) + 1, profile.unwrap_or_default());
+    Ok(())
 }
 
 /// All that one connection is made from.
@@ -207,24 +249,24 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn gather(cloud: Cloud, role: Role, options: &[(String, String)], variables: &Variables) -> Result<Self> {
+    /// For the bucket or the server at `authority`.
+    pub fn gather(
+        cloud: Cloud,
+        authority: &str,
+        role: Role,
+        options: &[(String, String)],
+        variables: &Variables,
+    ) -> Result<Self> {
+        check_variables(cloud, role, &variables.role)?;
         let mut layers = vec![cloud.layer(options), cloud.layer(&variables.role), variables.usual(cloud)];
-        let proves = |layer: &Layer| cloud.proofs().iter().any(|key| layer.contains_key(*key));
+        let assumes_role = layers[..USUAL].iter().any(|layer| layer.contains_key("aws_role_arn"));
         if cloud == Cloud::S3 {
-            // A profile ranks just below the source that names it. The default one ranks last.
-            let named = layers.iter().position(|layer| layer.contains_key("profile"));
-            let name = named.and_then(|at| layers[at].remove("profile"));
-            layers.iter_mut().for_each(|layer| drop(layer.remove("profile")));
-            let rank = named.map_or(layers.len(), |at| at + 1);
-            let needed = name.is_some() && !layers[..rank].iter().any(proves);
-            match profile::read(name.as_deref().unwrap_or("default"), variables)? {
-                Some(profile) => layers.insert(rank, profile),
-                None if needed => return Err(profile::missing(&name.unwrap_or_default())),
-                None => {}
-            }
+            add_profile(&mut layers, &variables.profiles)?;
+        } else if cloud == Cloud::Azure {
+            layers = layers.into_iter().flat_map(azure::unfold).collect();
+            azure::choose_account(&mut layers, 2 * USUAL, authority)?;
         }
-        let prover = layers.iter().position(proves);
-        let assumes_role = layers.iter().take(2).any(|layer| layer.contains_key("aws_role_arn"));
+        let prover = layers.iter().position(|layer| cloud.proves(layer));
         let mut settings = Layer::new();
         for (at, layer) in layers.into_iter().enumerate().rev() {
             let is_credential = |key: &str| cloud.proofs().contains(&key) || key == "aws_session_token";
@@ -238,10 +280,16 @@ impl Config {
             return Err(Error::input("access_key_id and secret_access_key must be given together, in the same way")
                 .hint(format!("set both {} and {}", variable(role, "access_key_id"), cloud.example_variable(role))));
         }
-        if assumes_role && !has(profile::COMMAND) && (!has("aws_web_identity_token_file") || has("aws_access_key_id")) {
+        if assumes_role && (!has("aws_web_identity_token_file") || has("aws_access_key_id")) {
             return Err(Error::input("role_arn needs a web identity token").hint(
                 "to assume a role with other credentials, describe it in a profile and give --option profile=NAME",
             ));
+        }
+        // Without the file the client would take the machine's identity instead.
+        let is_own_container = has("aws_container_credentials_full_uri") && prover.is_some_and(|at| at < USUAL);
+        if is_own_container && !has("aws_container_authorization_token_file") {
+            return Err(Error::input("container_credentials_full_uri needs container_authorization_token_file")
+                .hint("give both, or set AWS_CONTAINER_CREDENTIALS_FULL_URI"));
         }
         let metadata_disabled = variables.get("aws_ec2_metadata_disabled").is_some_and(is_true);
         Ok(Self { cloud, role, settings, ambient: prover.is_none(), metadata_disabled })
@@ -264,6 +312,7 @@ fn is_true(value: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use aws_runtime::env_config::file::{EnvConfigFileKind, EnvConfigFiles};
 
     fn pairs(text: &str) -> Vec<(String, String)> {
         let pairs = text.split_whitespace().map(|pair| pair.split_once('=').unwrap());
@@ -271,8 +320,21 @@ mod tests {
     }
 
     fn gather(cloud: Cloud, options: &str, role: &str, usual: &str) -> Result<String> {
-        let variables = Variables { role: pairs(role), all: pairs(usual).into_iter().collect() };
-        let settings = Config::gather(cloud, Role::Staging, &pairs(options), &variables)?.settings;
+        gather_at(cloud, "bucket", options, role, usual)
+    }
+
+    fn gather_at(cloud: Cloud, authority: &str, options: &str, role: &str, usual: &str) -> Result<String> {
+        let config = "[default]\naws_access_key_id=d\naws_secret_access_key=ds\n\
+            [profile p]\naws_access_key_id = p\naws_secret_access_key = ps\nregion = p\ns3 =\n  region = nested\n\
+            [profile sso]\nsso_session = x\n\
+            [profile local]\nservices = s\nendpoint_url = all\n[services s]\ns3 =\n  endpoint_url = own\n";
+        let files = EnvConfigFiles::builder().with_contents(EnvConfigFileKind::Config, config).build();
+        let profiles =
+            crate::io::wait(aws_config::profile::load(&Default::default(), &Default::default(), &files, None));
+        let profiles = Some(Ok(profiles.unwrap()));
+        let variables = Variables { role: pairs(role), all: pairs(usual).into_iter().collect(), profiles };
+        let mut settings = Config::gather(cloud, authority, Role::Staging, &pairs(options), &variables)?.settings;
+        settings.remove("connection_string");
         let shown = settings.iter().map(|(key, value)| format!("{}={value}", key.trim_start_matches(cloud.prefix())));
         Ok(shown.collect::<Vec<_>>().join(" "))
     }
@@ -298,23 +360,46 @@ mod tests {
 
     #[test]
     fn a_profile_ranks_below_the_source_that_names_it() {
-        let home = tempfile::tempdir().unwrap();
-        std::fs::create_dir(home.path().join(".aws")).unwrap();
-        let write = |name, text| std::fs::write(home.path().join(".aws").join(name), text).unwrap();
-        write(
-            "credentials",
-            "[default]\naws_access_key_id=d\naws_secret_access_key=ds\n[p]\naws_access_key_id = p\naws_secret_access_key = ps\n",
-        );
-        write("config", "# note\n[profile p]\nregion = p\ns3 =\n  region = nested\n[profile sso]\nsso_session = x\n");
-        let home = format!("home={}", home.path().display());
-        let usual = format!("{home} aws_access_key_id=u aws_secret_access_key=us aws_session_token=ut aws_region=u");
-        let named = "access_key_id=p region=p secret_access_key=ps";
-        assert_eq!(gather(Cloud::S3, "profile=p", "", &usual).unwrap(), named);
-        assert_eq!(gather(Cloud::S3, "", "", &format!("{home} aws_profile=p")).unwrap(), named);
-        assert_eq!(gather(Cloud::S3, "", "", &home).unwrap(), "access_key_id=d secret_access_key=ds");
-        assert!(gather(Cloud::S3, "", "", &format!("{usual} aws_profile=p")).unwrap().starts_with("access_key_id=u"));
-        assert!(gather(Cloud::S3, "profile=sso", "", &usual).unwrap().contains("export-credentials --profile 'sso'"));
-        assert!(gather(Cloud::S3, "profile=absent", "", &usual).unwrap_err().message.contains("absent"));
+        let usual = "aws_access_key_id=u aws_secret_access_key=us aws_session_token=ut aws_region=u";
+        let (named, default) =
+            ("access_key_id=p region=p secret_access_key=ps", "access_key_id=d secret_access_key=ds");
+        assert_eq!(gather(Cloud::S3, "profile=p", "", usual).unwrap(), named);
+        assert_eq!(gather(Cloud::S3, "", "", "aws_profile=p").unwrap(), named);
+        assert_eq!(gather(Cloud::S3, "", "", "aws_default_profile=p").unwrap(), named);
+        assert!(gather(Cloud::S3, "", "", &format!("{usual} aws_profile=p")).unwrap().starts_with("access_key_id=u "));
+        assert_eq!(gather(Cloud::S3, "", "", "").unwrap(), default);
+        assert_eq!(gather(Cloud::S3, "", "profile=sso", usual).unwrap(), "region=u from_profile=sso");
+        assert!(gather(Cloud::S3, "", "", &format!("{usual} aws_profile=absent")).is_ok());
+        assert!(gather(Cloud::S3, "", "profile=absent access_key_id=r secret_access_key=s", usual).is_err());
+    }
+
+    #[test]
+    fn a_profile_gives_the_endpoint_for_s3_unless_told_not_to() {
+        assert_eq!(gather(Cloud::S3, "profile=local", "", "aws_endpoint_url=u").unwrap(), "endpoint=own");
+        let ignoring = "aws_endpoint_url=u aws_ignore_configured_endpoint_urls=true";
+        assert!(!gather(Cloud::S3, "profile=local", "", ignoring).unwrap().contains("endpoint="));
+        assert!(gather(Cloud::S3, "profile=local", "endpoint=r", ignoring).unwrap().contains("endpoint=r"));
+    }
+
+    #[test]
+    fn azure_is_asked_for_the_account_that_is_named_first() {
+        let string = "azure_storage_connection_string=AccountName=a;AccountKey=k;EndpointSuffix=core.windows.net";
+        let (url, sas) = ("c@b.dfs.core.windows.net", "sas_token=s");
+        let b = "storage_account_name=b storage_endpoint=https://b.blob.core.windows.net storage_sas_key=s";
+        for (authority, options, usual) in [
+            (url, "", string),
+            ("c", "account_name=b", string),
+            ("c", "endpoint=https://b.blob.core.windows.net", string),
+            ("c", "endpoint=https://b.blob.core.windows.net", "azure_storage_use_emulator=true"),
+            ("c", "account_name=b connection_string=blobendpoint=https://a.blob.core.windows.net", ""),
+            (url, "", "azure_storage_endpoint=https://a.blob.core.windows.net"),
+        ] {
+            assert_eq!(gather_at(Cloud::Azure, authority, options, sas, usual).unwrap(), b, "{options} {usual}");
+        }
+        assert!(gather(Cloud::Azure, "", "", string).unwrap().starts_with("storage_account_key=k"));
+        assert!(gather_at(Cloud::Azure, url, "", "", string).is_err());
+        assert!(gather_at(Cloud::Azure, url, "", sas, "azure_storage_endpoint=https://files.example").is_err());
+        assert!(gather_at(Cloud::Azure, url, "endpoint=https://files.example", sas, string).is_ok());
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Writing an object: in one request if it is small, else in parts, of which only a few are under way at once.
 
-use super::bucket::Object;
+use super::bucket::{Object, Store};
 use super::fault::answer;
 use super::retry::{Cancel, spawn};
 use crate::io;
@@ -10,6 +10,7 @@ use object_store::multipart::PartId;
 use object_store::{Attribute, Attributes, Error as StoreError, MultipartId, PutOptions, PutPayload};
 use shardiff_common::{Error, Result};
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// S3 wants 5 MiB at least, and R2 wants all parts but the last to be equal.
@@ -25,6 +26,8 @@ const ABORT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Dropped before it is committed, it leaves nothing.
 pub struct Upload {
     object: Object,
+    /// All parts go by one client.
+    writer: Arc<dyn Store>,
     cancel: Cancel,
     /// The part that is being filled.
     buffer: Vec<u8>,
@@ -37,7 +40,8 @@ pub struct Upload {
 
 impl Upload {
     pub fn new(object: Object, cancel: Cancel) -> Self {
-        Self { object, cancel, buffer: Vec::new(), id: None, sending: VecDeque::new(), sent: Vec::new(), length: 0 }
+        let (writer, sending) = (object.bucket.writer(), VecDeque::new());
+        Self { object, writer, cancel, buffer: Vec::new(), id: None, sending, sent: Vec::new(), length: 0 }
     }
 
     fn parts(&self) -> usize {
@@ -95,17 +99,17 @@ impl Upload {
     }
 
     fn send(&mut self, part: PutPayload, at_once: usize) -> Result<()> {
-        let object = self.object.clone();
+        let (object, writer) = (self.object.clone(), self.writer.clone());
         let id = match self.id.clone() {
             Some(id) => id,
-            None => self.cancel.wait(object.request(|| object.bucket.parts.create_multipart(&object.path)))?,
+            None => self.cancel.wait(object.request(|| writer.create_multipart(&object.path)))?,
         };
         self.id = Some(id.clone());
         self.settle(at_once - 1)?;
         let number = self.parts();
         self.length += part.content_length() as u64;
         self.sending.push_back(spawn(async move {
-            object.request(|| object.bucket.parts.put_part(&object.path, &id, number, part.clone())).await
+            object.request(|| writer.put_part(&object.path, &id, number, part.clone())).await
         }));
         Ok(())
     }
@@ -123,18 +127,13 @@ impl Upload {
         let Object { bucket, path } = &object;
         let Some(id) = self.id.clone() else {
             let options = PutOptions::from(attributes(path.extension()));
-            return self
-                .cancel
-                .wait_out(
-                    &object.location(),
-                    object.request(|| bucket.store.put_opts(path, last.clone(), options.clone())),
-                )
-                .map(drop);
+            let put = || async { bucket.writer().put_opts(path, last.clone(), options.clone()).await };
+            return bucket.writing(|| self.cancel.wait_out(&object.location(), object.request(put))).map(drop);
         };
         self.send(last, SLICES)?;
         self.settle(0)?;
         let complete = || async {
-            match bucket.parts.complete_multipart(path, &id, self.sent.clone()).await {
+            match self.writer.complete_multipart(path, &id, self.sent.clone()).await {
                 Err(StoreError::NotFound { .. }) => Ok(false),
                 // The client for GCS does not sort this request's errors.
                 Err(error) if matches!(answer(&error), Some((404, _))) => Ok(false),
@@ -166,12 +165,9 @@ impl Drop for Upload {
     fn drop(&mut self) {
         self.sending.clear();
         let Some(id) = self.id.take() else { return };
-        let Object { bucket, path } = self.object.clone();
+        let (writer, path) = (self.writer.clone(), self.object.path.clone());
         let abort = io::runtime().spawn(async move {
-            if !matches!(
-                tokio::time::timeout(ABORT_TIMEOUT, bucket.parts.abort_multipart(&path, &id)).await,
-                Ok(Ok(()))
-            ) {
+            if !matches!(tokio::time::timeout(ABORT_TIMEOUT, writer.abort_multipart(&path, &id)).await, Ok(Ok(()))) {
                 tracing::debug!(%path, "an unfinished upload could not be removed");
             }
         });

@@ -38,6 +38,8 @@ pub fn is_copied(entry: &Entry) -> bool {
 
 pub struct Resource {
     location: String,
+    /// As it was first asked for.
+    asked: String,
     /// With its query.
     url: Url,
     role: Role,
@@ -52,11 +54,17 @@ fn header<'a>(response: &'a HttpResponse, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
 }
 
+/// What changes whenever the file's bytes do. A weak ETag does not promise that, nor does a time in the present second.
+fn version(response: &HttpResponse) -> Option<&str> {
+    let modified = || header(response, "last-modified").filter(|time| Some(*time) != header(response, "date"));
+    header(response, "etag").filter(|etag| !etag.starts_with("W/")).or_else(modified)
+}
+
 /// The first byte of a partial answer, the file's size, and its version.
 fn describe(response: &HttpResponse) -> Option<(u64, u64, &str)> {
     let (range, size) = header(response, "content-range")?.strip_prefix("bytes ")?.split_once('/')?;
-    let version = header(response, "etag").or(header(response, "last-modified"))?;
-    Some((range.split_once('-')?.0.parse().ok()?, size.parse().ok()?, version)).filter(|_| response.status() == 206)
+    Some((range.split_once('-')?.0.parse().ok()?, size.parse().ok()?, version(response)?))
+        .filter(|_| response.status() == 206)
 }
 
 impl Resource {
@@ -77,6 +85,7 @@ impl Resource {
         let options = client_options(&config, Some(&url.origin().ascii_serialization()))?;
         Ok(Self {
             location: public(location).to_owned(),
+            asked: location.to_owned(),
             url,
             role: config.role,
             authorization: config.get("authorization").and_then(|value| value.parse().ok()),
@@ -112,7 +121,12 @@ impl Resource {
         }
     }
 
-    pub async fn resolve(&self) -> Result<Entry> {
+    pub async fn resolve(&self, location: &str) -> Result<Entry> {
+        // An entry holds no query, so the two files could not be told apart when they are read.
+        if location != self.asked {
+            return Err(Error::input(format!("{} is named twice, with different queries", self.location))
+                .hint("download one of the two files"));
+        }
         self.head().await?.ok_or_else(|| refusal(&self.location, 404, None))
     }
 
@@ -143,8 +157,7 @@ impl Resource {
                 (start, size) == (range.start, entry.size) && entry.etag.as_ref().is_none_or(|etag| etag == version)
             };
             // Some servers answer a range that is the whole file as if none was asked for.
-            let version = header(&response, "etag").or(header(&response, "last-modified"));
-            let whole = version.filter(|_| response.status() == 200).map(|version| (0, range.end, version));
+            let whole = version(&response).filter(|_| response.status() == 200).map(|version| (0, range.end, version));
             if !describe(&response).or(whole).is_some_and(is_planned) {
                 return Err(Error::changed(&self.location));
             }
