@@ -6,7 +6,7 @@ use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_coordinator::Manifest;
 use shardiff_report::terminal::Style;
 use shardiff_report::{html, json, terminal};
-use shardiff_storage::{Access, is_local, redact};
+use shardiff_storage::{Access, glob_matcher, is_local, redact};
 use std::path::{Path, PathBuf};
 
 /// The outputs as the user named them.
@@ -128,9 +128,8 @@ fn apart_from(inputs: Sides<&str>, taken: &mut Vec<PathBuf>, output: &str) -> Re
         let file =
             ["sqlite://", "duckdb://"].iter().find_map(|scheme| inputs[side].strip_prefix(scheme)?.split('?').next());
         let input = resolved(file.unwrap_or(inputs[side]));
-        let pattern = globset::GlobBuilder::new(&input.to_string_lossy()).literal_separator(true).build();
-        let matches =
-            pattern.is_ok_and(|pattern| place.ancestors().any(|above| pattern.compile_matcher().is_match(above)));
+        let matches = glob_matcher(&input.to_string_lossy())
+            .is_ok_and(|pattern| place.ancestors().any(|above| pattern.is_match(&above.to_string_lossy())));
         if matches || place.starts_with(&input) || input.starts_with(&place) {
             return Err(
                 Error::input(format!("{shown} lies on the {side}")).hint("write it somewhere outside both tables")

@@ -25,7 +25,8 @@ pub fn no_match(location: &str) -> Error {
     Error::input(format!("{location}: no file matches")).hint("check the pattern: * stays within a folder, ** does not")
 }
 
-fn matcher(pattern: &str) -> Result<Regex, String> {
+/// What matches the paths that a pattern stands for, or why it is not a pattern.
+pub fn matcher(pattern: &str) -> Result<Regex, String> {
     let glob = GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build();
     // The library's expression is over bytes, so its `?` and `[é]` would pass over a name with an accent.
     let mut expression = glob.map_err(|error| error.kind().to_string())?.regex().replacen("(?-u)", "(?s)", 1);

@@ -18,6 +18,7 @@ mod remote;
 pub use access::{Access, Entry, Listing, Settings};
 pub use blob::Blob;
 pub use exchange::{Exchange, Spill};
+pub use glob::matcher as glob_matcher;
 pub use local::is_draft;
 pub use location::{absolute, is_local, is_secret, join, redact};
 pub use output::Output;

@@ -157,6 +157,7 @@ fn a_wildcard_stands_for_a_letter_of_any_width() {
     for (pattern, missing) in [("t/?.csv", 2), ("t/[aé].csv", 1), ("t/[!é].csv", 1)] {
         assert_eq!(counts(&sandbox.diff(&format!("{pattern} t/a.csv")).report()), [1, 0, missing, 0], "{pattern}");
     }
+    assert!(sandbox.run(&["diff", "t/?.csv", "t/a.csv", "--json", "t/é.csv"]).error().contains("lies on the source"));
 }
 
 #[test]
