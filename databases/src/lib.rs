@@ -217,12 +217,13 @@ impl<B: Backend> Opened<B> {
             let text = format!("column `{}` {}", column.field.name, column.note.as_ref()?);
             Some(Note::new("database_type", side, text))
         });
-        let notes = notes.chain(found.notes.iter().map(|note| Note { side: Some(side), ..note.clone() }));
+        let mut notes: Vec<_> = notes.chain(found.notes.clone()).collect();
+        notes.iter_mut().for_each(|note| note.side = Some(side));
         let file = address.is_file().then(|| std::fs::metadata(&address.path).ok()).flatten();
         let description = Description {
             columns: found.columns.iter().map(|column| column.field.clone()).collect(),
             primary_key: found.primary_key.clone(),
-            notes: notes.collect(),
+            notes,
             record: InputRecord {
                 location: redact(&input.location),
                 format: address.scheme.clone(),
