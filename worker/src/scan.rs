@@ -74,6 +74,7 @@ pub fn run(attempt: &Attempt, side: Side, splits: &[Assigned]) -> Result<Outcome
         scanner.tally.sides[side].promised += split.rows.unwrap_or(0);
         outcome.extents.extend(summary.extent.map(|extent| (*number, extent)));
         outcome.new_columns.extend(summary.new_columns);
+        scanner.tally.sides[side].blanks.merge(summary.blanks);
     }
     Ok(Outcome { objects: scanner.records.finish()?, tally: scanner.tally, ..outcome })
 }

@@ -83,6 +83,7 @@ pub struct SideTally {
     pub splits: BTreeMap<u32, SplitTally>,
     /// By the job's column: see [`shardiff_values::rule::Rule::add_hashes`].
     pub spellings: BTreeMap<usize, u64>,
+    pub blanks: Blanks,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -198,6 +199,7 @@ impl SideTally {
         for (number, split) in other.splits {
             self.splits.entry(number).or_default().merge(split);
         }
+        self.blanks.merge(other.blanks);
         for (column, sum) in other.spellings {
             self.add_spellings(column, sum);
         }

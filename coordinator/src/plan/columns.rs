@@ -3,7 +3,7 @@
 use crate::options::{Options, SchemaMode};
 use shardiff_common::job::{Pair, Pairing};
 use shardiff_common::{Error, Result, Side, Sides};
-use shardiff_formats::Description;
+use shardiff_formats::{Advice, Description};
 use shardiff_values::names;
 use shardiff_values::rule::{Expected, Spec, Step, Tolerance};
 use shardiff_values::types::{Field, Kind, Origin, Type};
@@ -340,11 +340,18 @@ impl<'a> Columns<'a> {
     fn header_hint(&self, error: Error) -> Error {
         let assumed = Side::BOTH.into_iter().filter(|&side| self.tables[side].assumed_header);
         let options: Vec<_> = assumed.map(|side| format!("--{side}-no-header")).collect();
-        if options.is_empty() || self.pairs.iter().any(Option::is_some) {
+        if self.pairs.iter().any(Option::is_some) {
             return error;
         }
         let before = error.hint.as_ref().map_or(String::new(), |hint| format!("{hint}; "));
-        error.hint(format!("{before}if a file has no header, add {}", options.join(" or ")))
+        let error = match options.is_empty() {
+            true => error,
+            false => error.hint(format!("{before}if a file has no header, add {}", options.join(" or "))),
+        };
+        Side::BOTH
+            .into_iter()
+            .rev()
+            .fold(error, |error, side| Advice::add(self.tables[side].advice.as_ref(), side, error))
     }
 
     /// A side's columns that have no partner.

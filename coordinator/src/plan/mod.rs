@@ -14,6 +14,7 @@ mod types;
 
 pub use schema::some_of;
 pub use sizing::Groups;
+pub use titles::Doubts;
 
 use crate::mask::Mask;
 use crate::options::{Allowance, Options, SchemaMode};
@@ -41,6 +42,7 @@ pub struct Plan {
     /// Unpaired source and target columns that look like one column.
     pub renames: Vec<Sides<String>>,
     pub scope: Scope,
+    pub doubts: Doubts,
     pub mask: Mask,
     pub min_rows: u64,
     pub unique_key: bool,
@@ -129,8 +131,13 @@ impl<'a> Tables<'a> {
         Ok(any)
     }
 
-    /// Whether these columns would end the run before the scan, which is what usually finds the later ones.
+    /// Whether these columns would end the run before the scan, which is what usually finds the later ones. Or
+    /// whether they are so many that comparing them would take long to find that there are too many.
     pub fn would_end_unscanned(&self) -> bool {
+        const MANY: usize = 2_000;
+        if self.tables.any(|table| table.is_open_ended() && table.description().columns.len() > MANY) {
+            return true;
+        }
         let comparison = &self.options.comparison;
         let different = self.columns().and_then(|columns| {
             columns.require_something_to_compare()?;
@@ -167,11 +174,11 @@ impl<'a> Tables<'a> {
         let (options, comparison) = (self.options, &self.options.comparison);
         let (columns, mut notes) = (self.columns()?, self.notes());
         columns.require_something_to_compare()?;
-        notes.extend(titles::check(columns.tables)?);
         notes.extend(columns.compared.iter().filter_map(types::unused));
+        let doubts = Doubts::new(&columns, &mut notes)?;
         let schema = schema::check(&columns, comparison.schema, &mut notes);
         let (renames, filters, mask) = (schema::renames(&columns), filters::filters(&columns)?, Mask::new(comparison));
-        let scope = scope::scope(&columns, &schema, &mask);
+        let scope = scope::scope(&columns, &schema, &doubts, &mask);
         let (pairing, compared) = (columns.pairing, columns.compared);
 
         let stored = Side::BOTH.iter().flat_map(|&side| &self.tables[side].description().record.files);
@@ -248,6 +255,7 @@ impl<'a> Tables<'a> {
             notes,
             renames,
             scope,
+            doubts,
             mask,
             min_rows: comparison.min_rows,
             unique_key,

@@ -1,5 +1,6 @@
 //! What a verdict will not cover. An option that leaves rows out, or lets unequal values pass, needs a line here.
 
+use super::Doubts;
 use super::columns::Columns;
 use crate::mask::Mask;
 use crate::shell_quote;
@@ -7,7 +8,7 @@ use shardiff_common::report::{Schema, Scope};
 use shardiff_common::{Side, Sides};
 use std::collections::BTreeSet;
 
-pub fn scope(columns: &Columns, schema: &Schema, mask: &Mask) -> Scope {
+pub fn scope(columns: &Columns, schema: &Schema, doubts: &Doubts, mask: &Mask) -> Scope {
     let (comparison, inputs) = (&columns.options.comparison, columns.options.inputs.as_ref());
     let filters = [
         typed(mask, "where", &comparison.filters),
@@ -15,6 +16,10 @@ pub fn scope(columns: &Columns, schema: &Schema, mask: &Mask) -> Scope {
         typed(mask, "target-where", &comparison.side_filters.target),
         by_side(mask, "query", inputs.map(|input| &input.query)),
         by_side(mask, "skip-rows", inputs.map(|input| input.skip_rows)),
+        by_side(mask, "skip-footer", inputs.map(|input| input.skip_footer)),
+        by_side(mask, "skip-empty-rows", inputs.map(|input| input.skip_empty_rows.then_some(""))),
+        by_side(mask, "exclude", inputs.map(|input| &input.exclude)),
+        doubts.left_out.clone(),
     ];
     let rules = [
         typed(mask, "tolerance", &comparison.tolerances),

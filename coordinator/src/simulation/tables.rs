@@ -106,7 +106,7 @@ impl Tables {
             let (splits, record) = std::mem::take(&mut found[side]);
             SidePlan { splits, groups: groups[side].clone(), promised: None, live: false, record }
         });
-        let (schema, notes, renames, scope, mask) = Default::default();
+        let (schema, notes, renames, scope, doubts, mask) = Default::default();
         Arc::new(Plan {
             job: Arc::new(job),
             sides,
@@ -114,6 +114,7 @@ impl Tables {
             notes,
             renames,
             scope,
+            doubts,
             mask,
             min_rows: 0,
             unique_key: false,

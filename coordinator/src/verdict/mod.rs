@@ -1,6 +1,7 @@
 //! From the merged findings to the report. No verdict is given unless every row is accounted for.
 
 mod causes;
+mod exports;
 mod hints;
 mod locations;
 mod names;
@@ -56,7 +57,7 @@ pub fn report(plan: &Plan, findings: &Findings, complete: bool, likely_key: Opti
         inputs,
         ..Provenance::default()
     };
-    Ok(Report {
+    let mut report = Report {
         format_version: FORMAT_VERSION,
         verdict,
         complete,
@@ -71,7 +72,9 @@ pub fn report(plan: &Plan, findings: &Findings, complete: bool, likely_key: Opti
         notes: notes(plan, tally, complete),
         provenance,
         metrics: metrics(tally),
-    })
+    };
+    exports::add(plan, tally, &mut report);
+    Ok(report)
 }
 
 /// The error of `--min-rows`.

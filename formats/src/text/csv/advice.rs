@@ -20,7 +20,7 @@ pub fn of(head: &[u8], input: &Input) -> Option<Advice> {
 fn dialect(head: &[u8]) -> Option<Dialect> {
     let first = head.split(|byte| *byte == b'\n').next()?;
     let cells = || head.split(|byte| matches!(byte, b'\t' | b'\n'));
-    if first.contains(&1) && !first.contains(&b'\t') {
+    if first.contains(&1) && !first.contains(&b'\t') && !first.contains(&0) {
         return Some(Dialect::Hive);
     }
     if !head.contains(&b'\\') || !first.contains(&b'\t') && !cells().any(|cell| cell == br"\N") {
