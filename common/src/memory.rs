@@ -141,8 +141,6 @@ pub mod text {
     pub const READAHEAD: Share = Share(1, 2);
     /// A window's views.
     pub const WINDOW: Share = Share(1, 2);
-    /// A row that is read again, of what an outsize row may take. Its cells are then staged, compared and shown.
-    pub const FETCHED_ROW: Share = Share(1, 2);
     /// A decompressor's window, of the process's memory, when planning reads a file to its end.
     pub const PLANNED_WINDOW: Share = Share(1, 4);
 }

@@ -5,7 +5,6 @@ use super::block::{Block, Feed};
 use super::syntax::{Syntax, Until};
 use super::window::Windows;
 use bytes::Bytes;
-use shardiff_common::memory::text as share;
 use shardiff_common::{Error, Result};
 use shardiff_storage::Readahead;
 use std::ops::{ControlFlow, Range};
@@ -16,7 +15,6 @@ const GAP: u64 = 8 << 10;
 pub fn fetch(read: &SplitRead, places: &[u64], syntax: &mut dyn Syntax, windows: &mut Windows) -> Result<()> {
     let mut file = File::new(read, places)?;
     let (block_bytes, window_rows) = (read.block_bytes(), read.window_rows());
-    let longest = share::FETCHED_ROW.of(read.request.largest).max(read.request.memory);
     let mut block = Block::default();
     let mut first = 0;
     for (at, place) in places.iter().enumerate() {
@@ -25,10 +23,6 @@ pub fn fetch(read: &SplitRead, places: &[u64], syntax: &mut dyn Syntax, windows:
         loop {
             let (bytes, last) = file.from(offset, wanted)?;
             if let Some(length) = syntax.row_length(bytes).or(last.then_some(bytes.len())) {
-                if length > longest {
-                    let row = format!("{}: the row at byte {offset}, which is read again,", read.split.path);
-                    return Err(Error::too_large(row, length as u64));
-                }
                 block.push(&bytes[..length]);
                 block.push(b"\n");
                 break;
@@ -100,6 +94,8 @@ impl<'a> File<'a> {
                         planned_end = planned_end.max(range.end);
                         ranges.next();
                     }
+                    // Dropped first, so that a long row is not held twice.
+                    *held = Bytes::new();
                     (*held, *offset) = (file.read(start..planned_end)?, start);
                 }
                 Ok((&held[(start - *offset) as usize..], *offset + held.len() as u64 == *size))

@@ -22,8 +22,8 @@ const LONGEST: usize = 32 << 20;
 const LINES: usize = 4;
 /// A rule of dashes is looked for in so many of its lines.
 const RULE_LINES: usize = 50;
-/// What is decoded at a time on the way to a file's end.
-const TAIL_STEP: usize = 1 << 20;
+/// What is read at a time beyond a file's first bytes.
+const STEP: usize = 1 << 20;
 
 pub enum Kind {
     Csv(csv::Found),
@@ -74,9 +74,9 @@ pub fn look(
     let raw = input.dialect.is_some_and(|dialect| csv::export::Export::of(dialect).raw);
     let given = input.encoding.as_deref().or(raw.then_some("utf-8"));
     let given = given.map(|label| encoding::named(label, side)).transpose()?;
+    let stored = blob.read(0..part.entry.size.min(length as u64))?;
     loop {
-        let stored = blob.read(0..part.entry.size.min(length as u64))?;
-        let rest = || Later(LazyCell::new(|| blob.stream(stored.len() as u64..stored.len() as u64, length)));
+        let rest = || Later(LazyCell::new(|| blob.stream(stored.len() as u64..stored.len() as u64, STEP)));
         let decode = |coding: &Coding| coding.decode(stored[..].chain(rest()), file);
         let compression = match Content::of(&stored) {
             Content::Gzip => Some(Compression::Gzip),
@@ -87,7 +87,7 @@ pub fn look(
             _ => None,
         };
         let mut coding = Coding { compression, charset: Charset::Utf8 };
-        let mut bytes = Vec::with_capacity(stored.len() + 1);
+        let mut bytes = Vec::with_capacity(part.entry.size.min(length as u64) as usize + 1);
         decode(&coding)?.take(length as u64).read_to_end(&mut bytes).map_err(|error| archive::fault(path, error))?;
         refuse_binary(part, path, &bytes, coding.compression.is_some())?;
         let mut whole = bytes.len() < length;
@@ -204,15 +204,16 @@ impl<'a> Text<'a> {
         }
         let tail = |length: usize| {
             if self.whole {
-                return Ok((self.bytes.to_vec(), 0));
+                let from = self.bytes.len().saturating_sub(length);
+                return Ok((self.bytes[from..].to_vec(), from as u64));
             } else if coding.is_plain() {
                 let from = file.size.saturating_sub(length as u64);
                 return Ok((blob.read(from..file.size)?.to_vec(), from));
             }
-            let mut feed = Feed::new(coding.decode(blob.stream(0..file.size, TAIL_STEP), file)?, file.path, 0);
+            let mut feed = Feed::new(coding.decode(blob.stream(0..file.size, STEP), file)?, file.path, 0);
             while !feed.last {
                 feed.consume(feed.block.bytes().len().saturating_sub(length));
-                feed.fill(length + length.max(TAIL_STEP))?;
+                feed.fill(length + length.max(STEP))?;
             }
             Ok((feed.block.bytes().to_vec(), feed.offset))
         };

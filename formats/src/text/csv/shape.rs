@@ -122,10 +122,12 @@ impl<'a> Shape<'a> {
         })
     }
 
-    /// Every delimiter has a space after it, as in a file that was typed.
+    /// Every delimiter has a space after it, as in a file that was typed. Below the header a quote may follow instead.
     pub fn is_spaced(&self) -> bool {
-        let spaced = |row: &Record| row.cells[1..].iter().all(|cell| cell.starts_with(b" "));
-        self.width() > 1 && self.rows.len() > 1 && self.rows.iter().all(spaced)
+        let spaced = |(at, row): (usize, &Record)| {
+            row.cells[1..].iter().all(|cell| cell.starts_with(b" ") || (at > 0 && self.dialect.unquote(cell).1))
+        };
+        self.width() > 1 && self.rows.len() > 1 && self.rows.iter().enumerate().all(spaced)
     }
 }
 

@@ -15,6 +15,7 @@ fn delimiters() {
     check("a\tb,c\n1\t2,x\n", "a|b,c/1|2,x", &["delimiter"]);
     check("sep=;\na;b\n1;2\n", "a|b/1|2", &["delimiter"]);
     check("a, b\n1, \"x, y\"\n2, \n", "a|b/1|x, y/2|~", &["delimiter"]);
+    check("a, b\n1,\"x, y\"\n2, z\n", "a|b/1|x, y/2|z", &["delimiter"]);
     check("a,b\n1, x\n", "a|b/1| x", &[]);
     check("path\na;b\n\nc\n", "path/a;b/~/c", &[]);
     check("a,b,\n1,2,\n", "a|b/1|2", &["trailing_delimiter"]);

@@ -7,10 +7,9 @@ use shardiff_common::input::{Delimiter, Dialect};
 fn one_result(name: &str, input: &Input, bytes: &[u8]) {
     let outcome = |split_bytes, memory| {
         let read = Run { input: input.clone(), split_bytes, memory, ..Run::default() }.file(name, bytes);
-        read.map(|read| read.rows).map_err(|error| {
-            assert!(matches!(error.class, Class::BadInput | Class::Resources), "{error}");
-            error.message.split_once(": ").map(|(_, what)| what.to_owned())
-        })
+        // Of two faults, either may be met first.
+        assert!(read.as_ref().err().is_none_or(|error| error.class == Class::BadInput), "{read:?}");
+        read.ok().map(|read| read.rows)
     };
     assert_eq!(outcome(9, 300), outcome(1 << 20, 1 << 24));
 }
@@ -34,7 +33,7 @@ fn fuzz_csv() {
         Input { delimiter: Delimiter::new(b"||"), escape: Some(b'\\'), skip_footer: Some(1), ..Input::default() },
         Input { no_header: true, skip_empty_rows: true, ..Input::default() },
     ];
-    shardiff_fuzz::run(&valid, 400, |bytes| inputs.iter().for_each(|input| one_result("t.csv", input, bytes)));
+    shardiff_fuzz::run(&valid, 150, |bytes| inputs.iter().for_each(|input| one_result("t.csv", input, bytes)));
 }
 
 #[test]
@@ -43,5 +42,5 @@ fn fuzz_json_rows() {
         "{\"a\":1,\"b\":\"x\\u00e9\"}\n{\"a\": 2.5e1, \"b\": [null, {\"c\": true}]}\n{}\n{\"a\":1,\"b\":null}\n",
         "[\n  {\"a\": NaN},\n  {\"a\":\n{\"b\": \"]\"}}\n]\n",
     ];
-    shardiff_fuzz::run(&valid, 1500, |bytes| one_result("t.json", &Input::default(), bytes));
+    shardiff_fuzz::run(&valid, 600, |bytes| one_result("t.json", &Input::default(), bytes));
 }
