@@ -38,7 +38,8 @@ pub struct TextTable {
 struct File {
     part: Part,
     path: Arc<str>,
-    head: Head,
+    /// Boxed, because the list of files is copied as it is gathered.
+    head: Box<Head>,
     /// Which of [`Schema::headers`].
     header: usize,
 }
@@ -72,7 +73,7 @@ impl TextTable {
         if fields.len() > limits::COLUMNS {
             return Err(too_many_columns().at(redact(&input.location)));
         }
-        let mut notes = super::notes::of_heads(opening, files.iter().map(|file| (&*file.part.relative, &file.head)));
+        let mut notes = super::notes::of_heads(opening, files.iter().map(|file| (&*file.part.relative, &*file.head)));
         if !json && !input.no_header && !input.names.is_empty() {
             let text =
                 format!("--names was not used, because the file has a header unless --{side}-no-header is given");
@@ -206,12 +207,12 @@ fn look_at(opening: &Opening, parts: &[Part]) -> Result<Vec<File>> {
         let piped = opening.pipes.is_some_and(|pipes| std::path::Path::new(&part.entry.location).starts_with(pipes));
         let path: Arc<str> = redact(if piped { &opening.input.location } else { &part.entry.location }).into();
         let head = head::look(opening, part, &path, length, like)?;
-        Ok(head.map(|head| File { part: part.clone(), path, head, header: 0 }))
+        Ok(head.map(|head| File { part: part.clone(), path, head: Box::new(head), header: 0 }))
     };
     for (at, part) in parts.iter().enumerate() {
         let Some(first) = look(part, FIRST_HEAD, None)? else { continue };
         let length = (ALL_HEADS / parts.len()).clamp(SHORT_HEAD, FIRST_HEAD);
-        let others = each_part(&parts[at + 1..], opening.threads, |part| look(part, length, Some(&first.head)))?;
+        let others = each_part(&parts[at + 1..], opening.threads, |part| look(part, length, Some(&*first.head)))?;
         return Ok(std::iter::once(first).chain(others.into_iter().flatten()).collect());
     }
     let hint = match opening.input {
