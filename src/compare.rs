@@ -26,12 +26,13 @@ pub fn schema(args: args::Schema) -> Status {
     console::start_log(&args.process, tracing::Level::WARN);
     let named = Named { json: args.tables.json.as_deref(), ..Named::default() };
     Session::run(&args.tables, named, false, |session| {
-        let Resources { threads, memory, .. } = Resources::new(&args.process, PER_THREAD);
+        let Resources { threads, memory, ceiling } = Resources::new(&args.process, PER_THREAD);
         let options = Options {
             inputs: args.tables.inputs()?,
             comparison: args.tables.comparison(),
             threads,
             memory,
+            ceiling,
             ..Options::default()
         };
         let (ending, access) = (session.clone(), access(&options));
@@ -70,13 +71,14 @@ pub fn diff(args: args::Diff) -> Status {
 }
 
 pub fn options(args: &args::Diff, resources: Resources, cluster: bool) -> Result<Options> {
-    let Resources { threads, memory, .. } = resources;
+    let Resources { threads, memory, ceiling } = resources;
     Ok(Options {
         inputs: args.tables.inputs()?,
         comparison: args.comparison()?,
         buckets: args.buckets(),
         threads,
         memory,
+        ceiling,
         cluster,
     })
 }

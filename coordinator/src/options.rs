@@ -13,6 +13,8 @@ pub struct Options {
     /// This process's threads and memory.
     pub threads: usize,
     pub memory: usize,
+    /// What it must stay within. That is more than it aims for, unless the user gave `--memory`.
+    pub ceiling: usize,
     /// The workers are other processes, and their number is unknown.
     pub cluster: bool,
 }

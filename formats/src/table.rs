@@ -26,7 +26,7 @@ pub struct Opening<'a> {
     pub pipes: Option<&'a Path>,
     /// How many files to look at at once, if they are local.
     pub threads: usize,
-    /// The process's budget.
+    /// What the process must stay within.
     pub memory: usize,
 }
 

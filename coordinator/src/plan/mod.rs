@@ -99,7 +99,7 @@ impl<'a> Tables<'a> {
                 found_columns: &found[side],
                 pipes,
                 threads,
-                memory: options.memory,
+                memory: options.ceiling,
             })?;
             match table.description().columns.len() {
                 ..=limits::COLUMNS => Ok(table),

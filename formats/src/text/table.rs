@@ -8,7 +8,7 @@ use crate::{Advice, Description, Layout, Need, Opening, Spec, Table};
 use shardiff_common::input::{Empty, Input};
 use shardiff_common::report::{InputRecord, Note};
 use shardiff_common::split::{Guess, Split, Start};
-use shardiff_common::{Error, Result};
+use shardiff_common::{Error, Result, memory};
 use shardiff_storage::redact;
 use shardiff_values::limits;
 use shardiff_values::prune::{Bounds, Prune};
@@ -52,6 +52,13 @@ impl TextTable {
     pub fn open(opening: &Opening, parts: Vec<Part>) -> Result<Self> {
         let Opening { input, side, .. } = *opening;
         check_marks(opening)?;
+        // Looking at them all would already pass the budget.
+        let planned = parts.len() * memory::plan::FILE;
+        if planned > memory::plan::SHARE.of(opening.memory).max(memory::plan::ALWAYS) {
+            let what = format!("{} has {} files, and the plan", redact(&input.location), parts.len());
+            let hint = "raise --memory, or compare a part of the tables at a time";
+            return Err(Error::too_large(what, planned as u64).hint(hint));
+        }
         let mut files = look_at(opening, &parts)?;
         let json = is_json(opening, &files)?;
         csv::share_habits(&mut files.iter_mut().filter_map(csv_found).collect::<Vec<_>>());
