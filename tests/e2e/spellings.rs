@@ -143,6 +143,17 @@ fn a_year_of_two_digits_is_told_its_century_unless_it_is_masked() {
 }
 
 #[test]
+fn ambiguous_dates_are_offered_patterns_with_their_separator_and_their_time() {
+    let sandbox = Sandbox::new();
+    sandbox.write("export.txt", "id,v\n1,01.02.2023 00:00:01\n");
+    table(&sandbox, vec![("id", INTEGERS(&[1])), ("v", TIMES(&[1]))]);
+    let ran = sandbox.diff("export.txt table.parquet -k id");
+    let [day_first, month_first] = ["%d.%m", "%m.%d"].map(|start| format!("v=timestamp:{start}.%Y %H:%M:%S%.f"));
+    assert!(ran.error().contains(&format!("--source-type '{day_first}' or --source-type '{month_first}'")));
+    assert_eq!(sandbox.run(&["diff", "export.txt", "table.parquet", "--source-type", &day_first]).status, Some(0));
+}
+
+#[test]
 fn integers_are_read_as_times_by_filters_and_zones_too() {
     let (sandbox, rows) = (Sandbox::new(), Vec::from_iter(ROWS));
     let digits = Vec::from_iter(ROWS.map(|n| 20_230_201_010_000 + n));

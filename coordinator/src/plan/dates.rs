@@ -4,7 +4,7 @@ use super::{SidePlan, Tables, peek};
 use shardiff_common::job::Job;
 use shardiff_common::report::Note;
 use shardiff_common::{Error, Result, Side, Sides};
-use shardiff_values::rule::{DateOrder, LocalDate, Rule, Spec};
+use shardiff_values::rule::{DateOrder, LocalDate, Rule, Spec, usual_spellings};
 use shardiff_values::value::time::Moment;
 
 /// Rows that are read for a column that has shown no date, or only ambiguous ones.
@@ -12,7 +12,7 @@ const QUIET_ROWS: usize = 50_000;
 const AMBIGUOUS_ROWS: usize = 2_000_000;
 
 /// What a column's cells have shown.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 struct Evidence {
     iso: bool,
     day_first: bool,
@@ -21,6 +21,8 @@ struct Evidence {
     ambiguous: bool,
     /// A date such as `01/01/2026`.
     either: bool,
+    /// The first date whose order matters.
+    example: Vec<u8>,
 }
 
 impl Evidence {
@@ -29,6 +31,9 @@ impl Evidence {
             self.iso |= Moment::parse(text).is_some();
             return;
         };
+        if self.example.is_empty() {
+            self.example = text.into();
+        }
         match [DateOrder::DayFirst, DateOrder::MonthFirst].map(|order| date.read(Some(order))) {
             [Some(_), None] => self.day_first = true,
             [None, Some(_)] => self.month_first = true,
@@ -36,6 +41,17 @@ impl Evidence {
             [Some(_), Some(_)] => self.ambiguous = true,
             [None, None] => {}
         }
+    }
+
+    /// The `TYPE`s that read such dates, with their separator and their time: the day first, and the month first.
+    fn spellings(&self) -> [String; 2] {
+        let both = |name: String| [name.clone(), name.replace("%m", "%d").replacen("%d", "%m", 1)];
+        let reads =
+            |name: &String| name.split_once(':').and_then(|(_, pattern)| Moment::parse_as(pattern, &self.example));
+        let mut day_first = usual_spellings().map(|(name, _)| name).filter(|name| name.contains(":%d")).map(both);
+        day_first
+            .find(|names| names.iter().any(|name| reads(name).is_some()))
+            .unwrap_or_else(|| both("date:%d/%m/%Y".into()))
     }
 
     fn is_enough(&self, rows: usize) -> bool {
@@ -69,13 +85,12 @@ pub fn settle(tables: &Tables, job: &mut Job, sides: &Sides<SidePlan>, notes: &m
             Ok(evidence.is_enough(rows))
         })?;
         for ((name, at, _), evidence) in columns.iter().zip(evidence) {
-            let order = decide(evidence).map_err(|why| {
-                let option = |pattern| crate::shell_quote(&format!("{name}=date:{pattern}"));
-                Error::input(format!("{}: the dates in `{name}` {why}", sides[side].record.location)).hint(format!(
-                    "say which with --{side}-type {} or {}",
-                    option("%d/%m/%Y"),
-                    option("%m/%d/%Y")
-                ))
+            let order = decide(&evidence).map_err(|why| {
+                let [day_first, month_first] = evidence
+                    .spellings()
+                    .map(|spelling| format!("--{side}-type {}", crate::shell_quote(&format!("{name}={spelling}"))));
+                Error::input(format!("{}: the dates in `{name}` {why}", sides[side].record.location))
+                    .hint(format!("say which with {day_first} or {month_first}"))
             })?;
             if evidence.day_first || evidence.month_first {
                 let first = if evidence.day_first { "day" } else { "month" };
@@ -98,7 +113,7 @@ pub fn settle(tables: &Tables, job: &mut Job, sides: &Sides<SidePlan>, notes: &m
     Ok(())
 }
 
-fn decide(evidence: Evidence) -> Result<Option<DateOrder>, &'static str> {
+fn decide(evidence: &Evidence) -> Result<Option<DateOrder>, &'static str> {
     match evidence {
         Evidence { day_first: true, month_first: true, .. } => {
             Err("have the day first in some rows and the month in others")

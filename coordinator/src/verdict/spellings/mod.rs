@@ -42,7 +42,8 @@ pub fn find(plan: &Plan, findings: &Findings) -> Spellings {
         let causes = column.causes.iter().filter(|(cause, _)| !OF_NULLS.contains(cause));
         let trial = Trial::of_changed(plan, &findings.tally, number, causes.clone().map(|(_, tally)| tally));
         if let Some(hint) = trial.and_then(|trial| trial.hint()) {
-            found.hints.push(Hint { column: Some(job.columns[number].name.clone()), ..hint });
+            let cause = causes.clone().max_by_key(|(_, tally)| tally.cells).map(|(cause, _)| *cause);
+            found.hints.push(Hint { column: Some(job.columns[number].name.clone()), cause, ..hint });
             found.explained.extend(causes.map(|(cause, _)| (number, *cause)));
         }
     }
