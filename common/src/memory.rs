@@ -145,6 +145,17 @@ pub mod text {
     pub const PLANNED_WINDOW: Share = Share(1, 4);
 }
 
+/// Of what a reader of ORC, Avro, Arrow or a workbook is given. A stripe, a block or a batch may be outsize.
+pub mod batched {
+    use super::Share;
+
+    pub const READAHEAD: Share = Share(1, 4);
+    /// The cells that are decoded at a time, which converting and picking rows may each copy.
+    pub const BATCH: Share = Share(1, 8);
+    /// Of the process's memory, for a workbook's shared strings while it is planned. Both sides may be workbooks.
+    pub const STRINGS: Share = Share(1, 4);
+}
+
 /// Of a match's slot.
 pub mod matching {
     use super::Share;

@@ -4,6 +4,7 @@
 
 mod advice;
 pub mod arrays;
+pub mod batched;
 pub mod files;
 pub mod parquet;
 pub mod plain;

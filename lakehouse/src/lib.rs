@@ -2,13 +2,14 @@
 //!
 //! Each format's module reads metadata into a [`table::Snapshot`]: the declared columns, and the live data files with
 //! their partition values and what deletes their rows. From there on the formats share one path: `table` cuts the
-//! files into splits, and `reader` gives a split's rows through the Parquet reader. Only workers read deletes.
+//! files into splits, and `reader` gives a split's rows through the file's own reader. Only workers read deletes.
 
 mod avro;
 mod batches;
 mod bounds;
 mod declared;
 mod delta;
+mod file;
 mod hudi;
 mod iceberg;
 mod literal;

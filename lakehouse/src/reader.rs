@@ -1,14 +1,15 @@
 //! What a plan tells workers, and reading a split with its deletes applied.
 
 use super::declared::Declared;
+use super::file::File;
 use super::literal::Literal;
 use super::vector::Vector;
-use super::{blame, damaged, decode, hudi, iceberg};
+use super::{blame, damaged, decode, hudi, iceberg, unsupported};
 use serde::{Deserialize, Serialize};
 use shardiff_common::memory::deletes as shares;
 use shardiff_common::split::Split;
 use shardiff_common::{Error, Result};
-use shardiff_formats::parquet::{Column, Columns, File, Find, Piece};
+use shardiff_formats::parquet::{Column, Columns, Find, Piece};
 use shardiff_formats::{Reader, Request, Sink, Summary};
 use shardiff_storage::{Access, Entry};
 use shardiff_values::value::Value;
@@ -78,7 +79,7 @@ pub fn in_partition<'a>(table: &'a [Column], constants: &[(usize, Value)]) -> Co
 
 /// Opens a data or delete file, and holds it to what the metadata says of it.
 pub fn open_data(access: &Access, entry: &Entry, rows: Option<u64>, needs_ids: bool) -> Result<File> {
-    let file = File::open(access, entry)?;
+    let file = File::open(access, entry, rows)?;
     if let Some(rows) = rows.filter(|rows| *rows != file.rows()) {
         return Err(damaged(format_args!("it has {} rows, and its table says {rows}", file.rows())).at(file.name()));
     }
@@ -112,7 +113,8 @@ impl Reader for SplitReader {
         let open = || open_data(access, &entry, rows, self.plan.needs_ids);
         if let (Deletes::Log(logs), Rules::Hudi(merge)) = (&deletes, &self.plan.rules) {
             let base = logs.has_base.then(open).transpose()?;
-            return merge.read(access, base.as_ref(), logs, columns, request, sink);
+            let parquet = |base| File::parquet(base).ok_or_else(|| unsupported("a Hudi base file that is not Parquet"));
+            return merge.read(access, base.as_ref().map(parquet).transpose()?, logs, columns, request, sink);
         }
         let file = open()?;
         let deleted = match (&deletes, &self.plan.rules) {

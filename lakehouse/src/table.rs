@@ -1,6 +1,7 @@
 //! One version of a table, whatever its format, and cutting it into splits.
 
 use super::declared::{self, Schema};
+use super::file::File;
 use super::literal::Literal;
 use super::reader::{Deletes, Detail, Plan, Rules, in_partition, open_data, values};
 use super::{FORMAT, damaged, encode};
@@ -9,7 +10,7 @@ use shardiff_common::report::{FileRecord, InputRecord, Note};
 use shardiff_common::split::Split;
 use shardiff_common::{Error, Result, Side};
 use shardiff_formats::files::each_part;
-use shardiff_formats::parquet::{Column, Columns, Cut, File, MOST_ROWS, Piece, constant_bounds};
+use shardiff_formats::parquet::{Column, Columns, Cut, MOST_ROWS, Piece, constant_bounds};
 use shardiff_formats::{Description, Layout, Need, Opening, Spec, Table};
 use shardiff_storage::{Access, Entry, redact};
 use shardiff_values::limits;
@@ -94,7 +95,7 @@ pub fn open(opening: Opening, snapshot: Snapshot) -> Result<Box<dyn Table>> {
     notes.extend(unreadable.first().map(|first| Note::warning("unreadable_type", opening.side, warning(first))));
     // Until it is known which files are read, one speaks for the writer's habits.
     if let Some(first) = files.iter().find(|file| file.deletes.has_base()) {
-        notes.extend(File::open(opening.access, &first.entry)?.notes(opening.side));
+        notes.extend(File::open(opening.access, &first.entry, first.rows)?.notes(opening.side));
     }
     let record = |DataFile { relative, entry, .. }: &DataFile| FileRecord {
         path: relative.clone(),
@@ -174,7 +175,7 @@ impl Table for Lake {
             }
             // Each file has its own calendar.
             let notes = match has_instants && file.deletes.has_base() {
-                true => File::open(&self.access, &file.entry)?.notes(self.side),
+                true => File::open(&self.access, &file.entry, file.rows)?.notes(self.side),
                 false => Vec::new(),
             };
             let splits = (need.splits as f64 * file.entry.size as f64 / total).round() as usize;

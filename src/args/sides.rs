@@ -9,7 +9,11 @@ const HEADING: &str = "Reading the tables (each also as --source-X and --target-
 
 /// The name, the value's name if it takes one, and the help.
 const OPTIONS: [(&str, Option<&str>, &str); 22] = [
-    ("format", Some("FORMAT"), "parquet, csv, tsv, json, delta, iceberg or hudi [default: detected]"),
+    (
+        "format",
+        Some("FORMAT"),
+        "parquet, orc, avro, arrow, xlsx, csv, tsv, json, delta, iceberg or hudi [default: detected]",
+    ),
     (
         "type",
         Some("COL=TYPE"),
@@ -33,7 +37,7 @@ const OPTIONS: [(&str, Option<&str>, &str); 22] = [
     ("no-header", None, "The first row is data. Names come from --names, or else from the other table"),
     ("names", Some("A,B"), "The columns' names"),
     ("version", Some("ID"), "A Delta version or an Iceberg snapshot id"),
-    ("table", Some("NAME"), "A database's or a catalog's table"),
+    ("table", Some("NAME"), "A database's or a catalog's table, or a workbook's sheet"),
     ("query", Some("SQL"), "A database query, in place of --table"),
     ("option", Some("K=V"), "A setting for storage, a catalog or a driver"),
 ];
@@ -125,7 +129,12 @@ impl SideOptions {
         let header = self.header(side)?;
         Ok(Input {
             location: location.into(),
-            format: self.one(side, "format", "parquet, csv, tsv, json, delta, iceberg or hudi", format)?,
+            format: self.one(
+                side,
+                "format",
+                "parquet, orc, avro, arrow, xlsx, csv, tsv, json, delta, iceberg or hudi",
+                format,
+            )?,
             dialect,
             delimiter: self.one(side, "delimiter", "`tab`, or up to 16 bytes with no line end", delimiter)?,
             quote: self.one(side, "quote", "one ASCII character, or `none`", quote)?,
@@ -176,6 +185,10 @@ fn delimiter(text: &str) -> Option<Delimiter> {
 fn format(text: &str) -> Option<Format> {
     Some(match text.to_ascii_lowercase().as_str() {
         "parquet" => Format::Parquet,
+        "orc" => Format::Orc,
+        "avro" => Format::Avro,
+        "arrow" | "ipc" | "feather" => Format::Arrow,
+        "xlsx" | "excel" => Format::Xlsx,
         "csv" => Format::Csv,
         "tsv" => Format::Tsv,
         "json" | "jsonl" | "ndjson" => Format::Json,

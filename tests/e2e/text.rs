@@ -123,7 +123,7 @@ fn a_part_in_another_format_is_named_wherever_it_sorts() {
     let sandbox = Sandbox::new();
     let ids = std::sync::Arc::new(arrow_array::Int64Array::from(vec![1]));
     sandbox.parquet("t/a", vec![("id", ids)], Default::default()).write("t/b", b"ORC\x0a\x03 and its stripes");
-    assert!(sandbox.diff("t t").error().contains("t/b: the ORC format is unsupported"));
+    assert!(sandbox.diff("t t").error().contains("t/b is not Parquet: it is ORC"));
 }
 
 #[test]

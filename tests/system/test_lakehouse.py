@@ -518,7 +518,7 @@ def test_iceberg_refusals(by_city, refuses):
     refuses(by_city.table, "`12345`", "expired", options=["--version", 12345])
     keys, sound = by_city.equality({("id", 1): [2]}, {"city": "Oslo"}), json.dumps(by_city.metadata)
     for change, words in [
-        ({"file_format": "ORC"}, "ORC"),
+        ({"file_format": "LANCE"}, "LANCE"),
         ({"key_metadata": b"k"}, "encryption"),
         ({"equality_ids": [9]}, "field 9"),
         ({"equality_ids": [2]}, "lacks the column `city`"),

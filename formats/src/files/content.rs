@@ -71,13 +71,8 @@ impl Content {
     }
 }
 
-/// For a part whose Parquet footer could not be read.
-pub fn explain(blob: &Blob, error: Error) -> Error {
-    explain_as(blob, Format::Parquet, error)
-}
-
 /// For a part that could not be opened as `format`: a better error, if its first bytes show another.
-pub(crate) fn explain_as(blob: &Blob, format: Format, error: Error) -> Error {
+pub fn explain(blob: &Blob, format: Format, error: Error) -> Error {
     let entry = blob.entry();
     let head = (error.class == Class::BadInput).then(|| blob.read(0..entry.size.min(SIGNATURE_BYTES)));
     let other = |what| Error::input(format!("{} is not {}: it is {what}", redact(&entry.location), format.title()));

@@ -2,6 +2,7 @@
 
 use super::footer::Footer;
 use shardiff_common::Result;
+use shardiff_common::input::Format;
 use shardiff_common::memory::parquet::FOOTERS;
 use shardiff_storage::{Access, Blob, Entry, redact};
 use std::collections::{HashMap, VecDeque};
@@ -30,7 +31,7 @@ pub fn footer(access: &Access, blob: &Blob) -> Result<Arc<Footer>> {
         return Ok(footer.clone());
     }
     let footer = Footer::read(&redact(&entry.location), entry.size, |range| blob.read(range));
-    let footer = Arc::new(footer.map_err(|error| crate::files::explain(blob, error))?);
+    let footer = Arc::new(footer.map_err(|error| crate::files::explain(blob, Format::Parquet, error))?);
     cache().insert(key, &footer);
     Ok(footer)
 }

@@ -42,30 +42,36 @@ impl Column {
 
 impl Find {
     pub(super) fn column<'a>(&self, schema: &'a Schema) -> Option<&'a Node> {
-        self.among(&schema.columns, |name| schema.named(name), |id| schema.numbered(id))
+        self.among(&schema.columns, |node| (&node.name, node.id), |name| schema.named(name), |id| schema.numbered(id))
     }
 
     pub(super) fn field<'a>(&self, group: &'a Node) -> Option<&'a Node> {
         let fields = group.children();
-        self.among(fields, |name| group.child(name), |id| fields.iter().find(|field| field.id == Some(id)))
+        self.among(
+            fields,
+            |node| (&node.name, node.id),
+            |name| group.child(name),
+            |id| fields.iter().find(|field| field.id == Some(id)),
+        )
     }
 
-    fn among<'a>(
+    /// `marks` gives a node's name and id.
+    pub(crate) fn among<'a, N>(
         &self,
-        nodes: &'a [Node],
-        named: impl Fn(&str) -> Option<&'a Node>,
-        numbered: impl Fn(i32) -> Option<&'a Node>,
-    ) -> Option<&'a Node> {
+        nodes: &'a [N],
+        marks: impl Fn(&'a N) -> (&'a String, Option<i32>),
+        named: impl Fn(&str) -> Option<&'a N>,
+        numbered: impl Fn(i32) -> Option<&'a N>,
+    ) -> Option<&'a N> {
         match self {
             Find::Name(name) => named(name),
             Find::AnyCase(name) => named(name).or_else(|| {
                 let name = name.to_lowercase();
-                let mut alike = nodes.iter().filter(|node| node.name.to_lowercase() == name);
+                let mut alike = nodes.iter().filter(|node| marks(node).0.to_lowercase() == name);
                 alike.next().filter(|_| alike.next().is_none())
             }),
-            Find::Id(id, names) => {
-                numbered(*id).or_else(|| names.iter().find_map(|name| named(name).filter(|node| node.id.is_none())))
-            }
+            Find::Id(id, names) => numbered(*id)
+                .or_else(|| names.iter().find_map(|name| named(name).filter(|node| marks(node).1.is_none()))),
             Find::Nowhere => None,
         }
     }
@@ -81,7 +87,7 @@ pub struct Columns<'a> {
 }
 
 impl<'a> Columns<'a> {
-    pub(super) fn absent(&self, column: usize) -> &'a Value<'a> {
+    pub(crate) fn absent(&self, column: usize) -> &'a Value<'a> {
         self.constants.iter().find(|(at, _)| *at == column).map_or(&self.table[column].absent, |(_, value)| value)
     }
 }

@@ -6,7 +6,7 @@ mod pipe;
 pub(crate) mod tests;
 
 use crate::files::{Content, Part, content, folder, side_files};
-use crate::{Opening, Reader, Spec, Table, parquet, text};
+use crate::{Opening, Reader, Spec, Table, batched, parquet, text};
 use shardiff_common::input::Format;
 use shardiff_common::{Error, Result};
 use shardiff_storage::{Access, Entry, Listing, redact};
@@ -19,29 +19,33 @@ pub fn open(opening: Opening, mut listing: Listing) -> Result<Box<dyn Table>> {
 }
 
 fn open_parts(opening: Opening, listing: Listing) -> Result<Box<dyn Table>> {
-    refuse_options(&opening)?;
     let surroundings = doubt::Surroundings::of(&opening, &listing);
     let parts = parts(&opening, listing)?;
-    let Some(format) = typed_format(&opening, &parts)? else { return text::open(opening, parts) };
-    if format != Format::Parquet {
-        return Err(content::unsupported(&parts[0].entry, format.title()));
-    }
+    let format = typed_format(&opening, &parts)?;
+    refuse_options(&opening, format)?;
+    let Some(format) = format else { return text::open(opening, parts) };
     let note = surroundings.and_then(|surroundings| surroundings.table(&opening, parts.first()?));
-    Ok(doubt::noted(parquet::open(opening, parts)?, note))
+    let table = match format {
+        Format::Parquet => parquet::open(opening, parts)?,
+        _ => batched::open(opening, parts, format)?,
+    };
+    Ok(doubt::noted(table, note))
 }
 
 pub fn reader(spec: &Spec, access: &Access) -> Result<Arc<dyn Reader>> {
     match spec.format.as_str() {
         parquet::FORMAT => parquet::reader(spec, access),
+        batched::FORMAT => batched::reader(spec, access),
         text::FORMAT => text::reader(spec, access),
         other => Err(Error::internal(format!("no reader for the format `{other}`"))),
     }
 }
 
 /// Options for text are not refused here: one given for both sides may be meant for the other.
-fn refuse_options(opening: &Opening) -> Result<()> {
+fn refuse_options(opening: &Opening, format: Option<Format>) -> Result<()> {
     let Opening { input, side, .. } = opening;
-    let given = [("version", &input.version), ("table", &input.table), ("query", &input.query)];
+    let table = if format == Some(Format::Xlsx) { &None } else { &input.table };
+    let given = [("version", &input.version), ("table", table), ("query", &input.query)];
     match given.iter().find(|(_, value)| value.is_some()) {
         Some((option, _)) => Err(Error::input(format!(
             "--{side}-{option} does not apply to {}, which is plain files",
@@ -94,10 +98,27 @@ fn typed_format(opening: &Opening, parts: &[Part]) -> Result<Option<Format>> {
             _ => given.or(named).filter(|format| format.is_typed()),
         },
     };
+    if format == Some(Format::Orc) {
+        parts.iter().try_for_each(refuse_acid)?;
+    }
     let empty = |part: &&Part| part.entry.size == 0 && format.or(content::by_extension(&part.relative)).is_some();
     match parts.iter().find(empty) {
         Some(part) => Err(Error::input(format!("{} is truncated: it has zero bytes", redact(&part.entry.location)))
             .hint("write it again, or remove it if it should hold no rows")),
         None => Ok(format),
     }
+}
+
+/// Its files are a log of inserts and deletes, and only the metastore knows which of them count.
+fn refuse_acid(part: &Part) -> Result<()> {
+    let mut names = part.entry.location.rsplit('/');
+    let (Some(file), Some(folder)) = (names.next(), names.next()) else { return Ok(()) };
+    if file.starts_with("bucket_") && ["base_", "delta_", "delete_delta_"].iter().any(|mark| folder.starts_with(mark)) {
+        let path = redact(&part.entry.location);
+        return Err(Error::input(format!(
+            "{path} belongs to a Hive ACID (transactional) table, which is not supported"
+        ))
+        .hint("export the table with Hive, as with CREATE EXTERNAL TABLE … AS SELECT, and compare that"));
+    }
+    Ok(())
 }

@@ -10,6 +10,7 @@ mod csv;
 mod encoding;
 mod fetch;
 mod footer;
+mod grid;
 mod head;
 mod json;
 mod notes;
@@ -22,6 +23,9 @@ mod table;
 mod tests;
 mod views;
 mod window;
+
+pub(crate) use grid::header_of;
+pub(crate) use table::{position_name, positional_names};
 
 use crate::files::Part;
 use crate::{Opening, Reader, Request, Sink, Spec, Summary, Table};

@@ -277,9 +277,11 @@ impl Columns {
         match &file.head.kind {
             // Without a header, every part must have the first one's columns.
             Kind::Csv(_) if opening.input.no_header && !self.headers.is_empty() => Ok(0),
-            Kind::Csv(found) if opening.input.no_header => {
-                self.header(positional_names(opening, &file.part, found)?.into(), found.width, Origin::Csv)
-            }
+            Kind::Csv(found) if opening.input.no_header => self.header(
+                positional_names(opening, &file.part, found.width, found.trailing)?.into(),
+                found.width,
+                Origin::Csv,
+            ),
             Kind::Csv(found) => self.header(found.names.clone(), found.width, Origin::Csv),
             Kind::Json(found) => {
                 let header = self.header(found.names[..].into(), found.names.len(), Origin::Json { nested: false })?;
@@ -317,15 +319,15 @@ impl Columns {
     }
 }
 
-fn position_name(at: usize) -> String {
+pub fn position_name(at: usize) -> String {
     format!("c{}", at + 1)
 }
 
 /// The user's names, else the other side's (but for those that this side's folders give), else `c1`, `c2` and so on. A
 /// delimiter that ends each line adds no column beyond them.
-fn positional_names(opening: &Opening, part: &Part, found: &csv::Found) -> Result<Vec<String>> {
-    let (Opening { input, side, other_names, .. }, width) = (opening, found.width);
-    let one_short = |names: &[String]| found.trailing && names.len() + 1 == width;
+pub fn positional_names(opening: &Opening, part: &Part, width: usize, trailing: bool) -> Result<Vec<String>> {
+    let Opening { input, side, other_names, .. } = opening;
+    let one_short = |names: &[String]| trailing && names.len() + 1 == width;
     let others = other_names.unwrap_or_default();
     let stored: Vec<_> = others.iter().filter(|name| part.folder_value(name).is_none()).cloned().collect();
     match input.names.len() {

@@ -172,14 +172,14 @@ impl Manifests {
         let of = || file.text("referenced_data_file").or_else(only_path).map(|path| self.paths.locate(path));
         let count = |field: &str| file.count(field).ok_or_else(|| lacks(field));
         match (file.long("content").unwrap_or(0), format.as_str()) {
-            (0, "PARQUET") => Ok(Content::Data),
-            (1, "PARQUET") => Ok(Content::Positions { of: of() }),
+            (0, "PARQUET" | "ORC" | "AVRO") => Ok(Content::Data),
+            (1, "PARQUET" | "ORC" | "AVRO") => Ok(Content::Positions { of: of() }),
             (1, "PUFFIN") => Ok(Content::Vector {
                 of: of().ok_or_else(|| lacks("referenced_data_file"))?,
                 offset: count("content_offset")?,
                 length: count("content_size_in_bytes")?,
             }),
-            (2, "PARQUET") => {
+            (2, "PARQUET" | "ORC" | "AVRO") => {
                 let ids = file.items("equality_ids").iter().map(|id| avro::long(id)?.try_into().ok());
                 let mut ids: Vec<_> = ids.collect::<Option<_>>().unwrap_or_default();
                 ids.sort_unstable();
