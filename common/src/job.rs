@@ -16,6 +16,9 @@ pub struct Job {
     pub filters: Sides<Option<FilterSpec>>,
     pub tables: Sides<Table>,
     pub buckets: u32,
+    /// A record's hash is that of its row's line in a text file, so the scan reads no cell but the key. Equal lines are
+    /// equal rows, and unequal ones go on to be compared by value.
+    pub by_lines: bool,
     /// Rows to keep for each status.
     pub samples: usize,
     pub manifest: bool,
@@ -93,6 +96,10 @@ impl Job {
 
     pub fn has_tolerance(&self) -> bool {
         self.columns.iter().any(|pair| !pair.spec.tolerance.is_none())
+    }
+
+    pub fn line_seed(&self) -> Seed {
+        Seed::new(self.seed, u64::MAX)
     }
 
     pub fn prepare(&self) -> Result<Vec<Column>> {

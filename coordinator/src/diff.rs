@@ -42,6 +42,7 @@ impl Diff<'_> {
         let (started, mut earlier) = (Instant::now(), jobs.take_earlier(number));
         let mut found_columns =
             earlier.as_ref().map_or_else(Sides::default, |(header, _)| header.found_columns.clone());
+        let mut by_values = earlier.as_ref().is_some_and(|(header, _)| !header.by_lines);
         loop {
             jobs.announce("plan");
             let mut tables = Tables::open(self.options, self.access, &found_columns, self.pipes)?;
@@ -51,13 +52,13 @@ impl Diff<'_> {
             }
             let seed = earlier.as_ref().map_or_else(getrandom::u64, |(header, _)| Ok(header.seed));
             let seed = seed.map_err(|error| Error::internal(format!("cannot draw a seed: {error}")))?;
-            let mut plan = tables.plan(Setting { seed, staging: staging(jobs.exchange) })?;
+            let mut plan = tables.plan(Setting { seed, by_values, staging: staging(jobs.exchange) })?;
             let mut accepted = Accepted::new();
             if let Some((header, done)) = earlier.take() {
                 let new = Header::new(&plan, self.options, found_columns.clone())?;
                 let Some(kept) = header.carry_over(done, &new, &mut plan) else {
                     tracing::warn!("the inputs or the options have changed, so the run starts again");
-                    found_columns = Sides::default();
+                    (found_columns, by_values) = Default::default();
                     continue;
                 };
                 tracing::info!(outcomes = kept.len(), "resuming");
@@ -69,8 +70,14 @@ impl Diff<'_> {
             pipeline.sample_room = process::SAMPLES.of(self.ceiling);
             accepted.into_iter().try_for_each(|(id, outcome)| pipeline.accept(id, outcome))?;
             let ended = jobs.run(number, pipeline, journal)?;
-            let Some(End::Replan(new)) = ended.pipeline.end else {
-                return self.conclude(jobs, &tables, &ended, started);
+            let new = match ended.pipeline.end {
+                Some(End::Replan(new)) => new,
+                Some(End::NeedsValues) => {
+                    tracing::info!("whole lines do not settle these tables, so their values are hashed");
+                    by_values = true;
+                    Sides::default()
+                }
+                _ => return self.conclude(jobs, &tables, &ended, started),
             };
             if new.source.iter().any(|name| found_columns.source.contains(name))
                 || new.target.iter().any(|name| found_columns.target.contains(name))

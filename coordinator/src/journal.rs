@@ -26,6 +26,7 @@ pub struct Header {
     fingerprint: u128,
     pub seed: u64,
     pub found_columns: Sides<Vec<String>>,
+    pub by_lines: bool,
     buckets: u32,
     match_bytes: u64,
     /// A database's plan names a snapshot, and cannot be made again.
@@ -50,7 +51,7 @@ const READ_TOGETHER: usize = 64;
 
 impl Header {
     pub fn new(plan: &Plan, options: &Options, found_columns: Sides<Vec<String>>) -> Result<Self> {
-        let Job { seed, pairing, columns, filters, tables, buckets, .. } = &*plan.job;
+        let Job { seed, pairing, columns, filters, tables, buckets, by_lines, .. } = &*plan.job;
         let sides = Sides::new(|side| {
             let (SidePlan { splits, groups, live, record, .. }, input) = (&plan.sides[side], &options.inputs[side]);
             let cut = (!live).then_some((splits, groups, &record.snapshot, &tables[side].detail));
@@ -59,10 +60,18 @@ impl Header {
             let reading = live.then_some((settings, &input.nulls, &input.types, &input.timezones));
             (cut, reading, &record.location, &record.files, &input.table, &input.query)
         });
-        let asked = (format!("{:?}", options.comparison), options.buckets);
+        let asked = (format!("{:?}", options.comparison), options.buckets, by_lines);
         let fingerprint = xxhash_rust::xxh3::xxh3_128(&encode(&(asked, pairing, columns, filters, sides))?);
         let live = plan.sides.as_ref().map(|side| side.live.then(|| side.clone()));
-        Ok(Self { fingerprint, seed: *seed, found_columns, buckets: *buckets, match_bytes: plan.match_bytes, live })
+        Ok(Self {
+            fingerprint,
+            seed: *seed,
+            found_columns,
+            by_lines: *by_lines,
+            buckets: *buckets,
+            match_bytes: plan.match_bytes,
+            live,
+        })
     }
 
     /// What a run under this header did that still counts under `plan`, which has its seed and whose header is `new`.
@@ -237,7 +246,7 @@ mod tests {
 
     fn header() -> Header {
         let (found_columns, live) = Default::default();
-        Header { fingerprint: 1, seed: 2, found_columns, buckets: 3, match_bytes: 4, live }
+        Header { fingerprint: 1, seed: 2, found_columns, by_lines: false, buckets: 3, match_bytes: 4, live }
     }
 
     fn scan(index: u32) -> (TaskId, Outcome) {

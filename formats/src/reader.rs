@@ -52,6 +52,9 @@ impl Places<'_> {
 /// Takes rows a window at a time. Within a window a columnar reader may go one column after another, so that
 /// memory follows the window's rows and not the width of the table.
 pub trait Sink {
+    /// Before each window of a text file: its rows as they are written, without their line ends.
+    fn lines(&mut self, _lines: &mut dyn Iterator<Item = &[u8]>) {}
+
     fn begin(&mut self, places: Places) -> Result<()>;
 
     /// Cells of the window's rows from `offset` on, for the request's columns from number `first` on. The arrays have

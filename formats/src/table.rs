@@ -119,6 +119,12 @@ pub trait Table: Send {
         false
     }
 
+    /// All that decides how a row's bytes become its cells in these columns, if nothing but those bytes does. Where two
+    /// tables give the same answer, equal lines hold equal cells. See [`crate::Sink::lines`].
+    fn line_form(&self, _columns: &[usize]) -> Option<Vec<u8>> {
+        None
+    }
+
     /// For `schema --physical`.
     fn footers(&self) -> Result<Vec<Footer>> {
         Ok(Vec::new())

@@ -3,6 +3,7 @@
 mod expect;
 mod harness;
 mod hints;
+mod lines;
 mod model;
 mod notes;
 mod parquet;

@@ -10,6 +10,7 @@ use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::{Reader, Spec};
 use shardiff_storage::{Access, Exchange, Settings};
 use shardiff_values::filter::Filter;
+use shardiff_values::hash::Seed;
 use std::cell::{Cell, RefCell};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -27,6 +28,8 @@ pub struct Context {
     number: JobId,
     pub job: Arc<Job>,
     pub columns: Vec<Column>,
+    /// If the job goes by lines.
+    pub line_seed: Option<Seed>,
     pub filters: Sides<Option<Filter>>,
     pub exchange: Exchange,
     access: Sides<Access>,
@@ -56,6 +59,7 @@ impl Context {
             Sides::try_new(|side| job.filters[side].as_ref().map(|spec| Filter::new(spec, side)).transpose())?;
         Ok(Self {
             number,
+            line_seed: job.by_lines.then(|| job.line_seed()),
             columns: job.prepare()?,
             filters,
             exchange,

@@ -65,6 +65,8 @@ struct Pairs<'a> {
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Status {
     Unexplained,
+    /// The lines differ, and no value does.
+    Respelled,
     Tolerated,
     Changed,
 }
@@ -114,6 +116,7 @@ impl<'a> Comparer<'a> {
                 Status::Unexplained => {
                     Side::BOTH.into_iter().try_for_each(|side| self.again[side].push(wants[side]))?
                 }
+                Status::Respelled => self.tally.respelled += 1,
                 Status::Tolerated => self.tally.tolerated += 1,
                 Status::Changed => {
                     self.tally.changed += 1;
@@ -132,21 +135,31 @@ impl<'a> Comparer<'a> {
     }
 
     /// For each column, the rows whose cells hash differently; and for each row, whether those are all that differ.
-    fn find_differences(&self, pairs: &Pairs) -> Result<(Vec<Vec<u32>>, Vec<Status>)> {
+    fn find_differences(&mut self, pairs: &Pairs) -> Result<(Vec<Vec<u32>>, Vec<Status>)> {
         if pairs.wants.source.iter().zip(pairs.wants.target).any(|(source, target)| source.position != target.partner())
         {
             return Err(Error::internal("staged cells do not line up with their partners"));
         }
         let mut rest = pairs.wants.map(|wants| wants.iter().map(|want| want.hash).collect::<Vec<_>>());
-        let mut differing = Vec::new();
+        let mut differing: Vec<Vec<u32>> = Vec::new();
         for (nth, &number) in self.task.columns.iter().enumerate() {
             let column = &self.attempt.context.columns[number];
-            let hashes = Sides::try_new(|side| column.rule.hashes(side, &pairs.cells[side][nth], &column.seed))?;
+            let mut hashes = Sides::new(|_| vec![0; rest.source.len()]);
             for side in Side::BOTH {
+                let spellings =
+                    column.rule.add_hashes(side, &pairs.cells[side][nth], &column.seed, &mut hashes[side])?;
+                if self.attempt.job.by_lines {
+                    self.tally.sides[side].add_spellings(number, spellings);
+                }
                 rest[side].iter_mut().zip(&hashes[side]).for_each(|(rest, hash)| *rest = rest.wrapping_sub(*hash));
             }
             let rows = hashes.source.iter().zip(&hashes.target).zip(0..);
             differing.push(rows.filter(|((source, target), _)| source != target).map(|(_, row)| row).collect());
+        }
+        if self.attempt.job.by_lines {
+            let mut statuses = vec![Status::Respelled; rest.source.len()];
+            differing.iter().flatten().for_each(|&row| statuses[row as usize] = Status::Tolerated);
+            return Ok((differing, statuses));
         }
         if self.task.columns.len() == self.attempt.job.values().len()
             && let Some(side) = Side::BOTH.into_iter().find(|&side| rest[side].iter().any(|rest| *rest != 0))

@@ -8,6 +8,7 @@ use arrow_array::ArrayRef;
 use shardiff_common::{Error, Result};
 use shardiff_formats::{Places, Sink};
 use shardiff_storage::Spill;
+use shardiff_values::hash::Seed;
 use std::ops::{ControlFlow, Range};
 
 /// The cells of some rows of one column.
@@ -30,12 +31,14 @@ pub struct Gather<F> {
     bytes: usize,
     spill: Option<Spill>,
     take: F,
+    /// If set, the hashes of all lines that have come are kept.
+    pub line_hashes: Option<(Seed, Vec<u64>)>,
 }
 
 impl<F: FnMut(&[u64], Vec<ArrayRef>) -> Result<()>> Gather<F> {
     pub fn new(columns: usize, room: usize, take: F) -> Self {
         let columns = (0..columns).map(|_| Vec::new()).collect();
-        Self { places: Vec::new(), columns, room, bytes: 0, spill: None, take }
+        Self { places: Vec::new(), columns, room, bytes: 0, spill: None, take, line_hashes: None }
     }
 
     fn keep(&mut self, cells: &ArrayRef) -> Result<Kept> {
@@ -68,6 +71,12 @@ fn join(pieces: &mut Vec<Piece>, rows: &Range<usize>) -> Result<ArrayRef> {
 }
 
 impl<F: FnMut(&[u64], Vec<ArrayRef>) -> Result<()>> Sink for Gather<F> {
+    fn lines(&mut self, lines: &mut dyn Iterator<Item = &[u8]>) {
+        if let Some((seed, hashes)) = &mut self.line_hashes {
+            hashes.extend(lines.map(|line| seed.long(line)));
+        }
+    }
+
     fn begin(&mut self, places: Places) -> Result<()> {
         self.columns.iter_mut().for_each(Vec::clear);
         (self.bytes, self.spill) = (0, None);

@@ -84,7 +84,16 @@ pub fn rows(
                 largest,
             };
             let room = if by_column { window_bytes } else { usize::MAX };
-            attempt.context.reader(side)?.read(split, &request, &mut Gather::new(columns.len(), room, window))?;
+            let mut gather = Gather::new(columns.len(), room, window);
+            gather.line_hashes = attempt.context.line_seed.map(|seed| (seed, Vec::new()));
+            attempt.context.reader(side)?.read(split, &request, &mut gather)?;
+            // A row that is wanted for a sample comes without its hash.
+            let as_scanned = |(want, hash): (&Want, u64)| want.hash == hash || *want == Want::lone(want.position, 0);
+            if let Some((_, hashes)) = gather.line_hashes
+                && !(hashes.len() == slice.len() && slice.iter().zip(hashes).all(as_scanned))
+            {
+                return Err(not_as_scanned(side));
+            }
         }
         if given != places.len() {
             return Err(Error::changed(&split.path));
@@ -94,9 +103,9 @@ pub fn rows(
     Ok(())
 }
 
-/// Holds rows that were read on all of the job's columns to their records.
+/// Holds rows that were read on all of the job's columns to their records. Lines were, as they were read.
 pub fn verify(attempt: &Attempt, side: Side, hashes: impl Iterator<Item = u64>, cells: &[ArrayRef]) -> Result<()> {
-    if attempt.job.pairing == Pairing::Keyless {
+    if attempt.job.pairing == Pairing::Keyless || attempt.job.by_lines {
         return Ok(());
     }
     let mut sums = vec![0; cells[0].len()];

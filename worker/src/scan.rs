@@ -112,7 +112,8 @@ impl Slots {
         };
         let filtered = attempt.job.filters[side].iter().flat_map(|filter| &filter.columns);
         let of_filter_columns: Vec<_> = filtered.map(|column| slot(column.at)).collect();
-        let of_job_columns: Vec<_> = attempt.job.columns.iter().map(|pair| slot(pair.at[side])).collect();
+        let hashed = if attempt.job.by_lines { attempt.job.keys() } else { attempt.job.columns.len() };
+        let of_job_columns: Vec<_> = attempt.job.columns[..hashed].iter().map(|pair| slot(pair.at[side])).collect();
         let mut job_columns = vec![None; table_columns.len()];
         of_job_columns.iter().enumerate().for_each(|(column, &slot)| job_columns[slot] = Some(column));
         let together = of_filter_columns.iter().max().map_or(0, |last| last + 1);
@@ -132,6 +133,8 @@ struct Window {
     flags: Vec<u8>,
     cells_due: usize,
     scratch: Vec<u64>,
+    /// The hashes of the next window's lines.
+    lines: Vec<u64>,
 }
 
 const NULL_KEY: u8 = 1;
@@ -183,6 +186,12 @@ impl<F> Scanner<'_, F> {
 }
 
 impl<F: Fn(&Record) -> usize> Sink for Scanner<'_, F> {
+    fn lines(&mut self, lines: &mut dyn Iterator<Item = &[u8]>) {
+        if let Some(seed) = &self.attempt.context.line_seed {
+            self.window.lines.extend(lines.map(|line| seed.long(line)));
+        }
+    }
+
     fn begin(&mut self, places: Places) -> Result<()> {
         let (window, rows) = (&mut self.window, places.len());
         window.places.clear();
@@ -192,6 +201,10 @@ impl<F: Fn(&Record) -> usize> Sink for Scanner<'_, F> {
         }
         [&mut window.loose, &mut window.exact, &mut window.hash].into_iter().for_each(|sums| reset(sums, rows));
         reset(&mut window.flags, rows);
+        if self.attempt.job.by_lines {
+            std::mem::swap(&mut window.hash, &mut window.lines);
+            window.lines.clear();
+        }
         window.cells_due = rows * self.slots.table_columns.len();
         Ok(())
     }
@@ -218,7 +231,7 @@ impl<F: Fn(&Record) -> usize> Sink for Scanner<'_, F> {
 
     fn end(&mut self) -> Result<ControlFlow<()>> {
         let window = &self.window;
-        if window.cells_due != 0 {
+        if window.cells_due != 0 || window.hash.len() != window.flags.len() {
             return Err(Error::internal("a reader did not give each cell once"));
         }
         let (mut staged, mut null_keys) = (0, 0);

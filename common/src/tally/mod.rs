@@ -42,6 +42,10 @@ pub struct Tally {
     pub unequal: u64,
     pub changed: u64,
     pub tolerated: u64,
+    /// Pairs of unequal lines that comparing found equal. The coordinator moves them from `unequal` to `equal`.
+    pub respelled: u64,
+    /// Repeated keys whose rows' lines did not all cancel. Which of those pair is a matter of their values.
+    pub undecided_keys: u64,
     /// By the job's column.
     pub columns: BTreeMap<usize, ColumnTally>,
     /// The first unequal pairs, by the source's position.
@@ -158,6 +162,8 @@ impl Tally {
         self.unequal += other.unequal;
         self.changed += other.changed;
         self.tolerated += other.tolerated;
+        self.respelled += other.respelled;
+        self.undecided_keys += other.undecided_keys;
         for (number, column) in other.columns {
             self.columns.entry(number).or_default().merge(column, samples);
         }

@@ -56,6 +56,8 @@ pub enum End {
     DuplicatedKey,
     /// `--min-rows` stopped it.
     TooFewRows,
+    /// The job goes by lines, and must be planned again to go by values.
+    NeedsValues,
     /// The scan met these columns, which the plan lacks.
     Replan(Sides<Vec<String>>),
 }
@@ -169,6 +171,8 @@ impl Pipeline {
 
     fn keep(&mut self, id: TaskId, outcome: Outcome) {
         self.findings.tally.merge(outcome.tally, self.plan.job.samples);
+        let (respelled, tally) = (std::mem::take(&mut self.findings.tally.respelled), &mut self.findings.tally);
+        (tally.unequal, tally.equal) = (tally.unequal - respelled, tally.equal + respelled);
         for object in outcome.objects {
             self.objects.entry(object.lane).or_default().entry(id).or_default().push(object);
         }
@@ -205,6 +209,11 @@ impl Pipeline {
 
     fn advance(&mut self) -> Result<()> {
         let tally = &self.findings.tally;
+        // Where many lines differ, hashing by value again costs less than fetching all of their cells.
+        if self.plan.job.by_lines && (tally.undecided_keys > 0 || tally.unequal > tally.sides.source.staged / 4) {
+            self.end = Some(End::NeedsValues);
+            self.open.clear();
+        }
         let finished = self.open.is_empty() && tally.unequal == tally.changed + tally.tolerated;
         let may_stop = match self.stage {
             // Stopping within the match could miss the duplicated key that makes the run an error.

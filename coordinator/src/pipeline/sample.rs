@@ -45,6 +45,9 @@ pub fn suspects(plan: &Plan, findings: &Findings) -> Vec<usize> {
     let Some(pairs) = pairs.collect::<Option<Vec<_>>>().filter(|_| suspects_pay(plan, &findings.tally)) else {
         return all.collect();
     };
+    if plan.job.by_lines {
+        return all.collect();
+    }
     let hits =
         |column: usize| pairs.iter().filter(|(source, target)| source.hashes[column] != target.hashes[column]).count();
     let suspects: Vec<_> = all.clone().filter(|&column| hits(column) > 0).collect();

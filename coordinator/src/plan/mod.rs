@@ -4,6 +4,7 @@ mod columns;
 mod dates;
 mod filters;
 mod identity;
+mod lines;
 mod peek;
 mod room;
 mod schema;
@@ -74,6 +75,8 @@ pub struct Tables<'a> {
 #[derive(Clone, Default)]
 pub struct Setting {
     pub seed: u64,
+    /// Whole lines were tried, and did not do.
+    pub by_values: bool,
     pub staging: Option<Staging>,
 }
 
@@ -232,10 +235,21 @@ impl<'a> Tables<'a> {
                 record: self.tables[side].description().record.clone(),
             }
         });
-        let Setting { seed, staging } = setting;
+        let Setting { seed, by_values, staging } = setting;
         let (samples, manifest) = (comparison.samples, comparison.manifest);
-        let mut job =
-            Job { seed, pairing, columns: compared, filters, tables, buckets, samples, manifest, staging, remote };
+        let mut job = Job {
+            seed,
+            pairing,
+            columns: compared,
+            filters,
+            tables,
+            buckets,
+            by_lines: false,
+            samples,
+            manifest,
+            staging,
+            remote,
+        };
         job.prepare()?;
         dates::settle(self, &mut job, &sides, &mut notes)?;
 
@@ -248,6 +262,8 @@ impl<'a> Tables<'a> {
         }
         let (unique_key, max_diffs) = (comparison.unique_key, comparison.max_diffs.clone().unwrap_or_default());
         let fail_fast = comparison.fail_fast && !manifest;
+        // Unequal lines do not make "different" certain.
+        job.by_lines = !by_values && !fail_fast && lines::serve(self, &job, &sides);
         Ok(Plan {
             job: Arc::new(job),
             sides,

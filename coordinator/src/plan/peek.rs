@@ -4,15 +4,17 @@ use super::{Plan, Tables};
 use arrow_array::ArrayRef;
 use indexmap::IndexSet;
 use shardiff_common::job::Job;
+use shardiff_common::memory::process;
 use shardiff_common::split::{Seam, Split, Start};
 use shardiff_common::{Result, Side};
-use shardiff_formats::{Need, Places, Request, Sink, Spec as ReaderSpec};
+use shardiff_formats::{Need, Places, Reader, Request, Sink, Spec as ReaderSpec};
 use shardiff_values::hash::Seed;
 use shardiff_values::rule::{Rule, Spec};
 use shardiff_values::types::{Kind, Type};
 use shardiff_values::value::Value;
 use std::collections::HashSet;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 const MEMORY: usize = 8 << 20;
 /// Files that a look goes through at most.
@@ -55,9 +57,36 @@ pub fn first_rows(
     columns: &[usize],
     look: impl FnMut(usize, usize, &ArrayRef) -> Result<bool>,
 ) -> Result<()> {
-    let spec = ReaderSpec { format: job.tables[side].format.clone(), detail: job.tables[side].detail.clone() };
     let peek = Peek { look, rows: 0, enough: None };
-    read(tables, &spec, side, &splits[..splits.len().min(SPLITS)], columns, peek).map(drop)
+    read(tables, &spec(job, side), side, &splits[..splits.len().min(SPLITS)], columns, peek).map(drop)
+}
+
+/// Gives a table's first split to `sink`.
+pub fn first_split(
+    tables: &Tables,
+    job: &Job,
+    side: Side,
+    split: &Split,
+    columns: &[usize],
+    sink: &mut dyn Sink,
+) -> Result<()> {
+    let (reader, request) = open(tables, &spec(job, side), side, columns)?;
+    reader.read(split, &request, sink).map(drop)
+}
+
+fn spec(job: &Job, side: Side) -> ReaderSpec {
+    ReaderSpec { format: job.tables[side].format.clone(), detail: job.tables[side].detail.clone() }
+}
+
+fn open<'a>(
+    tables: &Tables,
+    spec: &ReaderSpec,
+    side: Side,
+    columns: &'a [usize],
+) -> Result<(Arc<dyn Reader>, Request<'a>)> {
+    let reader = shardiff_tables::reader(spec, side, &tables.access[side], Some(&tables.options.inputs[side]))?;
+    let largest = process::PEEK.of(tables.options.memory);
+    Ok((reader, Request { columns, together: 0, places: None, window_bytes: None, memory: MEMORY, largest }))
 }
 
 /// The columns that only a side's later rows have, in the table's order.
@@ -80,9 +109,7 @@ fn read(
     columns: &[usize],
     mut peek: Peek<impl FnMut(usize, usize, &ArrayRef) -> Result<bool>>,
 ) -> Result<IndexSet<String>> {
-    let reader = shardiff_tables::reader(spec, side, &tables.access[side], Some(&tables.options.inputs[side]))?;
-    let largest = tables.options.memory / 2;
-    let request = Request { columns, together: 0, places: None, window_bytes: None, memory: MEMORY, largest };
+    let (reader, request) = open(tables, spec, side, columns)?;
     let (mut seam, mut new_columns) = (Seam::default(), IndexSet::new());
     for split in splits {
         let start = if split.start == Start::Known { Start::Known } else { Start::Proved(seam) };

@@ -97,6 +97,7 @@ impl Tables {
             filters: Sides::default(),
             tables: splits.map(|splits| Table { splits: splits.len() as u32, ..Table::default() }),
             buckets,
+            by_lines: false,
             samples: 10,
             manifest: self.manifest,
             staging: None,

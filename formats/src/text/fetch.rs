@@ -47,10 +47,11 @@ fn give(
     windows: &mut Windows,
 ) -> Result<ControlFlow<()>> {
     let split = syntax.split(block.bytes(), Until { limit: usize::MAX, rows: usize::MAX, last: true });
-    // The scan read these rows without a fault.
-    if split.is_err() || syntax.starts().len() != places.len() || windows.fill(syntax, block).is_err() {
+    // The scan split these rows without a fault.
+    if split.is_err() || syntax.starts().len() != places.len() {
         return Err(Error::changed(&read.split.path));
     }
+    windows.fill(syntax, block, block.bytes().len()).map_err(|fault| fault.error.at(&read.split.path))?;
     let flow = windows.give(places, block);
     block.consume(block.bytes().len());
     flow

@@ -104,7 +104,7 @@ impl Scan<'_> {
                 }
                 places.clear();
                 places.extend(syntax.starts().iter().map(|&start| base + u64::from(start)));
-                windows.fill(syntax, &mut self.feed.block).map_err(|fault| self.locate(fault))?;
+                windows.fill(syntax, &mut self.feed.block, consumed).map_err(|fault| self.locate(fault))?;
                 if windows.give(&places, &mut self.feed.block)?.is_break() {
                     return Ok(begin);
                 }

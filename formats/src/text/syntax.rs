@@ -39,6 +39,9 @@ pub trait Syntax {
     /// Where those rows begin.
     fn starts(&self) -> &[u32];
 
+    /// Their bytes, without what lies between rows. `bytes` are those that were consumed, before any is unescaped.
+    fn lines<'a>(&'a self, bytes: &'a [u8]) -> Box<dyn Iterator<Item = &'a [u8]> + 'a>;
+
     /// Their cells in one of the columns that the syntax was made for, once for each. `bytes` is the block with its
     /// padding, and cells are unescaped where they lie. A fault's place is the start of a row.
     fn cells(&mut self, number: usize, bytes: &mut [u8], column: &mut Column) -> Result<(), Fault>;

@@ -184,6 +184,29 @@ impl Table for TextTable {
         self.files.iter().any(|file| matches!(file.head.kind, Kind::Json(_)))
     }
 
+    fn line_form(&self, columns: &[usize]) -> Option<Vec<u8>> {
+        let Schema { side: _, columns: fields, headers, nulls, empty_is_string, skip_empty_rows: _, advice: _ } =
+            &self.schema;
+        let names: HashSet<_> = columns.iter().map(|&column| &fields[column].name).collect();
+        let in_folders = |file: &File| file.part.partition.iter().any(|(name, _)| names.contains(name));
+        let grammar = |file: &File| match &file.head.kind {
+            Kind::Csv(found) => Some((found.dialect, file.header)),
+            Kind::Json(_) => None,
+        };
+        let first = grammar(self.files.first()?);
+        // Only a look at each cell tells whether a column has both a spelled NULL and an empty one.
+        if !nulls.is_empty() || self.files.iter().any(|file| grammar(file) != first || in_folders(file)) {
+            return None;
+        }
+        let Some((dialect, header)) = first else {
+            return plan::encode(&(None::<()>, Vec::from_iter(columns.iter().map(|&column| &fields[column].name))))
+                .ok();
+        };
+        let cell_of: std::collections::HashMap<_, _> = headers[header].columns.iter().zip(0usize..).collect();
+        let cells = columns.iter().map(|column| cell_of.get(column)).collect::<Option<Vec<_>>>()?;
+        plan::encode(&Some((dialect, empty_is_string, cells))).ok()
+    }
+
     fn layout(&mut self, need: &Need) -> Result<Layout> {
         let passing = |file: &&File| need.filter.is_none_or(|filter| self.may_pass(file, filter));
         let files: Vec<_> = self.files.iter().filter(passing).collect();

@@ -61,8 +61,9 @@ impl<'a> Windows<'a> {
         &self.stored
     }
 
-    /// Makes the views of the rows that `syntax` found.
-    pub fn fill(&mut self, syntax: &mut dyn Syntax, block: &mut Block) -> Result<(), Fault> {
+    /// Makes the views of the rows that `syntax` found in so many of the block's first bytes.
+    pub fn fill(&mut self, syntax: &mut dyn Syntax, block: &mut Block, consumed: usize) -> Result<(), Fault> {
+        self.sink.lines(&mut *syntax.lines(&block.bytes()[..consumed]));
         let stored = self.columns.iter_mut().filter_map(|cells| match cells {
             Cells::Stored(column) => Some(column),
             _ => None,

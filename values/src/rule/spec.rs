@@ -35,6 +35,12 @@ impl Spec {
             loose_names: false,
         }
     }
+
+    /// Whether a stored cell has one canonical form, whichever side it is on.
+    pub fn is_symmetric(&self) -> bool {
+        let Self { types, readings, expected, key: _, steps: _, tolerance: _, loose_names: _ } = self;
+        types.source == types.target && readings.source == readings.target && expected.is_empty()
+    }
 }
 
 /// One side's options for a column.

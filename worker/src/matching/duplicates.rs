@@ -101,8 +101,9 @@ pub fn classify(records: Sides<Sorted<Record>>, ledger: &mut Ledger) -> Result<(
 fn repeated(cursors: &mut Sides<Cursor>, key: Key, near: &mut Near, ledger: &mut Ledger) -> Result<()> {
     let start = cursors.as_ref().map(|cursor| cursor.at);
     let (mut rows_left, mut last_left) = (Sides::<usize>::default(), Sides::<Range<usize>>::default());
-    let mut earliest = Sides::new(|_| Position::MAX);
+    let (mut earliest, mut distinct) = (Sides::new(|_| Position::MAX), 0);
     while let Some(copies) = copies(cursors, key)? {
+        distinct += 1;
         let equal = copies.source.len().min(copies.target.len());
         for side in Side::BOTH.into_iter().filter(|&side| !copies[side].is_empty()) {
             earliest[side] = earliest[side].min(cursors[side].record(copies[side].start)?.position);
@@ -114,6 +115,8 @@ fn repeated(cursors: &mut Sides<Cursor>, key: Key, near: &mut Near, ledger: &mut
     }
     let counts = Sides::new(|side| (cursors[side].at - start[side]) as u64);
     ledger.key(counts, earliest)?;
+    let undecided = distinct > 1 && counts.any(|rows| *rows > 1) && rows_left.any(|rows| *rows > 0);
+    ledger.tally.undecided_keys += u64::from(undecided);
     if let Some(side) = Side::BOTH.into_iter().find(|side| counts[side.other()] == 0) {
         near.see(side, key, earliest[side], ledger);
     }

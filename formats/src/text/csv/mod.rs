@@ -343,6 +343,11 @@ impl Syntax for Csv<'_> {
         &self.starts
     }
 
+    fn lines<'a>(&'a self, bytes: &'a [u8]) -> Box<dyn Iterator<Item = &'a [u8]> + 'a> {
+        let rows = self.starts.iter().zip(self.ends.chunks_exact(self.width));
+        Box::new(rows.map(|(&start, ends)| &bytes[start as usize..ends[ends.len() - 1] as usize]))
+    }
+
     fn cells(&mut self, number: usize, bytes: &mut [u8], column: &mut Column) -> Result<(), Fault> {
         let ((_, cell, before), rows, width) = (self.wanted[number], self.starts.len(), self.width);
         let Nulls { empty, spelled } = match cell.checked_sub(1) {

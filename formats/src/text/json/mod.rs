@@ -157,11 +157,17 @@ impl Syntax for Json<'_> {
         &self.grid.starts
     }
 
+    fn lines<'a>(&'a self, bytes: &'a [u8]) -> Box<dyn Iterator<Item = &'a [u8]> + 'a> {
+        let starts = self.grid.starts.iter().map(|&start| start as usize);
+        let rows = starts.clone().zip(starts.skip(1).chain([bytes.len()])).map(|(start, next)| &bytes[start..next]);
+        Box::new(rows.map(|row| &row[..row.iter().rposition(|byte| *byte == b'}').map_or(row.len(), |end| end + 1)]))
+    }
+
     fn cells(&mut self, number: usize, bytes: &mut [u8], column: &mut Column) -> Result<(), Fault> {
         let rows = self.grid.bounds.chunks_exact(self.grid.slots()).take(self.grid.starts.len());
         let bounds = rows.map(|slots| slots[number + 1]);
         let most = self.grid.read.outsize_bytes().max(MIB) / ITEM_BYTES;
-        if bytes.len() > most && self.grid.read.request.places.is_none() {
+        if bytes.len() > most {
             for (cell, &row) in
                 bounds.clone().map(|(start, end)| &bytes[start as usize..end as usize]).zip(self.starts())
             {
