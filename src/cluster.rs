@@ -49,8 +49,7 @@ pub fn coordinator(args: args::Coordinator) -> Status {
     console::start_log(&args.diff.process, tracing::Level::INFO);
     Session::for_diff(&args.diff, |session| {
         allow_many_connections();
-        let resources = Resources::new(&args.diff.process, 0);
-        let mut options = compare::options(&args.diff, resources, true)?;
+        let mut options = compare::options(&args.diff, Resources::new(&args.diff.process, 0), true)?;
         Side::BOTH.into_iter().for_each(|side| mark_query(side, &mut options.inputs[side]));
         let staging = args.diff.staging.as_ref().ok_or_else(|| {
             Error::input("a coordinator needs --staging").hint("name a bucket or a folder that every worker can reach")
@@ -75,7 +74,7 @@ pub fn coordinator(args: args::Coordinator) -> Status {
         let (access, resumable) = (compare::access(&options), args.run_id.is_some());
         session.compare(
             &args.diff,
-            Shell { resources, options, access, exchange, fleet, policy, resumable, observe: &|now| metrics.set(now) },
+            Shell { options, access, exchange, fleet, policy, resumable, observe: &|now| metrics.set(now) },
         )
     })
 }

@@ -65,7 +65,7 @@ pub fn diff(args: args::Diff) -> Status {
         fleet.sender().send(Notice::Joined(0, Box::new(link))).map_err(|_| Error::internal("the fleet is gone"))?;
         session.compare(
             &args,
-            Shell { resources, options, access, exchange, fleet, policy: None, resumable: false, observe: &|_| {} },
+            Shell { options, access, exchange, fleet, policy: None, resumable: false, observe: &|_| {} },
         )
     })
 }
@@ -89,7 +89,6 @@ pub fn access(options: &Options) -> Sides<Access> {
 
 /// What the embedded shell and the cluster's each bring to a run.
 pub struct Shell<'a> {
-    pub resources: Resources,
     pub options: Options,
     pub access: Sides<Access>,
     pub exchange: Exchange,
@@ -159,7 +158,7 @@ impl Session {
     }
 
     pub fn compare(self: &Arc<Self>, args: &args::Diff, shell: Shell) -> Result<Status> {
-        let Shell { resources, options, access, exchange, mut fleet, policy, resumable, observe } = shell;
+        let Shell { options, access, exchange, mut fleet, policy, resumable, observe } = shell;
         let started = jiff::Timestamp::now();
         let suspending = Arc::new(AtomicBool::new(false));
         let (session, notices, stop, staged, flag) =
@@ -184,7 +183,7 @@ impl Session {
         };
         let clear = || meter.borrow_mut().iter_mut().for_each(Meter::clear);
         let (pipes, manifest) = (self.pipes(&options)?, self.outputs.manifest.as_ref());
-        let diff = Diff { options: &options, access: &access, pipes, manifest, ceiling: resources.ceiling };
+        let diff = Diff { options: &options, access: &access, pipes, manifest };
         let run =
             Run { exchange: &exchange, policy, resumable, build: BUILD, suspending: &suspending, observe: &observe };
         let ended = run.run(

@@ -70,7 +70,7 @@ pub fn warn(notes: &[Note]) {
 
 pub fn fail(error: &Error) -> Status {
     if logs_json() {
-        tracing::error!(class = ?error.class, hint = error.hint, "{}", error.message);
+        tracing::error!(class = ?error.class(), hint = error.remedy, "{}", error.to_string());
     } else {
         tell(&terminal::error(error, style(&std::io::stderr())));
     }

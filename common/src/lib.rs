@@ -10,4 +10,10 @@ pub mod staged;
 pub mod tally;
 pub mod task;
 
-pub use shardiff_values::{Class, Error, Result, Side, Sides};
+/// The messages of `proto/shardiff.proto`. [`split`], [`staged`] and [`task`] name them again, and give them methods.
+#[rustfmt::skip]
+#[allow(clippy::all)]
+#[path = "generated.rs"]
+pub mod wire;
+
+pub use shardiff_values::{Class, Error, Result, Side, Sides, error};

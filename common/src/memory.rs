@@ -13,6 +13,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub const MIB: usize = 1 << 20;
+/// A window has a row for every so many bytes of its reader's memory, of which the sink keeps half.
+pub const ROW_BYTES: usize = 64;
 
 /// A numerator and a denominator.
 #[derive(Clone, Copy, Debug)]
@@ -205,8 +207,6 @@ pub mod parquet {
     pub const PAGES: Share = Share(1, 2);
     /// A row group's offset indexes. Without them it is read by its pages' headers.
     pub const INDEXES: Share = Share(1, 4);
-    /// A window has a row for every so many bytes, of which the sink keeps half.
-    pub const ROW_BYTES: usize = 64;
     /// The footers that a process keeps: those of about 1,500 small files.
     pub const FOOTERS: usize = 4 * MIB;
     /// A larger footer is read a part at a time, and a row group's part again whenever it is needed.
@@ -235,6 +235,14 @@ pub mod deletes {
     pub const AVRO: Share = Share(1, 64);
     /// One stored Avro record, of what an outsize row may take.
     pub const AVRO_RECORD: Share = Share(1, 4);
+}
+
+/// Of what a database's reader may hold.
+pub mod database {
+    use super::Share;
+
+    /// A window, which is held as it came, as cells, and while the next one comes.
+    pub const WINDOW: Share = Share(1, 4);
 }
 
 #[cfg(test)]

@@ -1,14 +1,11 @@
 //! What tasks hand each other through staging, and how they say where it is.
-//!
-//! An object is chunks laid end to end, in the order of their parts, with no header. Its index travels with the task's
-//! outcome, so a reader takes any range of parts with one ranged read and nothing is ever listed.
 
 use crate::split::{Position, split_of};
+pub use crate::wire::{Chunk, Content, Groups, Lane, Piece, Spool};
 use crate::{Side, Sides};
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
-use std::sync::Arc;
 
 /// Readers subdivide a bucket that is too large. More would only multiply small reads.
 pub const MAX_BUCKETS: u32 = 4096;
@@ -94,37 +91,33 @@ pub fn group_of(groups: &[u32], position: Position) -> usize {
     groups.partition_point(|first| *first <= split_of(position)) - 1
 }
 
-/// What an object holds, and what its parts are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Lane {
-    /// [`Record`]s by bucket, or in row order if rows pair by position.
-    Records(Side),
-    /// [`Want`]s for a round, by the group of splits that holds the row.
-    Wants(Side, u8),
-    /// A round's target cells in Arrow IPC, by the group of source splits that holds their partners.
-    Cells(u8),
-    /// The rows of a split that cannot be read again, in Arrow IPC, in row order.
-    Spool,
-    /// One Parquet file of the manifest.
-    Manifest,
+impl std::ops::Index<Side> for Groups {
+    type Output = [u32];
+
+    fn index(&self, side: Side) -> &[u32] {
+        if side == Side::Source { &self.source } else { &self.target }
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Chunk {
-    pub part: u32,
-    pub crc: u32,
-    /// The offset in the object just past it.
-    pub end: u64,
-}
+impl Lane {
+    pub const SPOOL: Self = Self::new(Content::Spool, Side::Source, 0);
+    pub const MANIFEST: Self = Self::new(Content::Manifest, Side::Source, 0);
 
-/// Adjacent chunks of one object.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Piece {
-    pub lane: Lane,
-    /// Unique to the run, the job, the attempt and the object.
-    pub name: Arc<str>,
-    pub start: u64,
-    pub chunks: Vec<Chunk>,
+    const fn new(content: Content, side: Side, round: u32) -> Self {
+        Self { content: content as i32, side: side as i32, round }
+    }
+
+    pub fn records(side: Side) -> Self {
+        Self::new(Content::Records, side, 0)
+    }
+
+    pub fn wants(side: Side, round: u32) -> Self {
+        Self::new(Content::Wants, side, round)
+    }
+
+    pub fn cells(round: u32) -> Self {
+        Self::new(Content::Cells, Side::Target, round)
+    }
 }
 
 impl Piece {
@@ -168,13 +161,4 @@ pub fn bytes(pieces: &[Piece]) -> u64 {
 /// Requests to a store grow as the product of the scan's objects and the passes, and a store takes only so many.
 pub fn worth_copying(pieces: usize, passes: usize) -> bool {
     passes > 1 && pieces * passes > 1024
-}
-
-/// One object of a split's spool.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Spool {
-    pub split: u32,
-    pub object: Piece,
-    /// The place of each chunk's last row.
-    pub lasts: Vec<u64>,
 }

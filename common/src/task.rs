@@ -1,13 +1,16 @@
-//! Tasks, their outcomes, and the messages that carry them between the coordinator and a worker.
+//! Tasks, their outcomes, and the messages that carry them. `proto/shardiff.proto` defines and describes them.
 
 use crate::job::Job;
-use crate::split::{Extent, Position, Split};
-use crate::staged::{Piece, Spool, Want};
+use crate::split::Position;
+use crate::staged::{Piece, Want};
 use crate::tally::Tally;
-use crate::{Error, Side, Sides};
+pub use crate::wire::from_coordinator::Order;
+pub use crate::wire::from_worker::Message;
+pub use crate::wire::r#match::Shard;
+pub use crate::wire::run::Task;
+pub use crate::wire::{Assigned, Buckets, Failed, Match, NewJob, Receipt, Reread, Rows, Run, Sample, Scan};
+use crate::{Error, Result, Sides};
 use serde::{Deserialize, Serialize};
-use std::ops::Range;
-use std::sync::Arc;
 
 /// One comparison of two tables. A run may hold several.
 pub type JobId = u32;
@@ -15,70 +18,37 @@ pub type JobId = u32;
 /// One run of one task. No two share a number, across coordinator restarts too.
 pub type AttemptId = u64;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Task {
-    /// Read splits, and stage a record for each row.
-    Scan { side: Side, splits: Vec<Assigned> },
-    /// Cancel equal rows, and ask for the pairs that are left.
-    Match(Match),
-    /// Read a few rows again, for the coordinator to look at.
-    Sample(Sample),
-    /// Read target rows again, and stage their cells for the task that will read their partners.
-    Fetch(Reread),
-    /// Read source rows again, and compare them with the staged `cells`.
-    Compare { source: Reread, cells: Vec<Piece> },
+impl NewJob {
+    pub fn new(number: JobId, job: &Job) -> Result<Self> {
+        let job = postcard::to_stdvec(job).map_err(|error| Error::internal(format!("cannot encode a job: {error}")))?;
+        Ok(Self { number, job: job.into() })
+    }
+
+    pub fn open(&self) -> Result<Job> {
+        postcard::from_bytes(&self.job).map_err(|error| Error::internal(format!("cannot decode a job: {error}")))
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Assigned {
-    pub number: u32,
-    pub split: Split,
-    /// What the accepted scan kept of it, if it is spooled.
-    pub spool: Vec<Spool>,
+impl Match {
+    pub fn records(&self) -> Sides<&[Piece]> {
+        Sides { source: &self.source, target: &self.target }
+    }
 }
 
-/// The first split of each group, for each side. A group is what one task scans, and later reads again.
-pub type Groups = Arc<Sides<Vec<u32>>>;
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Match {
-    pub records: Sides<Vec<Piece>>,
-    pub shard: Shard,
-    pub groups: Groups,
+impl Sample {
+    pub fn columns(&self) -> Vec<usize> {
+        self.columns.iter().map(|&column| column as usize).collect()
+    }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Shard {
-    Buckets(Range<u32>),
-    /// The rows with these numbers, which begin after `skip` records of each side's pieces.
-    Rows {
-        numbers: Range<u64>,
-        skip: Sides<u64>,
-    },
-}
+impl Reread {
+    pub fn columns(&self) -> Vec<usize> {
+        self.columns.iter().map(|&column| column as usize).collect()
+    }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sample {
-    pub side: Side,
-    pub splits: Vec<Assigned>,
-    /// Ascending.
-    pub positions: Vec<Position>,
-    /// Of the job's, ascending.
-    pub columns: Vec<usize>,
-    /// Longer text is cut.
-    pub text_bytes: usize,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Reread {
-    pub round: u8,
-    pub splits: Vec<Assigned>,
-    pub wants: Vec<Piece>,
-    /// Wants that the coordinator picked itself.
-    pub picked: Vec<Want>,
-    /// The job's columns that this round compares, ascending. Pairs that differ elsewhere go to the next round.
-    pub columns: Vec<usize>,
-    pub groups: Groups,
+    pub fn picked(&self) -> &[Want] {
+        bytemuck::cast_slice(&self.picked)
+    }
 }
 
 /// How much text a sample keeps of each cell, in a row that shows so many. The manifest has all of it.
@@ -88,7 +58,7 @@ pub fn sample_bytes(cells: usize) -> usize {
 
 /// One row, for samples and hints. Both lists follow the task's columns.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Shown {
+pub struct SampleRow {
     pub position: Position,
     /// A column that may not be shown has the mask.
     pub cells: Vec<Option<String>>,
@@ -98,40 +68,29 @@ pub struct Shown {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub tally: Tally,
-    pub objects: Vec<Piece>,
-    pub spools: Vec<Spool>,
-    pub shown: Vec<Shown>,
-    /// From a scan: the bytes that each split of a text file covered, by the split's number.
-    pub extents: Vec<(u32, Extent)>,
-    /// From a scan: its first split's start was guessed wrong, and all else here is void.
-    pub unproved: bool,
-    /// From a scan: columns that the plan lacks.
-    pub new_columns: Vec<String>,
+    pub sampled: Vec<SampleRow>,
+    pub receipt: Receipt,
 }
 
-/// From the coordinator to a worker.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Order {
-    /// A job, before the first of its tasks.
-    Job(JobId, Arc<Job>),
-    /// The job has ended. Its number may come again, if it is planned again.
-    Forget(JobId),
-    /// The answer to one [`Message::Pull`].
-    Run(AttemptId, JobId, Box<Task>),
-    /// Its result is no longer wanted.
-    Cancel(AttemptId),
-    /// The run is over. The worker answers [`Message::Leave`] once it writes no more.
-    End,
+impl Outcome {
+    pub fn new(tally: Tally, objects: Vec<Piece>) -> Self {
+        Self { tally, sampled: Vec::new(), receipt: Receipt { objects, ..Receipt::default() } }
+    }
 }
 
-/// From a worker to the coordinator.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Message {
-    /// There is room for one more task.
-    Pull,
-    Heartbeat,
+/// What a worker tells the coordinator. On a cluster a message goes by gRPC, and an outcome by Arrow Flight.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Said {
+    Message(Message),
     Done(AttemptId, Box<Outcome>),
-    Failed(AttemptId, Error),
-    /// The worker has stopped on purpose, so its tasks are not to blame.
-    Leave,
+}
+
+impl Said {
+    pub const PULL: Self = Self::Message(Message::Pull(()));
+    pub const HEARTBEAT: Self = Self::Message(Message::Heartbeat(()));
+    pub const LEAVE: Self = Self::Message(Message::Leave(()));
+
+    pub fn failed(attempt: AttemptId, error: Error) -> Self {
+        Self::Message(Message::Failed(Failed { attempt, error }))
+    }
 }

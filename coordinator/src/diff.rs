@@ -9,6 +9,7 @@ use crate::plan::{Setting, Tables};
 use crate::run::Jobs;
 use crate::scheduler::Ended;
 use crate::verdict;
+use shardiff_common::error::Role;
 use shardiff_common::job::{Pairing, Staging};
 use shardiff_common::memory::process;
 use shardiff_common::report::Report;
@@ -25,8 +26,6 @@ pub struct Diff<'a> {
     /// A private folder for copies of pipes.
     pub pipes: Option<&'a Path>,
     pub manifest: Option<&'a Manifest>,
-    /// What this process must stay within.
-    pub ceiling: usize,
 }
 
 impl Diff<'_> {
@@ -35,7 +34,7 @@ impl Diff<'_> {
         let report = self.compare(jobs, number);
         jobs.exchange.release(|job, _| job == number);
         let mask = Mask::new(&self.options.comparison);
-        report.map_err(|error| Error { message: mask.sentence(&error.message), ..error })
+        report.map_err(|error| error.showing(Role::Place, |place| mask.place(place)))
     }
 
     fn compare(&self, jobs: &Jobs, number: JobId) -> Result<Report> {
@@ -46,7 +45,7 @@ impl Diff<'_> {
         loop {
             jobs.announce("plan");
             let mut tables = Tables::open(self.options, self.access, &found_columns, self.pipes)?;
-            tables.admit(self.ceiling)?;
+            tables.admit()?;
             if tables.would_end_unscanned() && tables.find_later_columns(&mut found_columns)? {
                 continue;
             }
@@ -67,7 +66,7 @@ impl Diff<'_> {
             let header = jobs.is_resumable().then(|| Header::new(&plan, self.options, found_columns.clone()));
             let journal = header.transpose()?.map(|header| (header, accepted.clone()));
             let mut pipeline = Pipeline::new(Arc::new(plan))?;
-            pipeline.sample_room = process::SAMPLES.of(self.ceiling);
+            pipeline.sample_room = process::SAMPLES.of(self.options.ceiling);
             accepted.into_iter().try_for_each(|(id, outcome)| pipeline.accept(id, outcome))?;
             let ended = jobs.run(number, pipeline, journal)?;
             let new = match ended.pipeline.end {

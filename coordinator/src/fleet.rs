@@ -1,7 +1,7 @@
 //! The workers as the run sees them: one channel of notices in, and a link to each.
 
 use crate::scheduler::{Event, WorkerId};
-use shardiff_common::task::{Message, Order};
+use shardiff_common::task::{Message, Order, Said};
 use shardiff_common::{Error, Result};
 use std::collections::HashMap;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -15,7 +15,7 @@ pub type Link = Box<dyn FnMut(Order) + Send>;
 
 pub enum Notice {
     Joined(WorkerId, Link),
-    Said(WorkerId, Message),
+    Said(WorkerId, Said),
     Lost(WorkerId),
     /// The run has something else to attend to.
     Wake,
@@ -75,13 +75,13 @@ impl Fleet {
     /// Tells every worker that the run is over, and waits a little for each to stop. Another call tells those that
     /// have joined since.
     pub fn dismiss(&mut self) {
-        self.links.values_mut().for_each(|link| link(Order::End));
+        self.links.values_mut().for_each(|link| link(Order::End(())));
         let deadline = Instant::now() + PARTING;
         loop {
             let until = if self.links.is_empty() { self.lingering_until } else { deadline };
             match self.next(until.saturating_duration_since(Instant::now())) {
-                Ok(Some(Event::Joined(id))) => self.send(id, Order::End),
-                Ok(Some(Event::Lost(id) | Event::Said(id, Message::Leave))) => self.disconnect(id),
+                Ok(Some(Event::Joined(id))) => self.send(id, Order::End(())),
+                Ok(Some(Event::Lost(id) | Event::Said(id, Said::Message(Message::Leave(()))))) => self.disconnect(id),
                 Ok(None) => break,
                 _ if Instant::now() > deadline => break,
                 _ => {}

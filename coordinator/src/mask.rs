@@ -56,7 +56,7 @@ impl Mask {
     pub fn path(&self, path: &str) -> String {
         // Iceberg names a partition that is derived from a column `COLUMN_day`, `COLUMN_trunc` and so on.
         let hides = |name: &str| self.has(name) || name.match_indices('_').any(|(at, _)| self.has(&name[..at]));
-        // In a sentence, other words come before a path's first name.
+        // Other words may come before a relative path's first name.
         let hides = |name: &str| hides(name) || name.match_indices(' ').any(|(at, _)| hides(&name[at + 1..]));
         let folders = path.split('/').map(|folder| match folder.split_once('=') {
             Some((name, _)) if self.all || hides(name) => format!("{name}={MASK}"),
@@ -65,8 +65,8 @@ impl Mask {
         folders.collect::<Vec<_>>().join("/")
     }
 
-    /// An error that may name files.
-    pub fn sentence(&self, text: &str) -> String {
+    /// A place in an error. What follows its last folder is a file's name, and perhaps where in that file.
+    pub fn place(&self, text: &str) -> String {
         text.rsplit_once('/').map_or_else(|| text.into(), |(folders, rest)| format!("{}/{rest}", self.path(folders)))
     }
 }

@@ -6,7 +6,8 @@
 //! its stream, says that it leaves, or falls silent goes by one path, [`Scheduler::lose`].
 
 use crate::pipeline::{Pipeline, Stage, TaskId};
-use shardiff_common::task::{AttemptId, JobId, Message, Order, Outcome};
+use shardiff_common::error::words;
+use shardiff_common::task::{AttemptId, Failed, JobId, Message, NewJob, Order, Outcome, Run, Said};
 use shardiff_common::{Class, Error, Result};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
@@ -35,7 +36,7 @@ pub struct Policy {
 #[derive(Debug)]
 pub enum Event {
     Joined(WorkerId),
-    Said(WorkerId, Message),
+    Said(WorkerId, Said),
     Lost(WorkerId),
     /// Time has passed. A few a second are enough.
     Tick,
@@ -58,6 +59,7 @@ pub struct Ended {
 }
 
 struct Job {
+    order: Order,
     pipeline: Pipeline,
     took: BTreeMap<Stage, Vec<Duration>>,
     dropped: u64,
@@ -132,9 +134,12 @@ impl Scheduler {
         if self.jobs.is_empty() {
             self.alone_since = now;
         }
-        let order = Order::Job(number, pipeline.plan().job.clone());
+        let order = match NewJob::new(number, &pipeline.plan().job) {
+            Ok(job) => Order::Job(job),
+            Err(error) => return self.actions.push(Action::Ended(number, Err(error))),
+        };
         self.actions.extend(self.workers.keys().map(|id| Action::Send(*id, order.clone())));
-        self.jobs.insert(number, Job { pipeline, took: BTreeMap::new(), dropped: 0 });
+        self.jobs.insert(number, Job { order, pipeline, took: BTreeMap::new(), dropped: 0 });
         self.advance(number, Ok(()));
         self.assign(now);
     }
@@ -201,8 +206,7 @@ impl Scheduler {
             Event::Joined(id) => {
                 self.arriving.insert(id);
                 self.workers.insert(id, Worker { heard: now, pulls: 0, attempts: BTreeSet::new(), isolated: false });
-                let jobs = self.jobs.iter().map(|(number, job)| Order::Job(*number, job.pipeline.plan().job.clone()));
-                self.actions.extend(jobs.map(|order| Action::Send(id, order)));
+                self.actions.extend(self.jobs.values().map(|job| Action::Send(id, job.order.clone())));
             }
             Event::Said(id, message) => self.hear(now, id, message),
             Event::Lost(id) => self.lose(now, id, true),
@@ -212,21 +216,21 @@ impl Scheduler {
         Ok(())
     }
 
-    fn hear(&mut self, now: Duration, from: WorkerId, message: Message) {
+    fn hear(&mut self, now: Duration, from: WorkerId, message: Said) {
         self.update(from, |worker| worker.heard = now);
         match message {
-            Message::Heartbeat => {}
-            Message::Pull => {
+            Said::Message(Message::Heartbeat(()) | Message::Hello(_)) => {}
+            Said::Message(Message::Pull(())) => {
                 self.arriving.remove(&from);
                 self.update(from, |worker| worker.pulls += 1);
             }
-            Message::Leave => self.lose(now, from, false),
-            Message::Done(id, _) | Message::Failed(id, _)
+            Said::Message(Message::Leave(())) => self.lose(now, from, false),
+            Said::Done(id, _) | Said::Message(Message::Failed(Failed { attempt: id, .. }))
                 if self.attempts.get(&id).is_none_or(|known| known.worker != from) =>
             {
                 tracing::info!(worker = from, attempt = id, "dropped a late result");
             }
-            Message::Done(id, outcome) => {
+            Said::Done(id, outcome) => {
                 let Some(Attempt { task, began, .. }) = self.close(id) else { return };
                 tracing::info!(worker = from, attempt = id, job = task.job, stage = ?task.id.stage, side = %task.id.side, index = task.id.index, "accepted");
                 self.actions.extend(self.record.then(|| Action::Record(task.job, task.id, outcome.clone())));
@@ -237,19 +241,19 @@ impl Scheduler {
                 let accepted = job.pipeline.accept(task.id, *outcome);
                 self.advance(task.job, accepted);
             }
-            Message::Failed(id, error) => {
+            Said::Message(Message::Failed(Failed { attempt: id, error })) => {
                 let Some(Attempt { task, .. }) = self.close(id) else { return };
                 let history = self.tasks.entry(task).or_default();
                 history.failures.push(from);
                 history.last_failure = now;
                 let used_up = history.failures.len() >= FAILURES && history.attempts.is_empty();
-                if error.class != Class::Transient || used_up {
+                if error.class() != Class::Transient || used_up {
                     return self.advance(task.job, Err(error));
                 }
                 tracing::warn!(
                     worker = from,
                     attempt = id,
-                    error = error.message,
+                    %error,
                     "a task failed, and will be tried again"
                 );
                 if history.attempts.is_empty() {
@@ -275,7 +279,7 @@ impl Scheduler {
             history.deaths += u32::from(died);
             if history.deaths >= DEATHS {
                 let message =
-                    format!("{DEATHS} workers died while {}", self.jobs[&task.job].pipeline.describe(task.id));
+                    words(format!("{DEATHS} workers died while ")) + self.jobs[&task.job].pipeline.describe(task.id);
                 let error = Error::new(Class::Resources, message);
                 self.advance(task.job, Err(error.hint("see their logs; if they ran out of memory, give them more")));
             } else if history.attempts.is_empty() {
@@ -383,8 +387,10 @@ impl Scheduler {
         tracing::info!(worker = to, attempt = id, job = task.job, stage = ?task.id.stage, side = %task.id.side, index = task.id.index, "leased");
         self.attempts.insert(id, Attempt { task, worker: to, began: now });
         self.tasks.entry(task).or_default().attempts.push(id);
-        self.actions
-            .push(Action::Send(to, Order::Run(id, task.job, Box::new(self.jobs[&task.job].pipeline.task(task.id)))));
+        self.actions.push(Action::Send(
+            to,
+            Order::Run(Run { attempt: id, job: task.job, task: Some(self.jobs[&task.job].pipeline.task(task.id)) }),
+        ));
     }
 
     fn cancel(&mut self, id: AttemptId) {

@@ -6,10 +6,10 @@ use arrow_flight::{Action, ActionType, Criteria, Empty, FlightData, FlightDescri
 use arrow_flight::{HandshakeResponse, PollInfo, PutResult, SchemaResult, Ticket};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use shardiff_common::task::{Message, Order};
+use shardiff_common::task::{Message, Order, Said};
+use shardiff_common::wire::{FromCoordinator, FromWorker, Welcome};
 use shardiff_common::{Error, Result};
 use shardiff_proto::rpc::coordinator_server::{Coordinator, CoordinatorServer};
-use shardiff_proto::rpc::{FromCoordinator, FromWorker, Welcome, from_coordinator, from_worker};
 use shardiff_proto::{MESSAGE_BYTES, Token, flight};
 use shardiff_storage::io;
 use std::net::SocketAddr;
@@ -87,8 +87,8 @@ impl Coordinator for Service {
 
     async fn work(&self, request: Request<Streaming<FromWorker>>) -> Answer<Self::WorkStream> {
         let (peer, mut messages) = (request.remote_addr(), request.into_inner());
-        let hello = messages.message().await?.and_then(|message| message.kind);
-        if !matches!(&hello, Some(from_worker::Kind::Hello(build)) if build == self.build) {
+        let hello = messages.message().await?.and_then(|message| message.message);
+        if !matches!(&hello, Some(Message::Hello(build)) if build == self.build) {
             tracing::warn!(?peer, "refused a worker of another version");
             return Err(Status::failed_precondition(format!("the coordinator is version {}", self.build)));
         }
@@ -97,18 +97,13 @@ impl Coordinator for Service {
         tracing::info!(worker, ?peer, "a worker joined");
         let (orders, outgoing) = tokio::sync::mpsc::unbounded_channel();
         let welcome = Welcome { worker, heartbeat_millis: self.heartbeat.as_millis() as u64 };
-        let _ = orders.send(Ok(FromCoordinator { kind: Some(from_coordinator::Kind::Welcome(welcome)) }));
-        let link = move |order: Order| {
-            drop(
-                orders
-                    .send(FromCoordinator::try_from(order).map_err(|error: Error| Status::internal(error.to_string()))),
-            )
-        };
+        let link = move |order| drop(orders.send(Ok(FromCoordinator { order: Some(order) })));
+        link(Order::Welcome(welcome));
         let notices = self.notices.clone();
         let _ = notices.send(Notice::Joined(worker, Box::new(link)));
         tokio::spawn(async move {
-            while let Ok(Some(Ok(message))) = messages.message().await.map(|message| message.map(Message::try_from)) {
-                let _ = notices.send(Notice::Said(worker, message));
+            while let Ok(Some(FromWorker { message: Some(message) })) = messages.message().await {
+                let _ = notices.send(Notice::Said(worker, Said::Message(message)));
             }
             let _ = notices.send(Notice::Lost(worker));
         });
@@ -132,8 +127,8 @@ impl FlightService for Service {
 
     async fn do_put(&self, request: Request<Streaming<FlightData>>) -> Answer<Self::DoPutStream> {
         let read = flight::read(request.into_inner().map_err(Into::into)).await;
-        let (worker, attempt, outcome) = read.map_err(|error| Status::invalid_argument(error.message))?;
-        let _ = self.notices.send(Notice::Said(worker, Message::Done(attempt, Box::new(outcome))));
+        let (worker, attempt, outcome) = read.map_err(|error| Status::invalid_argument(error.to_string()))?;
+        let _ = self.notices.send(Notice::Said(worker, Said::Done(attempt, Box::new(outcome))));
         Ok(Response::new(futures::stream::empty().boxed()))
     }
 

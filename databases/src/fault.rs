@@ -11,11 +11,9 @@ pub fn scrub(mut error: Error, address: &Address) -> Error {
         address.parameters.iter().filter(|(key, _)| is_secret(key) && key != "driver").map(|(_, value)| value);
     for secret in secrets.chain(&address.password).filter(|secret| !secret.is_empty()) {
         for spelling in [secret.clone(), super::address::encode(secret)] {
-            error.message = match spelling.len() {
-                // So short a password is also part of ordinary words.
-                ..4 => error.message.replace(&format!(":{spelling}@"), ":***@"),
-                _ => error.message.replace(&spelling, "***"),
-            };
+            // So short a password is also part of ordinary words.
+            let (from, to) = if spelling.len() < 4 { (format!(":{spelling}@"), ":***@") } else { (spelling, "***") };
+            error.parts.iter_mut().for_each(|part| part.text = part.text.replace(&from, to));
         }
     }
     error
@@ -118,6 +116,6 @@ mod tests {
         assert_eq!(before_values("division by zero\nin row ann"), "division by zero");
         let address = Address::parse("snowflake://u:a%2Fb-cd@host/db?token=t0ken");
         let error = scrub(Error::input("cannot parse u:a%2Fb-cd@host?token=t0ken (a/b-cd)"), &address);
-        assert_eq!(error.message, "cannot parse u:***@host?token=*** (***)");
+        assert_eq!(error.to_string(), "cannot parse u:***@host?token=*** (***)");
     }
 }

@@ -19,6 +19,7 @@ use plan::{Column, Plan, Relation, Wanted};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shardiff_common::input::Input;
+use shardiff_common::memory::{ROW_BYTES, database};
 use shardiff_common::report::{FileRecord, InputRecord, Note};
 use shardiff_common::split::{Guess, Split};
 use shardiff_common::{Error, Result, Side};
@@ -272,7 +273,7 @@ impl<B: Backend> Table for Opened<B> {
         let split = |pages: &Option<Pages>| {
             Ok(Split {
                 path: self.path().into(),
-                location: self.name.clone(),
+                location: self.name.to_string(),
                 bytes: share(bytes),
                 guess: Guess { rows: share(rows), places: share(rows), decoded_bytes: share(decoded) },
                 spooled: true,
@@ -324,8 +325,12 @@ impl<B: Backend> Reader for Streamer<B> {
         }
         let placed = |error| fault::scrub(error, &self.address).at(&split.path);
         let limits = Limits {
-            rows: (request.memory / 64).clamp(1, WINDOW_ROWS),
-            bytes: request.window_bytes.unwrap_or(usize::MAX).min(request.memory / 4).clamp(1, WINDOW_BYTES),
+            rows: (request.memory / ROW_BYTES).clamp(1, WINDOW_ROWS),
+            bytes: request
+                .window_bytes
+                .unwrap_or(usize::MAX)
+                .min(database::WINDOW.of(request.memory))
+                .clamp(1, WINDOW_BYTES),
             memory: request.memory,
             largest: request.largest,
         };

@@ -37,7 +37,7 @@ impl Advice {
             Self::Dialect(_) => format!(" (and --{side}-header if its first line has the names)"),
             Self::Delimiter(_) => String::new(),
         };
-        let other = error.hint.as_ref().map_or(String::new(), |hint| format!("; otherwise {hint}"));
+        let other = error.remedy.as_ref().map_or(String::new(), |hint| format!("; otherwise {hint}"));
         error.hint(format!("the {side} {}: give {}{header}{other}", advice.finding(), advice.option(side)))
     }
 }

@@ -19,6 +19,7 @@ mod table;
 mod vector;
 
 use serde::{Deserialize, Serialize};
+use shardiff_common::error::{Sentence, place, words};
 use shardiff_common::input::{Format, Input};
 use shardiff_common::{Error, Result};
 use shardiff_formats::{Opening, Reader, Spec, Table};
@@ -45,7 +46,7 @@ pub fn open(opening: Opening, format: Format, listing: Listing) -> Result<Box<dy
             }
         }
         _ => {
-            return Err(Error::input(format!("{shown} is not the folder of a whole {format:?} table"))
+            return Err(Error::input(place(&shown) + format!(" is not the folder of a whole {format:?} table"))
                 .hint("name the table's folder, without wildcards; --where chooses among its rows"));
         }
     };
@@ -76,13 +77,15 @@ fn same_folder(root: &str, typed: &str) -> Result<bool> {
 fn refuse_option(Opening { input, side, .. }: &Opening, name: &str, value: &Option<String>) -> Result<()> {
     match value {
         None => Ok(()),
-        Some(_) => Err(Error::input(format!("--{side}-{name} does not apply to {}", redact(&input.location)))
-            .hint(format!("leave it out, or write --{}-{name} if it is meant for the other side", side.other()))),
+        Some(_) => {
+            Err(Error::input(words(format!("--{side}-{name} does not apply to ")) + place(redact(&input.location)))
+                .hint(format!("leave it out, or write --{}-{name} if it is meant for the other side", side.other())))
+        }
     }
 }
 
-fn damaged(what: impl Display) -> Error {
-    Error::input(format!("it is damaged: {what}")).hint("restore the file, or choose another version of the table")
+fn damaged(what: impl Into<Sentence>) -> Error {
+    Error::input(words("it is damaged: ") + what).hint("restore the file, or choose another version of the table")
 }
 
 fn unsupported(what: impl Display) -> Error {
@@ -92,7 +95,7 @@ fn unsupported(what: impl Display) -> Error {
 
 /// Names the file in an error, unless it is named already.
 fn blame(file: &str) -> impl Fn(Error) -> Error {
-    move |error| if error.message.contains(file) { error } else { error.at(file) }
+    move |error| if error.is_at(file) { error } else { error.at(file) }
 }
 
 fn encode(value: &impl Serialize) -> Result<Vec<u8>> {

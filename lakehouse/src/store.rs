@@ -1,5 +1,6 @@
 //! Finding the files that a table's metadata names.
 
+use shardiff_common::error::place;
 use shardiff_common::{Error, Result};
 use shardiff_storage::{Access, Entry, absolute, is_local, join, redact};
 use std::collections::BTreeMap;
@@ -84,7 +85,7 @@ impl Store {
             Some(size) => Ok(Entry { location: location.to_owned(), size, etag: None }),
             // A listing is not one moment's: it may have a commit, and lack a file that was written just before.
             None => self.access.head(location)?.ok_or_else(|| {
-                Error::input(format!("{location} is missing, though the table's metadata names it"))
+                Error::input(place(&location) + " is missing, though the table's metadata names it")
                     .hint("restore it; if this is an old version of the table, it has expired")
             }),
         }
@@ -94,8 +95,10 @@ impl Store {
     fn admit(&self, location: &str) -> Result<()> {
         let is_web = location.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("http")) && !is_local(location);
         if is_web || (is_local(location) && !is_local(&self.root)) {
-            return Err(Error::input(format!("{} names {}, outside its own store", self.root, redact(location)))
-                .hint("a table's files must be in buckets, or on this machine with the table"));
+            return Err(Error::input(
+                place(&self.root) + " names " + place(redact(location)) + ", outside its own store",
+            )
+            .hint("a table's files must be in buckets, or on this machine with the table"));
         }
         Ok(())
     }

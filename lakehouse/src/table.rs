@@ -6,6 +6,7 @@ use super::literal::Literal;
 use super::reader::{Deletes, Detail, Plan, Rules, in_partition, open_data, values};
 use super::{FORMAT, damaged, encode};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use shardiff_common::error::{place, words};
 use shardiff_common::report::{FileRecord, InputRecord, Note};
 use shardiff_common::split::Split;
 use shardiff_common::{Error, Result, Side};
@@ -17,7 +18,6 @@ use shardiff_values::limits;
 use shardiff_values::prune::Prune;
 use std::borrow::Borrow;
 use std::collections::HashSet;
-use std::sync::Arc;
 
 /// For sizing, where no footer was read: how much larger arrays are than Parquet, and the least that a cell takes.
 const EXPANSION: u64 = 3;
@@ -84,12 +84,14 @@ pub fn open(opening: Opening, snapshot: Snapshot) -> Result<Box<dyn Table>> {
     let location = redact(&opening.input.location);
     declared::distinct(&columns).map_err(|error| error.at(&location))?;
     if columns.len() > limits::COLUMNS {
-        return Err(Error::input(format!("{location} has more than {} columns, which is the limit", limits::COLUMNS)));
+        return Err(Error::input(
+            place(&location) + format!(" has more than {} columns, which is the limit", limits::COLUMNS),
+        ));
     }
     files.sort_by(|a, b| a.relative.cmp(&b.relative));
     // Engines disagree on whether its rows then count twice, and on which of its deletes apply.
     if let Some(pair) = files.windows(2).find(|pair| pair[0].entry.location == pair[1].entry.location) {
-        return Err(damaged(format_args!("it lists {} twice", pair[0].relative)).at(&location));
+        return Err(damaged(words("it lists ") + place(&pair[0].relative) + " twice").at(&location));
     }
     let warning = |(_, error): &(_, Error)| format!("{location}: {error}; its type is shown as null");
     notes.extend(unreadable.first().map(|first| Note::warning("unreadable_type", opening.side, warning(first))));
@@ -202,7 +204,7 @@ fn split(file: &DataFile, piece: Piece) -> Result<Split> {
     let (etag, constants, deletes) = (etag.clone(), constants.clone(), deletes.clone());
     let detail = Detail { size: *size, etag, rows: *rows, constants, deletes, piece };
     let place = if file.partition.is_empty() { &file.relative } else { &file.partition };
-    let mut split = detail.piece.split(Arc::from(location.as_str()), Arc::from(place.as_str()), encode(&detail)?);
+    let mut split = detail.piece.split(&location, &place, encode(&detail)?);
     if let Deletes::Log(logs) = &file.deletes {
         split.guess.rows += logs.guess_rows();
         split.guess.places += logs.guess_rows();

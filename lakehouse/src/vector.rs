@@ -8,6 +8,7 @@
 use super::{blame, damaged, unsupported};
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
+use shardiff_common::error::{place, words};
 use shardiff_common::{Error, Result};
 use shardiff_storage::{Access, Entry};
 
@@ -36,7 +37,7 @@ impl Vector {
         match &self.stored {
             Stored::Inline(body) => self.bitmap(body),
             Stored::File { entry, length, .. } if length.saturating_mul(2) > largest as u64 => {
-                Err(Error::too_large(format_args!("a deletion vector in {}", entry.location), length.saturating_mul(2)))
+                Err(Error::too_large(words("a deletion vector in ") + place(&entry.location), length.saturating_mul(2)))
             }
             Stored::File { entry, offset, length } => {
                 let framed = access.open(entry)?.read(*offset..offset.saturating_add(*length))?;

@@ -1,10 +1,10 @@
 //! The wire protocol between the coordinator and its workers. Internal to shardiff: any release may change it.
 //!
-//! `shardiff.proto` describes it. Its generated code is committed, so that building needs no protoc, and a test
-//! holds the two together.
+//! `shardiff.proto` and `error.proto` describe it. Their messages are generated into the crates that give them methods
+//! (`common` and `values`), and the service here. That code is committed, so that building needs no protoc, and a test
+//! holds it to them.
 
 pub mod flight;
-mod messages;
 mod token;
 
 #[rustfmt::skip]

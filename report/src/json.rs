@@ -16,8 +16,7 @@ pub fn schema(report: &SchemaReport) -> String {
 
 /// What takes the report's place on exit 2, with a final newline.
 pub fn error(error: &Error) -> String {
-    let record =
-        json!({"class": error.class, "message": error.message, "retryable": error.retryable(), "hint": error.hint});
+    let record = json!({"class": error.class(), "message": error.to_string(), "retryable": error.retryable(), "hint": error.remedy});
     finish(serde_json::to_string_pretty(&json!({"format_version": FORMAT_VERSION, "error": record})))
 }
 

@@ -5,6 +5,7 @@ use crate::{Access, Entry, Readahead, Stream, is_local, local};
 use bytes::Bytes;
 use futures::future::RemoteHandle;
 use futures::{StreamExt, TryStreamExt, stream};
+use shardiff_common::error::place;
 use shardiff_common::{Error, Result};
 use std::fs::File;
 use std::ops::Range;
@@ -129,7 +130,7 @@ impl Blob {
 }
 
 pub(crate) fn truncated(location: &str, end: u64) -> Error {
-    Error::input(format!("{location} is truncated: it ends before byte {end}"))
+    Error::input(place(&location) + format!(" is truncated: it ends before byte {end}"))
 }
 
 pub(crate) fn read_many(access: &Access, ranges: &[(Entry, Range<u64>)]) -> Result<Vec<Bytes>> {

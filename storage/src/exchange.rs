@@ -25,7 +25,7 @@ pub enum Exchange {
 
 pub struct Own {
     memory: Pool,
-    objects: HashMap<Arc<str>, (JobId, Lane, Held)>,
+    objects: HashMap<String, (JobId, Lane, Held)>,
     /// One for each thread, so that writers do not wait for each other, and for each lane, so that it can be freed.
     spills: HashMap<(JobId, Lane, ThreadId), Spill>,
 }
@@ -254,7 +254,7 @@ mod tests {
             Exchange::Shared { access: Access::new(Role::Staging, &[]), folder: folder.path().display().to_string() };
         for exchange in [Exchange::own(1 << 20), Exchange::own(0), shared] {
             let write = |name| {
-                exchange.write(0, Lane::Spool, name, b"aabbbc".into(), &[(0, 2), (1, 2), (2, 5), (3, 6)]).unwrap()
+                exchange.write(0, Lane::SPOOL, name, b"aabbbc".into(), &[(0, 2), (1, 2), (2, 5), (3, 6)]).unwrap()
             };
             let pieces = shardiff_common::staged::parts(&[write("x"), write("y")], 1..4);
             for memory in [1, 4, 100] {
@@ -272,8 +272,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let exchange =
             Exchange::Shared { access: Access::new(Role::Staging, &[]), folder: folder.path().display().to_string() };
-        let piece = exchange.write(0, Lane::Spool, "x", b"abc".into(), &[(0, 3)]).unwrap();
+        let piece = exchange.write(0, Lane::SPOOL, "x", b"abc".into(), &[(0, 3)]).unwrap();
         std::fs::write(folder.path().join("x"), b"abd").unwrap();
-        assert!(exchange.read(&[piece]).unwrap_err().message.contains("checksum"));
+        assert!(exchange.read(&[piece]).unwrap_err().to_string().contains("checksum"));
     }
 }

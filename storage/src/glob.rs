@@ -2,6 +2,7 @@
 
 use globset::GlobBuilder;
 use regex::Regex;
+use shardiff_common::error::place;
 use shardiff_common::{Error, Result};
 
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
@@ -22,7 +23,7 @@ pub fn split(path: &str, start: usize) -> Option<(&str, &str)> {
 }
 
 pub fn no_match(location: &str) -> Error {
-    Error::input(format!("{location}: no file matches")).hint("check the pattern: * stays within a folder, ** does not")
+    Error::input(place(&location) + ": no file matches").hint("check the pattern: * stays within a folder, ** does not")
 }
 
 /// What matches the paths that a pattern stands for, or why it is not a pattern.
@@ -39,8 +40,9 @@ pub fn matcher(pattern: &str) -> Result<Regex, String> {
 impl Glob {
     pub fn new(location: &str, pattern: &str) -> Result<Self> {
         let parts: Vec<_> = pattern.split('/').filter(|part| !part.is_empty()).collect();
-        let whole = matcher(&parts.join("/"))
-            .map_err(|error| Error::input(format!("{location} does not exist, and is not a valid pattern: {error}")))?;
+        let whole = matcher(&parts.join("/")).map_err(|error| {
+            Error::input(place(&location) + format!(" does not exist, and is not a valid pattern: {error}"))
+        })?;
         let levels: Vec<_> = parts.iter().map_while(|part| matcher(part).ok().filter(|_| *part != "**")).collect();
         Ok(Self { whole, open: levels.len() < parts.len(), levels })
     }

@@ -1,7 +1,7 @@
 //! What "equal" means: types, canonical values, rules, hashes and filters, with no I/O and no idea of a run.
 //! Internal to shardiff: any release may change it.
 
-mod error;
+pub mod error;
 pub mod filter;
 pub mod hash;
 pub mod limits;

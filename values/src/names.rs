@@ -100,6 +100,6 @@ mod tests {
     #[test]
     fn an_unknown_name_gets_the_nearest_ones() {
         let error = find("amont", &["id", "note", "amount", "zone"], "source").unwrap_err();
-        assert!(error.hint.unwrap().starts_with("the nearest names are `amount`"));
+        assert!(error.remedy.unwrap().starts_with("the nearest names are `amount`"));
     }
 }

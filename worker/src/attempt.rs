@@ -5,7 +5,7 @@ use shardiff_common::job::{Column, Job};
 use shardiff_common::memory::{Pool, Reservation, Share};
 use shardiff_common::staged::{Lane, Piece};
 use shardiff_common::tally::Metrics;
-use shardiff_common::task::{AttemptId, JobId};
+use shardiff_common::task::{AttemptId, JobId, NewJob};
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::{Reader, Spec};
 use shardiff_storage::{Access, Exchange, Settings};
@@ -26,7 +26,7 @@ pub struct Embedded {
 /// A [`Job`] with its rules built and its storage open. All of its tasks on a worker share it.
 pub struct Context {
     number: JobId,
-    pub job: Arc<Job>,
+    pub job: Job,
     pub columns: Vec<Column>,
     /// If the job goes by lines.
     pub line_seed: Option<Seed>,
@@ -39,7 +39,8 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(number: JobId, job: Arc<Job>, embedded: Option<Embedded>) -> Result<Self> {
+    pub fn new(new: &NewJob, embedded: Option<Embedded>) -> Result<Self> {
+        let (number, job) = (new.number, new.open()?);
         let open = |role, options: &Vec<_>| Access::from_settings(&Settings { role, options: options.clone() });
         let exchange = match (&embedded, &job.staging) {
             (Some(Embedded { exchange: Exchange::Shared { access, folder }, .. }), _) => {
@@ -144,13 +145,7 @@ impl<'a> Attempt<'a> {
     pub fn stage(&self, lane: Lane, bytes: Vec<u8>, ends: &[(u32, usize)]) -> Result<Piece> {
         self.go_on()?;
         self.metrics.borrow_mut().bytes_staged += bytes.len() as u64;
-        let kind = match lane {
-            Lane::Records(_) => "records",
-            Lane::Wants(..) => "wants",
-            Lane::Cells(_) => "cells",
-            Lane::Spool => "spool",
-            Lane::Manifest => "manifest",
-        };
+        let kind = lane.content().as_str_name().to_lowercase();
         let job = self.context.number;
         let name = format!("{kind}-{job}-{:x}-{}", self.id, self.written.replace(self.written.get() + 1));
         self.context.exchange.write(job, lane, &name, bytes, ends)
@@ -163,6 +158,6 @@ impl<'a> Attempt<'a> {
 
     /// Puts a column's name on an error from its cells.
     pub fn in_column(&self, column: usize) -> impl Fn(Error) -> Error {
-        move |error| error.at(format_args!("column `{}`", self.job.columns[column].name))
+        move |error| error.in_column(&self.job.columns[column].name)
     }
 }

@@ -75,7 +75,7 @@ impl<'a> Writer<'a> {
             }
         }
         drop(batch);
-        self.objects.push(self.attempt.stage(Lane::Cells(self.task.round), object, &ends)?);
+        self.objects.push(self.attempt.stage(Lane::cells(self.task.round), object, &ends)?);
         Ok(())
     }
 

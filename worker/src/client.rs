@@ -3,10 +3,10 @@
 use crate::{Budget, Crew};
 use arrow_flight::flight_service_client::FlightServiceClient;
 use shardiff_common::tally::Tally;
-use shardiff_common::task::{AttemptId, Message, Order, Outcome};
+use shardiff_common::task::{AttemptId, Failed, Message, Order, Outcome, Said};
+use shardiff_common::wire::{FromCoordinator, FromWorker, Welcome};
 use shardiff_common::{Error, Result};
 use shardiff_proto::rpc::coordinator_client::CoordinatorClient;
-use shardiff_proto::rpc::{FromCoordinator, FromWorker, Welcome, from_coordinator, from_worker};
 use shardiff_proto::{MESSAGE_BYTES, Token, flight};
 use shardiff_storage::io;
 use std::time::{Duration, Instant};
@@ -67,7 +67,7 @@ impl Client<'_> {
                 tracing::info!(worker = session.welcome.worker, "joined the run");
                 match self.work(session).await {
                     Err(error) if !*self.leaving.borrow() => {
-                        tracing::warn!(error = error.message, "lost the coordinator");
+                        tracing::warn!(%error, "lost the coordinator");
                     }
                     ended => return ended,
                 }
@@ -140,11 +140,11 @@ impl Client<'_> {
     async fn greet(&self, endpoint: &Endpoint) -> Result<Session, Status> {
         let channel = endpoint.connect().await.map_err(|error| Status::unavailable(cause(&error)))?;
         let (outgoing, messages) = unbounded_channel();
-        let _ = outgoing.send(FromWorker { kind: Some(from_worker::Kind::Hello(self.build.into())) });
+        let _ = outgoing.send(FromWorker { message: Some(Message::Hello(self.build.into())) });
         let mut client = CoordinatorClient::new(channel.clone()).max_decoding_message_size(MESSAGE_BYTES);
         let mut orders = client.work(self.token.sign(UnboundedReceiverStream::new(messages))).await?.into_inner();
-        match orders.message().await?.and_then(|message| message.kind) {
-            Some(from_coordinator::Kind::Welcome(welcome)) => Ok(Session { channel, welcome, outgoing, orders }),
+        match orders.message().await?.and_then(|message| message.order) {
+            Some(Order::Welcome(welcome)) => Ok(Session { channel, welcome, outgoing, orders }),
             _ => Err(Status::unavailable("it closed the stream")),
         }
     }
@@ -155,32 +155,32 @@ impl Client<'_> {
         let mut crew = Some(Crew::new(self.budget, None, move |message| drop(said.send(message))));
         let mut heartbeat = tokio::time::interval(Duration::from_millis(session.welcome.heartbeat_millis.max(1)));
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let send = |message: Message| Ok::<_, Error>(session.outgoing.send(message.try_into()?).is_ok());
+        let send = |message: Message| drop(session.outgoing.send(FromWorker { message: Some(message) }));
         let mut puts = JoinSet::new();
         let relay = async {
             while crew.is_some() {
                 tokio::select! {
                     order = session.orders.message() => {
                         let order = order.map_err(|status| Error::transient(cause(&status)))?;
-                        let order = Order::try_from(order.ok_or_else(|| Error::transient("it closed the stream"))?)?;
+                        let order = order.and_then(|order| order.order).ok_or_else(|| Error::transient("it closed the stream"))?;
                         crew = crew.take().and_then(|crew| crew.obey(order));
                     }
                     Some(message) = messages.recv() => match message {
-                        Message::Done(attempt, outcome) => {
+                        Said::Done(attempt, outcome) => {
                             (self.observe)(&outcome.tally);
                             let (channel, worker) = (session.channel.clone(), session.welcome.worker);
                             let put = put(channel, self.token.clone(), worker, attempt, *outcome);
                             puts.spawn(async move { (attempt, put.await) });
                         }
-                        message => drop(send(message)?),
+                        Said::Message(message) => send(message),
                     },
                     // A result that did not arrive would be waited for for ever.
                     Some(put) = puts.join_next() => match put {
                         Ok((_, Ok(()))) => {}
-                        Ok((attempt, Err(error))) => drop(send(Message::Failed(attempt, error))?),
+                        Ok((attempt, Err(error))) => send(Message::Failed(Failed { attempt, error })),
                         Err(_) => return Err(Error::internal("sending a result failed")),
                     },
-                    _ = heartbeat.tick() => drop(send(Message::Heartbeat)?),
+                    _ = heartbeat.tick() => send(Message::Heartbeat(())),
                     () = self.told_to_leave() => return Err(Error::cancelled()),
                 }
             }
@@ -189,20 +189,19 @@ impl Client<'_> {
         let ended = relay.await;
         drop(crew);
         // The crew says `Leave` when its last thread has stopped. Until then its memory is not free for another.
-        let _ = timeout(STOPPING, async {
-            while messages.recv().await.is_some_and(|message| message != Message::Leave) {}
-        })
-        .await;
+        let _ =
+            timeout(STOPPING, async { while messages.recv().await.is_some_and(|message| message != Said::LEAVE) {} })
+                .await;
         if ended.is_err() && !*self.leaving.borrow() {
             // Without `Leave` its tasks take the blame, so one that always breaks the session cannot do so for ever.
             return ended;
         }
-        send(Message::Leave)?;
+        send(Message::Leave(()));
         // The coordinator closes the stream once it has read that. Its last word may be that the run is over.
         let mut over = false;
         let closed = async {
             while let Ok(Some(order)) = session.orders.message().await {
-                over |= matches!(order.kind, Some(from_coordinator::Kind::End(_)));
+                over |= matches!(order.order, Some(Order::End(_)));
             }
         };
         let _ = timeout(STOPPING, closed).await;

@@ -13,7 +13,7 @@ use shardiff_common::memory::reread::{PARTNERS, PARTNERS_BESIDE_MANIFEST};
 use shardiff_common::memory::slot;
 use shardiff_common::report::{Cause, PathChange};
 use shardiff_common::split::{Position, split_of};
-use shardiff_common::staged::{Lane, Piece, Want};
+use shardiff_common::staged::{Lane, Want};
 use shardiff_common::tally::{
     self, CELL_BYTES, CauseTally, ChangedCell, ChangedRow, ColumnTally, DRAWN, DrawnCells, First, Tally, draw,
 };
@@ -24,16 +24,16 @@ use shardiff_values::rule::Change;
 /// Pairs compared at a time, so that a column of them stays in the cache.
 const BATCH: usize = 8192;
 
-pub fn run(attempt: &Attempt, task: &Reread, staged: &[Piece]) -> Result<Outcome> {
+pub fn run(attempt: &Attempt, task: &Reread) -> Result<Outcome> {
     let keys = attempt.job.keys();
-    let columns: Vec<_> = (0..keys).chain(task.columns.iter().copied()).collect();
+    let columns: Vec<_> = (0..keys).chain(task.columns()).collect();
     let mut wants = reread::wants(attempt, task)?;
     let (share, batch) = if attempt.job.manifest {
         (PARTNERS_BESIDE_MANIFEST, manifest::batch_rows(attempt))
     } else {
         (PARTNERS, BATCH)
     };
-    let mut partners = cells::Reader::new(attempt, staged, &mut wants, attempt.reserve(share)?)?;
+    let mut partners = cells::Reader::new(attempt, &task.cells, &mut wants, attempt.reserve(share)?)?;
     let mut comparer = Comparer::new(attempt, task)?;
     reread::rows(attempt, Side::Source, &task.splits, &mut wants, &columns, |wants, arrays| {
         let (wants, arrays) = comparer.manifest.take_lone(Side::Source, wants, arrays)?;
@@ -94,9 +94,9 @@ impl<'a> Comparer<'a> {
             attempt,
             task,
             tally: Tally::default(),
-            columns: task.columns.iter().map(column).collect(),
+            columns: task.columns().iter().map(column).collect(),
             changed_in_split: Sides::new(|side| vec![0; attempt.job.tables[side].splits as usize]),
-            again: Sides::try_new(|side| Wants::new(attempt, Lane::Wants(side, task.round + 1), &task.groups[side]))?,
+            again: Sides::try_new(|side| Wants::new(attempt, Lane::wants(side, task.round + 1), &task.groups[side]))?,
             manifest: Manifest::new(attempt),
             samples: Samples { attempt, task, differing_cells: Vec::new(), weight: 0 },
         })
@@ -107,7 +107,8 @@ impl<'a> Comparer<'a> {
         self.samples.differing_cells = vec![0; statuses.len()];
         differing.iter().flatten().for_each(|&row| self.samples.differing_cells[row as usize] += 1);
         for (nth, rows) in differing.iter_mut().enumerate() {
-            self.explain(pairs, nth, rows, &mut statuses).map_err(self.attempt.in_column(self.task.columns[nth]))?;
+            self.explain(pairs, nth, rows, &mut statuses)
+                .map_err(self.attempt.in_column(self.task.columns[nth] as usize))?;
         }
         let samples = self.attempt.job.samples;
         for (row, status) in statuses.iter().enumerate() {
@@ -142,7 +143,7 @@ impl<'a> Comparer<'a> {
         }
         let mut rest = pairs.wants.map(|wants| wants.iter().map(|want| want.hash).collect::<Vec<_>>());
         let mut differing: Vec<Vec<u32>> = Vec::new();
-        for (nth, &number) in self.task.columns.iter().enumerate() {
+        for (nth, &number) in self.task.columns().iter().enumerate() {
             let column = &self.attempt.context.columns[number];
             let mut hashes = Sides::new(|_| vec![0; rest.source.len()]);
             for side in Side::BOTH {
@@ -173,7 +174,7 @@ impl<'a> Comparer<'a> {
     /// Tallies the differing cells of the round's `nth` column, and leaves in `rows` those that count as changed.
     fn explain(&mut self, pairs: &Pairs, nth: usize, rows: &mut Vec<u32>, statuses: &mut [Status]) -> Result<()> {
         let (attempt, (ColumnTally { tolerated, drawn, .. }, causes)) = (self.attempt, &mut self.columns[nth]);
-        let rule = &attempt.context.columns[self.task.columns[nth]].rule;
+        let rule = &attempt.context.columns[self.task.columns[nth] as usize].rule;
         rows.retain(|&row| statuses[row as usize] != Status::Unexplained);
         let mut changed = Vec::with_capacity(rows.len());
         rule.changes(pairs.cells.map(|cells| cells[nth].as_ref()), rows, |row, change| {
@@ -194,7 +195,14 @@ impl<'a> Comparer<'a> {
             tally.drawn.offer(lot, position, DRAWN);
             if drawn.cells.admits(&lot, drawn.limit) {
                 let text = |side| {
-                    sample::text(attempt, side, self.task.columns[nth], &pairs.cells[side][nth], row, CELL_BYTES)
+                    sample::text(
+                        attempt,
+                        side,
+                        self.task.columns[nth] as usize,
+                        &pairs.cells[side][nth],
+                        row,
+                        CELL_BYTES,
+                    )
                 };
                 drawn.cells.offer(lot, Sides::try_new(text)?, drawn.limit);
             }
@@ -209,7 +217,7 @@ impl<'a> Comparer<'a> {
     }
 
     fn finish(mut self) -> Result<Outcome> {
-        for (&number, (column, causes)) in self.task.columns.iter().zip(self.columns) {
+        for (&number, (column, causes)) in self.task.columns().iter().zip(self.columns) {
             if column.tolerated > 0 || !causes.is_empty() {
                 self.tally.columns.insert(number, ColumnTally { causes: causes.into_iter().collect(), ..column });
             }
@@ -220,7 +228,7 @@ impl<'a> Comparer<'a> {
             }
         }
         let objects = [self.again.source.finish()?, self.again.target.finish()?, self.manifest.finish()?].concat();
-        Ok(Outcome { tally: self.tally, objects, ..Outcome::default() })
+        Ok(Outcome::new(self.tally, objects))
     }
 }
 
@@ -269,7 +277,7 @@ fn changed_row(
         }
     };
     let cell = |nth: usize| {
-        let (column, cells) = (task.columns[nth], pairs.cells.map(|cells| &cells[nth]));
+        let (column, cells) = (task.columns[nth] as usize, pairs.cells.map(|cells| &cells[nth]));
         let values = sample::change(attempt, column, cells, row, bytes)?;
         let rule = &attempt.context.columns[column].rule;
         let mut paths = Vec::new();

@@ -3,7 +3,7 @@
 use crate::attempt::{Attempt, Context, Embedded};
 use crate::{compare, fetch, matching, sample, scan};
 use shardiff_common::memory::slot;
-use shardiff_common::task::{AttemptId, JobId, Message, Order, Outcome, Task};
+use shardiff_common::task::{AttemptId, JobId, Order, Outcome, Run, Said, Task};
 use shardiff_common::{Class, Error, Result};
 use shardiff_storage::io::Turns;
 use std::collections::HashMap;
@@ -39,7 +39,7 @@ type Running = Arc<Mutex<HashMap<AttemptId, Arc<AtomicBool>>>>;
 struct Assignment {
     context: Arc<Result<Context>>,
     id: AttemptId,
-    task: Box<Task>,
+    task: Option<Task>,
     cancelled: Arc<AtomicBool>,
 }
 
@@ -54,11 +54,11 @@ pub struct Crew {
 }
 
 /// Says `Leave` once the crew and its last thread have let go of it.
-struct Outbox(Box<dyn Fn(Message) + Send + Sync>);
+struct Outbox(Box<dyn Fn(Said) + Send + Sync>);
 
 impl Drop for Outbox {
     fn drop(&mut self) {
-        self.0(Message::Leave);
+        self.0(Said::LEAVE);
     }
 }
 
@@ -68,7 +68,7 @@ fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Crew {
     /// `send` takes the messages for the coordinator, from any thread.
-    pub fn new(budget: Budget, embedded: Option<Embedded>, send: impl Fn(Message) + Send + Sync + 'static) -> Self {
+    pub fn new(budget: Budget, embedded: Option<Embedded>, send: impl Fn(Said) + Send + Sync + 'static) -> Self {
         let outbox = Arc::new(Outbox(Box::new(send)));
         Self { budget, embedded, outbox, jobs: HashMap::new(), running: Running::default(), queue: None }
     }
@@ -76,14 +76,17 @@ impl Crew {
     /// Returns at once, and with nothing once the run has ended.
     pub fn obey(mut self, order: Order) -> Option<Self> {
         match order {
-            Order::Job(number, job) => {
+            Order::Job(job) => {
+                let context = Context::new(&job, self.embedded.clone());
                 if self.queue.is_none() {
-                    self.queue = Some(self.start(self.budget.slots(job.remote), STACK));
+                    self.queue = Some(
+                        self.start(self.budget.slots(context.as_ref().is_ok_and(|context| context.job.remote)), STACK),
+                    );
                 }
-                self.jobs.insert(number, Arc::new(Context::new(number, job, self.embedded.clone())));
+                self.jobs.insert(job.number, Arc::new(context));
             }
             Order::Forget(number) => self.jobs.remove(&number).iter().flat_map(|job| &**job).for_each(Context::cancel),
-            Order::Run(id, job, task) => {
+            Order::Run(Run { attempt: id, job, task }) => {
                 let cancelled = lock(&self.running).entry(id).or_default().clone();
                 let queued = self.queue.as_ref().zip(self.jobs.get(&job).cloned());
                 if queued
@@ -91,13 +94,14 @@ impl Crew {
                 {
                     let error = Error::new(Class::Resources, "the worker cannot start a thread for its task")
                         .hint("raise the system's limits on threads and address space");
-                    self.outbox.0(Message::Failed(id, error));
+                    self.outbox.0(Said::failed(id, error));
                 }
             }
             Order::Cancel(id) => {
                 lock(&self.running).get(&id).into_iter().for_each(|flag| flag.store(true, Ordering::Relaxed))
             }
-            Order::End => return None,
+            Order::Welcome(_) => {}
+            Order::End(()) => return None,
         }
         Some(self)
     }
@@ -123,7 +127,7 @@ impl Crew {
         }
         if started == 0 {
             // The task that answers this fails. Without one, the run would wait for ever.
-            self.outbox.0(Message::Pull);
+            self.outbox.0(Said::PULL);
         }
         queue
     }
@@ -150,15 +154,16 @@ struct Slot {
 impl Slot {
     fn work(self) {
         loop {
-            self.outbox.0(Message::Pull);
+            self.outbox.0(Said::PULL);
             let Ok(Assignment { context, id, task, cancelled }) = lock(&self.assignments).recv() else { return };
             let context = context.as_ref().as_ref().map_err(Error::clone);
-            let outcome = context.and_then(|context| self.attempt(context, id, &task, &cancelled));
+            let task = task.ok_or_else(|| Error::internal("an attempt has no task"));
+            let outcome = context.and_then(|context| self.attempt(context, id, &task?, &cancelled));
             lock(&self.running).remove(&id);
             match outcome {
                 _ if cancelled.load(Ordering::Relaxed) => {}
-                Ok(outcome) => self.outbox.0(Message::Done(id, Box::new(outcome))),
-                Err(error) => self.outbox.0(Message::Failed(id, error)),
+                Ok(outcome) => self.outbox.0(Said::Done(id, Box::new(outcome))),
+                Err(error) => self.outbox.0(Said::failed(id, error)),
             }
         }
     }
@@ -169,7 +174,7 @@ impl Slot {
         let run = |attempt: &Attempt| self.turns.take(|| Error::catch(Class::Internal, || run(attempt, task)));
         let shared = self.room.read();
         match run(&attempt) {
-            Err(error) if error.class == Class::Resources && self.slots > 1 => {
+            Err(error) if error.class() == Class::Resources && self.slots > 1 => {
                 drop(shared);
                 let _alone = self.room.write();
                 attempt.go_on()?;
@@ -182,11 +187,11 @@ impl Slot {
 
 fn run(attempt: &Attempt, task: &Task) -> Result<Outcome> {
     let mut outcome = match task {
-        Task::Scan { side, splits } => scan::run(attempt, *side, splits),
+        Task::Scan(task) => scan::run(attempt, task.side(), &task.splits),
         Task::Match(task) => matching::run(attempt, task),
         Task::Sample(task) => sample::run(attempt, task),
         Task::Fetch(target) => fetch::run(attempt, target),
-        Task::Compare { source, cells } => compare::run(attempt, source, cells),
+        Task::Compare(source) => compare::run(attempt, source),
     }?;
     outcome.tally.metrics = attempt.take_metrics();
     Ok(outcome)
@@ -195,7 +200,7 @@ fn run(attempt: &Attempt, task: &Task) -> Result<Outcome> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use shardiff_common::Side;
+    use shardiff_common::task::Message;
 
     #[test]
     fn a_crew_without_threads_fails_a_task_and_does_not_just_wait() {
@@ -205,8 +210,10 @@ mod tests {
         // No system has room for such a stack.
         crew.queue = Some(crew.start(2, usize::MAX / 4));
         crew.jobs.insert(0, Arc::new(Err(Error::cancelled())));
-        assert_eq!(messages.try_recv(), Ok(Message::Pull));
-        let _crew = crew.obey(Order::Run(7, 0, Box::new(Task::Scan { side: Side::Source, splits: Vec::new() })));
-        assert!(matches!(messages.try_recv(), Ok(Message::Failed(7, error)) if error.class == Class::Resources));
+        assert_eq!(messages.try_recv(), Ok(Said::PULL));
+        let _crew = crew.obey(Order::Run(Run { attempt: 7, job: 0, task: Some(Task::Scan(Default::default())) }));
+        assert!(
+            matches!(messages.try_recv(), Ok(Said::Message(Message::Failed(failed))) if failed.error.class() == Class::Resources)
+        );
     }
 }

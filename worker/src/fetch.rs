@@ -10,7 +10,7 @@ use shardiff_common::{Result, Side};
 pub fn run(attempt: &Attempt, task: &Reread) -> Result<Outcome> {
     // A manifest has the keys of extra rows, and its round compares every other column.
     let keys = if attempt.job.manifest { attempt.job.keys() } else { 0 };
-    let columns: Vec<_> = (0..keys).chain(task.columns.iter().copied()).collect();
+    let columns: Vec<_> = (0..keys).chain(task.columns()).collect();
     let (mut writer, mut manifest) = (cells::Writer::new(attempt, task)?, Manifest::new(attempt));
     reread::rows(
         attempt,
@@ -23,5 +23,5 @@ pub fn run(attempt: &Attempt, task: &Reread) -> Result<Outcome> {
             writer.push(&wants, &arrays[keys..])
         },
     )?;
-    Ok(Outcome { objects: [writer.finish()?, manifest.finish()?].concat(), ..Outcome::default() })
+    Ok(Outcome::new(Default::default(), [writer.finish()?, manifest.finish()?].concat()))
 }

@@ -110,7 +110,7 @@ impl<'a> Manifest<'a> {
         if let Some(writer) = self.writer.take() {
             let file = writer.into_inner().map_err(fault)?;
             let end = file.len();
-            self.objects.push(self.attempt.stage(Lane::Manifest, file, &[(0, end)])?);
+            self.objects.push(self.attempt.stage(Lane::MANIFEST, file, &[(0, end)])?);
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ const COLUMN_BYTES: usize = 256 << 10;
 /// A task's wants, in the table's order.
 pub fn wants(attempt: &Attempt, task: &Reread) -> Result<Sorted<Want>> {
     let mut sorter = Sorter::new(attempt.reserve(reread::WANTS)?, staged::bytes(&task.wants));
-    sorter.extend(&task.picked)?;
+    sorter.extend(task.picked())?;
     attempt
         .context
         .exchange
@@ -66,7 +66,7 @@ pub fn rows(
                 return Err(Error::changed(&split.path));
             }
             given = rows.end;
-            take(&slice[rows], arrays).map_err(|error| match error.class {
+            take(&slice[rows], arrays).map_err(|error| match error.class() {
                 Class::InputChanged | Class::BadInput => error.at(&split.path),
                 _ => error,
             })

@@ -8,36 +8,30 @@ use shardiff_common::memory::slot;
 use shardiff_common::report::MASK;
 use shardiff_common::staged::Want;
 use shardiff_common::tally::{admit_samples, text_weight};
-use shardiff_common::task::{Outcome, Sample, Shown};
+use shardiff_common::task::{Outcome, Sample, SampleRow};
 use shardiff_common::{Result, Side, Sides};
 use shardiff_values::value::{Number, Value};
 
 pub fn run(attempt: &Attempt, task: &Sample) -> Result<Outcome> {
+    let (side, columns) = (task.side(), task.columns());
     let wants = task.positions.iter().map(|&position| Want::lone(position, 0));
-    let (mut shown, mut weight) = (Vec::new(), 0);
-    reread::rows(
-        attempt,
-        task.side,
-        &task.splits,
-        &mut Sorted::in_memory(wants.collect()),
-        &task.columns,
-        |wants, arrays| {
-            let first = shown.len();
-            shown.extend(wants.iter().map(|want| Shown { position: want.position, ..Shown::default() }));
-            for (&number, cells) in task.columns.iter().zip(&arrays) {
-                let column = &attempt.context.columns[number];
-                for (row, hash) in column.rule.hashes(task.side, cells, &column.seed)?.into_iter().enumerate() {
-                    shown[first + row].hashes.push(hash);
-                    let text = text(attempt, task.side, number, cells, row, task.text_bytes)?;
-                    weight += text_weight([&text]);
-                    shown[first + row].cells.push(text);
-                }
-                admit_samples(weight, slot::SAMPLES.of(attempt.ceiling))?;
+    let (mut sampled, mut weight) = (Vec::new(), 0);
+    reread::rows(attempt, side, &task.splits, &mut Sorted::in_memory(wants.collect()), &columns, |wants, arrays| {
+        let first = sampled.len();
+        sampled.extend(wants.iter().map(|want| SampleRow { position: want.position, ..SampleRow::default() }));
+        for (&number, cells) in columns.iter().zip(&arrays) {
+            let column = &attempt.context.columns[number];
+            for (row, hash) in column.rule.hashes(side, cells, &column.seed)?.into_iter().enumerate() {
+                sampled[first + row].hashes.push(hash);
+                let text = text(attempt, side, number, cells, row, task.text_bytes as usize)?;
+                weight += text_weight([&text]);
+                sampled[first + row].cells.push(text);
             }
-            Ok(())
-        },
-    )?;
-    Ok(Outcome { shown, ..Outcome::default() })
+            admit_samples(weight, slot::SAMPLES.of(attempt.ceiling))?;
+        }
+        Ok(())
+    })?;
+    Ok(Outcome { sampled, ..Outcome::default() })
 }
 
 /// A cell of one of the job's columns, or the mask if its values may not be shown.

@@ -5,18 +5,18 @@ use crate::gather::Gather;
 use crate::scatter::Scatter;
 use crate::spool::Spooler;
 use arrow_array::ArrayRef;
+use shardiff_common::error::place;
 use shardiff_common::job::Pairing;
 use shardiff_common::memory::{scan, slot};
 use shardiff_common::split::{Split, position};
 use shardiff_common::staged::{LOOSE_BITS, Lane, Record};
 use shardiff_common::tally::{SURVEYED, Tally, draw};
-use shardiff_common::task::{Assigned, Outcome};
+use shardiff_common::task::{Assigned, Outcome, Receipt};
 use shardiff_common::{Error, Result, Side};
 use shardiff_formats::{Places, Request, Sink, Summary};
 use shardiff_values::hash::mix;
 use shardiff_values::value::Value;
 use std::ops::ControlFlow;
-use std::sync::Arc;
 
 pub fn run(attempt: &Attempt, side: Side, splits: &[Assigned]) -> Result<Outcome> {
     let (job, reader) = (attempt.job, attempt.context.reader(side)?);
@@ -27,7 +27,7 @@ pub fn run(attempt: &Attempt, side: Side, splits: &[Assigned]) -> Result<Outcome
     let spooled = splits.iter().any(|assigned| assigned.split.spooled);
     let share = if spooled { scan::RECORDS_BESIDE_SPOOL } else { scan::RECORDS };
     let (records, reading) =
-        (Scatter::new(attempt, Lane::Records(side), share, parts)?, attempt.reserve(scan::READER)?);
+        (Scatter::new(attempt, Lane::records(side), share, parts)?, attempt.reserve(scan::READER)?);
     let mut scanner = Scanner {
         attempt,
         side,
@@ -61,32 +61,32 @@ pub fn run(attempt: &Attempt, side: Side, splits: &[Assigned]) -> Result<Outcome
                     scanner.window(Places::Each(places), &arrays).map(drop)
                 });
             let summary = reader.read(split, &request, &mut both)?;
-            outcome.spools.extend(spooler.finish()?);
+            outcome.receipt.spools.extend(spooler.finish()?);
             summary
         } else {
             reader.read(split, &request, &mut scanner)?
         };
         if summary.unproved {
-            return Ok(Outcome { unproved: true, ..Outcome::default() });
+            return Ok(Outcome { receipt: Receipt { unproved: true, ..Receipt::default() }, ..Outcome::default() });
         }
         account(split, &summary, scanner.rows)?;
         scanner.tally.sides[side].scanned += 1;
         scanner.tally.sides[side].promised += split.rows.unwrap_or(0);
-        outcome.extents.extend(summary.extent.map(|extent| (*number, extent)));
-        outcome.new_columns.extend(summary.new_columns);
+        outcome.receipt.extents.extend(summary.extent.map(|extent| (*number, extent)));
+        outcome.receipt.new_columns.extend(summary.new_columns);
         scanner.tally.sides[side].blanks.merge(summary.blanks);
     }
-    Ok(Outcome { objects: scanner.records.finish()?, tally: scanner.tally, ..outcome })
+    outcome.receipt.objects = scanner.records.finish()?;
+    Ok(Outcome { tally: scanner.tally, ..outcome })
 }
 
 /// Every row that the metadata promises was given to us, deleted or pruned.
 fn account(split: &Split, summary: &Summary, given: u64) -> Result<()> {
     let found = given + summary.deleted + summary.pruned;
     match split.rows.map(|rows| rows + summary.added) {
-        Some(promised) if promised != found => Err(Error::input(format!(
-            "{}: its metadata promises {promised} rows here, but {found} were found",
-            split.path
-        ))
+        Some(promised) if promised != found => Err(Error::input(
+            place(&split.path) + format!(": its metadata promises {promised} rows here, but {found} were found"),
+        )
         .hint("it is damaged: write it again")),
         _ => Ok(()),
     }
@@ -146,7 +146,7 @@ struct Scanner<'a, F> {
     slots: &'a Slots,
     records: Scatter<'a, Record, F>,
     split: u32,
-    path: Arc<str>,
+    path: String,
     /// Rows that the reader has given from this split.
     rows: u64,
     window: Window,

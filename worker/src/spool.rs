@@ -53,7 +53,7 @@ impl<'a> Spooler<'a> {
         }
         if self.object.len() >= full {
             let object =
-                self.attempt.stage(Lane::Spool, std::mem::take(&mut self.object), &std::mem::take(&mut self.ends))?;
+                self.attempt.stage(Lane::SPOOL, std::mem::take(&mut self.object), &std::mem::take(&mut self.ends))?;
             self.spools.push(Spool { split: self.split, object, lasts: std::mem::take(&mut self.lasts) });
         }
         Ok(())

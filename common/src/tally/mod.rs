@@ -3,12 +3,14 @@
 
 mod blanks;
 mod cells;
+mod counts;
 mod first;
 mod shifts;
 mod weight;
 
 pub use blanks::Blanks;
 pub use cells::{CELL_BYTES, DrawnCells};
+pub use counts::Counter;
 pub use first::First;
 pub use shifts::Shifts;
 pub use weight::{admit_samples, text_weight};

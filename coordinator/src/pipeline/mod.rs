@@ -14,10 +14,11 @@ mod shards;
 use crate::plan::Plan;
 use scans::Scans;
 use serde::{Deserialize, Serialize};
+use shardiff_common::error::{Sentence, place, words};
 use shardiff_common::split::{Position, split_of};
-use shardiff_common::staged::{self, Lane, Piece, Want, group_of};
+use shardiff_common::staged::{self, Content, Groups, Lane, Piece, Want, group_of};
 use shardiff_common::tally::{Tally, admit_samples, text_weight};
-use shardiff_common::task::{self, Outcome, Reread, Sample, Shard, Shown, Task, sample_bytes};
+use shardiff_common::task::{Outcome, Reread, Sample, SampleRow, Scan, Shard, Task, sample_bytes};
 use shardiff_common::{Error, Result, Side, Sides};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -31,8 +32,8 @@ pub enum Stage {
     Match,
     /// The rows of samples, and the early pairs that show which columns differ.
     Sample,
-    Fetch(u8),
-    Compare(u8),
+    Fetch(u32),
+    Compare(u32),
     /// Rows drawn from each cause, to see what they share.
     Context,
 }
@@ -70,16 +71,16 @@ pub type Accepted = Vec<(TaskId, Outcome)>;
 pub struct Findings {
     pub tally: Tally,
     /// With all of the job's columns.
-    pub shown: Sides<BTreeMap<Position, Shown>>,
+    pub sampled: Sides<BTreeMap<Position, SampleRow>>,
     /// Source rows, with only `context_columns`.
-    pub context: BTreeMap<Position, Shown>,
+    pub context: BTreeMap<Position, SampleRow>,
     pub context_columns: Vec<usize>,
     pub manifest: Vec<Piece>,
 }
 
 pub struct Pipeline {
     plan: Arc<Plan>,
-    groups: task::Groups,
+    groups: Groups,
     stage: Stage,
     /// The stage's tasks that have no accepted outcome, and their weights.
     open: BTreeMap<TaskId, u64>,
@@ -101,7 +102,8 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn new(plan: Arc<Plan>) -> Result<Self> {
-        let groups = Arc::new(plan.sides.as_ref().map(|side| side.groups.firsts.clone()));
+        let groups = plan.sides.as_ref().map(|side| side.groups.firsts.clone());
+        let groups = Groups { source: groups.source, target: groups.target };
         let (open, ready, scans, shards, objects, showing, round_columns, findings) = Default::default();
         let stage = Stage::Scan;
         let mut pipeline = Self {
@@ -162,8 +164,8 @@ impl Pipeline {
             again.into_iter().for_each(|id| self.add(id, weight));
         } else {
             self.keep(id, outcome);
-            let Findings { tally, shown, .. } = &self.findings;
-            let cells = shown.source.values().chain(shown.target.values()).flat_map(|row| &row.cells);
+            let Findings { tally, sampled, .. } = &self.findings;
+            let cells = sampled.source.values().chain(sampled.target.values()).flat_map(|row| &row.cells);
             admit_samples(tally.samples_weight() + text_weight(cells), self.sample_room)?;
         }
         self.advance()
@@ -173,12 +175,12 @@ impl Pipeline {
         self.findings.tally.merge(outcome.tally, self.plan.job.samples);
         let (respelled, tally) = (std::mem::take(&mut self.findings.tally.respelled), &mut self.findings.tally);
         (tally.unequal, tally.equal) = (tally.unequal - respelled, tally.equal + respelled);
-        for object in outcome.objects {
+        for object in outcome.receipt.objects {
             self.objects.entry(object.lane).or_default().entry(id).or_default().push(object);
         }
-        let shown =
-            if id.stage == Stage::Context { &mut self.findings.context } else { &mut self.findings.shown[id.side] };
-        shown.extend(outcome.shown.into_iter().map(|row| (row.position, row)));
+        let sampled =
+            if id.stage == Stage::Context { &mut self.findings.context } else { &mut self.findings.sampled[id.side] };
+        sampled.extend(outcome.sampled.into_iter().map(|row| (row.position, row)));
     }
 
     fn add(&mut self, id: TaskId, weight: u64) {
@@ -192,11 +194,11 @@ impl Pipeline {
 
     /// Whether no task will read this lane again.
     pub fn is_spent(&self, lane: Lane) -> bool {
-        match (lane, self.stage) {
-            (Lane::Records(_), stage) => stage > Stage::Match,
-            (Lane::Wants(_, round) | Lane::Cells(round), Stage::Fetch(now) | Stage::Compare(now)) => round < now,
-            (Lane::Wants(..) | Lane::Cells(_), stage) => stage == Stage::Context,
-            (Lane::Spool | Lane::Manifest, _) => false,
+        match (lane.content(), self.stage) {
+            (Content::Records, stage) => stage > Stage::Match,
+            (Content::Wants | Content::Cells, Stage::Fetch(now) | Stage::Compare(now)) => lane.round < now,
+            (Content::Wants | Content::Cells, stage) => stage == Stage::Context,
+            (Content::Spool | Content::Manifest, _) => false,
         }
     }
 
@@ -243,7 +245,7 @@ impl Pipeline {
                 Stage::Compare(0) => self.enter(Stage::Fetch(1)),
                 Stage::Compare(_) => self.enter(Stage::Context),
                 Stage::Context => {
-                    self.findings.manifest = self.lane(Lane::Manifest).cloned().collect();
+                    self.findings.manifest = self.lane(Lane::MANIFEST).cloned().collect();
                     self.end = Some(End::Complete);
                 }
             }
@@ -266,7 +268,7 @@ impl Pipeline {
                 }
             }
             Stage::Match => {
-                let shards = shards::cut(&plan, Sides::new(|side| self.lane(Lane::Records(side))));
+                let shards = shards::cut(&plan, Sides::new(|side| self.lane(Lane::records(side))));
                 weights.extend((0..).zip(&shards).map(|(index, (_, rows))| ((Side::Source, index), *rows)));
                 self.shards = shards.into_iter().map(|(shard, _)| shard).collect();
             }
@@ -302,8 +304,8 @@ impl Pipeline {
         }
     }
 
-    fn wants(&self, side: Side, round: u8) -> impl Iterator<Item = &Piece> {
-        self.lane(Lane::Wants(side, round)).filter(|_| !self.stopped)
+    fn wants(&self, side: Side, round: u32) -> impl Iterator<Item = &Piece> {
+        self.lane(Lane::wants(side, round)).filter(|_| !self.stopped)
     }
 
     /// A stopped run compares only the pairs that it will show.
@@ -318,23 +320,28 @@ impl Pipeline {
         let splits = |numbers: &mut dyn Iterator<Item = u32>| {
             numbers.map(|n| self.scans.assigned(&self.plan, side, n)).collect()
         };
-        let reread = |round| Reread {
+        let numbers = |columns: &[usize]| columns.iter().map(|&column| column as u32).collect();
+        let reread = |round, cells| Reread {
+            cells,
             round,
             splits: splits(&mut group()),
             wants: staged::parts(self.wants(side, round), index..index + 1),
-            picked: self.picked(side).filter(|want| group().contains(&split_of(want.position))).collect(),
-            columns: self.round_columns.clone(),
+            picked: bytemuck::cast_slice(&Vec::from_iter(
+                self.picked(side).filter(|want| group().contains(&split_of(want.position))),
+            ))
+            .to_vec(),
+            columns: numbers(&self.round_columns),
             groups: self.groups.clone(),
         };
         match stage {
-            Stage::Scan => Task::Scan { side, splits: splits(&mut group()) },
+            Stage::Scan => Task::Scan(Scan { side: side.into(), splits: splits(&mut group()) }),
             Stage::Match => {
-                let records = Sides::new(|side| self.lane(Lane::Records(side)));
+                let records = Sides::new(|side| self.lane(Lane::records(side)));
                 Task::Match(shards::task(&self.shards[index as usize], records, self.groups.clone()))
             }
             Stage::Sample | Stage::Context => {
                 let positions: Vec<_> = self.showing[&(side, index)].iter().copied().collect();
-                let numbers: BTreeSet<_> = positions.iter().map(|&position| split_of(position)).collect();
+                let held: BTreeSet<_> = positions.iter().map(|&position| split_of(position)).collect();
                 let (columns, text_bytes) = match stage {
                     Stage::Sample => {
                         let count = self.plan.job.columns.len();
@@ -342,28 +349,38 @@ impl Pipeline {
                     }
                     _ => (self.findings.context_columns.clone(), CONTEXT_BYTES),
                 };
-                Task::Sample(Sample { side, splits: splits(&mut numbers.into_iter()), positions, columns, text_bytes })
+                Task::Sample(Sample {
+                    side: side.into(),
+                    splits: splits(&mut held.into_iter()),
+                    positions,
+                    columns: numbers(&columns),
+                    text_bytes: text_bytes as u32,
+                })
             }
-            Stage::Fetch(round) => Task::Fetch(reread(round)),
-            Stage::Compare(round) => Task::Compare {
-                source: reread(round),
-                cells: staged::parts(self.lane(Lane::Cells(round)), index..index + 1),
-            },
+            Stage::Fetch(round) => Task::Fetch(reread(round, Vec::new())),
+            Stage::Compare(round) => {
+                Task::Compare(reread(round, staged::parts(self.lane(Lane::cells(round)), index..index + 1)))
+            }
         }
     }
 
     /// What a task works on, for an error.
-    pub fn describe(&self, id: TaskId) -> String {
+    pub fn describe(&self, id: TaskId) -> Sentence {
         if id.stage == Stage::Match {
-            return format!("matching shard {}", id.index);
+            return words(format!("matching shard {}", id.index));
         }
         let side = &self.plan.sides[id.side];
         let mut paths: Vec<_> =
             side.groups.splits(id.index).map(|number| &*side.splits[number as usize].path).collect();
         paths.dedup();
         match paths[..] {
-            [first, _, _, _, _, _, .., last] => format!("reading the {} files from {first} to {last}", paths.len()),
-            _ => format!("reading {}", paths.join(", ")),
+            [first, _, _, _, _, _, .., last] => {
+                words(format!("reading the {} files from ", paths.len())) + place(first) + " to " + place(last)
+            }
+            _ => paths
+                .iter()
+                .enumerate()
+                .fold(words("reading "), |said, (nth, path)| said + if nth > 0 { ", " } else { "" } + place(path)),
         }
     }
 

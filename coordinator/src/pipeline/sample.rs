@@ -36,7 +36,7 @@ pub fn rows(plan: &Plan, tally: &Tally, stopped: bool) -> Vec<(Side, Position)> 
 
 /// The columns for the first round.
 pub fn suspects(plan: &Plan, findings: &Findings) -> Vec<usize> {
-    let (shown, all) = (&findings.shown, plan.job.values());
+    let (shown, all) = (&findings.sampled, plan.job.values());
     let pairs = findings
         .tally
         .early_pairs
@@ -69,7 +69,7 @@ fn traceable(tally: &Tally) -> Vec<&CauseTally> {
 
 /// Chooses the context's columns, and returns its rows.
 pub fn context(plan: &Plan, findings: &mut Findings) -> Vec<(Side, Position)> {
-    let seen: Vec<_> = findings.shown.source.values().collect();
+    let seen: Vec<_> = findings.sampled.source.values().collect();
     let repeats = |column: usize| {
         let distinct = seen.iter().map(|row| row.hashes[column]).collect::<HashSet<_>>().len();
         seen.len() < EARLY_PAIRS || distinct * 4 <= seen.len() * 3

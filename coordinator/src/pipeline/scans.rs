@@ -3,7 +3,8 @@
 
 use super::{Accepted, TaskId};
 use crate::plan::Plan;
-use shardiff_common::split::{Seam, Split, Start};
+use shardiff_common::error::place;
+use shardiff_common::split::{Seam, Split};
 use shardiff_common::staged::Spool;
 use shardiff_common::task::{Assigned, Outcome};
 use shardiff_common::{Error, Result, Side, Sides};
@@ -34,28 +35,26 @@ impl Scans {
         for index in id.index..side.groups.count() {
             let first = side.groups.splits(index).start;
             let split = &side.splits[first as usize];
-            let before =
-                if split.start == Start::Known { Some(Seam::default()) } else { scans.ends.get(&(index - 1)).copied() };
+            let before = if !split.continues { Some(Seam::default()) } else { scans.ends.get(&(index - 1)).copied() };
             let Some((mut seam, mut outcome)) = before.and_then(|seam| Some((seam, scans.waiting.remove(&index)?)))
             else {
                 break;
             };
-            let began = outcome.extents.first().filter(|(number, _)| *number == first).map(|(_, extent)| extent.begin);
-            if outcome.unproved || (split.start != Start::Known && began != Some(seam.offset)) {
-                if split.start == Start::Known || scans.starts.insert(first, seam).is_some() {
-                    return Err(Error::internal(format!(
-                        "{}: its splits do not meet at byte {}",
-                        split.path, seam.offset
-                    )));
+            let began = outcome.receipt.extents.get(&first).map(|extent| extent.begin);
+            if outcome.receipt.unproved || (split.continues && began != Some(seam.offset)) {
+                if !split.continues || scans.starts.insert(first, seam).is_some() {
+                    return Err(Error::internal(
+                        place(&split.path) + format!(": its splits do not meet at byte {}", seam.offset),
+                    ));
                 }
                 return Ok((proved, Some(TaskId { index, proved: true, ..id })));
             }
-            for (number, extent) in &outcome.extents {
-                seam = seam.after(side.splits[*number as usize].start, *extent);
+            for (number, extent) in &outcome.receipt.extents {
+                seam = seam.after(&side.splits[*number as usize], *extent);
             }
             scans.ends.insert(index, seam);
-            outcome.spools.drain(..).for_each(|spool| scans.spools.entry(spool.split).or_default().push(spool));
-            scans.new_columns.insert(first, std::mem::take(&mut outcome.new_columns));
+            outcome.receipt.spools.drain(..).for_each(|spool| scans.spools.entry(spool.split).or_default().push(spool));
+            scans.new_columns.insert(first, std::mem::take(&mut outcome.receipt.new_columns));
             proved.push((TaskId { index, proved: false, ..id }, outcome));
         }
         Ok((proved, None))
@@ -63,10 +62,9 @@ impl Scans {
 
     pub fn assigned(&self, plan: &Plan, side: Side, number: u32) -> Assigned {
         let (split, scans) = (&plan.sides[side].splits[number as usize], &self.0[side]);
-        let start = scans.starts.get(&number).map_or(split.start, |seam| Start::Proved(*seam));
         Assigned {
             number,
-            split: Split { start, ..split.clone() },
+            split: Split { seam: scans.starts.get(&number).copied(), ..split.clone() },
             spool: scans.spools.get(&number).cloned().unwrap_or_default(),
         }
     }

@@ -3,8 +3,8 @@
 use crate::plan::Plan;
 use shardiff_common::Sides;
 use shardiff_common::job::Pairing;
-use shardiff_common::staged::{self, Piece, Record};
-use shardiff_common::task::{Groups, Match, Shard};
+use shardiff_common::staged::{self, Groups, Piece, Record};
+use shardiff_common::task::{Buckets, Match, Rows, Shard};
 use std::ops::Range;
 
 /// Each match task makes a request to every object of records. S3 serves this many in two and a half minutes.
@@ -17,7 +17,7 @@ pub fn cut<'a>(plan: &Plan, records: Sides<impl Iterator<Item = &'a Piece>>) -> 
         let rows = records.map(|pieces| pieces.map(Piece::bytes).sum::<u64>() / Record::BYTES);
         let rows = rows.source.max(rows.target);
         let step = (per_task / 2).max(rows.div_ceil(plan.job.buckets.into())).max(1);
-        let shard = |start: u64| (Shard::Rows { numbers: start..rows.min(start + step), skip: Sides::default() }, step);
+        let shard = |start: u64| (Shard::Rows(Rows { start, end: rows.min(start + step), ..Rows::default() }), step);
         return (0..rows).step_by(step as usize).map(shard).collect();
     }
     let mut rows = vec![0; plan.job.buckets as usize];
@@ -27,11 +27,11 @@ pub fn cut<'a>(plan: &Plan, records: Sides<impl Iterator<Item = &'a Piece>>) -> 
     }
     let most_tasks = (REQUESTS / objects.max(1)).max(64);
     let per_task = if plan.job.remote { per_task.max(rows.iter().sum::<u64>() / most_tasks) } else { per_task };
-    let mut shards: Vec<(Range<u32>, u64)> = Vec::new();
+    let mut shards: Vec<(Buckets, u64)> = Vec::new();
     for (bucket, rows) in (0..).zip(rows).filter(|(_, rows)| *rows > 0) {
         match shards.last_mut() {
             Some((buckets, held)) if *held + rows / 2 < per_task => (buckets.end, *held) = (bucket + 1, *held + rows),
-            _ => shards.push((bucket..bucket + 1, rows)),
+            _ => shards.push((Buckets { start: bucket, end: bucket + 1 }, rows)),
         }
     }
     shards.into_iter().map(|(buckets, rows)| (Shard::Buckets(buckets), rows)).collect()
@@ -39,20 +39,18 @@ pub fn cut<'a>(plan: &Plan, records: Sides<impl Iterator<Item = &'a Piece>>) -> 
 
 /// `records` are each side's objects, in row order.
 pub fn task<'a>(shard: &Shard, records: Sides<impl Iterator<Item = &'a Piece>>, groups: Groups) -> Match {
-    match shard {
-        Shard::Buckets(buckets) => Match {
-            records: records.map(|objects| staged::parts(objects, buckets.clone())),
-            shard: shard.clone(),
-            groups,
-        },
-        Shard::Rows { numbers, .. } => {
-            let found =
-                records.map(|objects| covering(objects, numbers.start * Record::BYTES..numbers.end * Record::BYTES));
-            let shard =
-                Shard::Rows { numbers: numbers.clone(), skip: found.as_ref().map(|(_, skip)| skip / Record::BYTES) };
-            Match { records: found.map(|(pieces, _)| pieces), shard, groups }
+    let (shard, Sides { source, target }) = match *shard {
+        Shard::Buckets(Buckets { start, end }) => (*shard, records.map(|objects| staged::parts(objects, start..end))),
+        Shard::Rows(rows) => {
+            let found = records.map(|objects| covering(objects, rows.start * Record::BYTES..rows.end * Record::BYTES));
+            let skip = found.as_ref().map(|(_, skip)| skip / Record::BYTES);
+            (
+                Shard::Rows(Rows { skip_source: skip.source, skip_target: skip.target, ..rows }),
+                found.map(|(pieces, _)| pieces),
+            )
         }
-    }
+    };
+    Match { shard: Some(shard), source, target, groups }
 }
 
 /// The chunks that hold these bytes of the objects laid end to end, and how far into the first chunk they begin.

@@ -1,6 +1,7 @@
 //! Pairing the two tables' columns, and giving each pair what the options say of it.
 
 use crate::options::{Options, SchemaMode};
+use shardiff_common::error::place;
 use shardiff_common::job::{Pair, Pairing};
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::{Advice, Description};
@@ -58,7 +59,7 @@ impl<'a> Columns<'a> {
         if self.loose_names() || names::pair_as(wanted, names, true).is_empty() {
             return error;
         }
-        let before = error.hint.as_ref().map_or(String::new(), |hint| format!("{hint}; "));
+        let before = error.remedy.as_ref().map_or(String::new(), |hint| format!("{hint}; "));
         error.hint(format!("{before}--loose-names pairs names that differ only in `_`, `-` and spaces"))
     }
 
@@ -116,7 +117,7 @@ impl<'a> Columns<'a> {
         self.pairs[self.find(Side::Source, name, option)?].as_ref().ok_or_else(|| {
             let error = names::find(name, &self.lone_names(Side::Target), Side::Target).err();
             let error = error.unwrap_or_else(|| Error::input(format!("the target's `{name}` is ambiguous")));
-            let nearest = error.hint.as_ref().map_or(String::new(), |nearest| format!("{nearest}; "));
+            let nearest = error.remedy.as_ref().map_or(String::new(), |nearest| format!("{nearest}; "));
             let error = error.hint(format!("{nearest}pair a renamed column with --map {name}=NAME"));
             self.header_hint(self.loose_hint(error, &[name], &self.lone_names(Side::Target))).at(option)
         })
@@ -248,10 +249,12 @@ impl<'a> Columns<'a> {
         let mut moved = self.pairs.iter().flatten().filter(is_read).filter(moves);
         match moved.find(|pair| table.partly_zoned.contains(&table.columns[pair.at[side]].name)) {
             None => Ok(()),
-            Some(Pair { name, .. }) => Err(Error::input(format!(
-                "{}: `{name}` has a zone in some parts and none in others, so --timezone cannot apply to it",
-                table.record.location
-            ))
+            Some(Pair { name, .. }) => Err(Error::input(
+                place(&table.record.location)
+                    + format!(
+                        ": `{name}` has a zone in some parts and none in others, so --timezone cannot apply to it"
+                    ),
+            )
             .hint("compare the two sorts of parts separately, or name the other columns as --timezone COL=ZONE")),
         }
     }
@@ -343,7 +346,7 @@ impl<'a> Columns<'a> {
         if self.pairs.iter().any(Option::is_some) {
             return error;
         }
-        let before = error.hint.as_ref().map_or(String::new(), |hint| format!("{hint}; "));
+        let before = error.remedy.as_ref().map_or(String::new(), |hint| format!("{hint}; "));
         let error = match options.is_empty() {
             true => error,
             false => error.hint(format!("{before}if a file has no header, add {}", options.join(" or "))),

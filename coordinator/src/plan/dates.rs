@@ -1,6 +1,7 @@
 //! Whether `03/04/2026` is in March or April. It is settled for each column from its first rows, and never guessed.
 
 use super::{SidePlan, Tables, peek};
+use shardiff_common::error::place;
 use shardiff_common::job::Job;
 use shardiff_common::report::Note;
 use shardiff_common::{Error, Result, Side, Sides};
@@ -89,7 +90,7 @@ pub fn settle(tables: &Tables, job: &mut Job, sides: &Sides<SidePlan>, notes: &m
                 let [day_first, month_first] = evidence
                     .spellings()
                     .map(|spelling| format!("--{side}-type {}", crate::shell_quote(&format!("{name}={spelling}"))));
-                Error::input(format!("{}: the dates in `{name}` {why}", sides[side].record.location))
+                Error::input(place(&sides[side].record.location) + format!(": the dates in `{name}` {why}"))
                     .hint(format!("say which with {day_first} or {month_first}"))
             })?;
             if evidence.day_first || evidence.month_first {

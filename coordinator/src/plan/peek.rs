@@ -5,7 +5,7 @@ use arrow_array::ArrayRef;
 use indexmap::IndexSet;
 use shardiff_common::job::Job;
 use shardiff_common::memory::process;
-use shardiff_common::split::{Seam, Split, Start};
+use shardiff_common::split::{Seam, Split};
 use shardiff_common::{Result, Side};
 use shardiff_formats::{Need, Places, Reader, Request, Sink, Spec as ReaderSpec};
 use shardiff_values::hash::Seed;
@@ -112,13 +112,12 @@ fn read(
     let (reader, request) = open(tables, spec, side, columns)?;
     let (mut seam, mut new_columns) = (Seam::default(), IndexSet::new());
     for split in splits {
-        let start = if split.start == Start::Known { Start::Known } else { Start::Proved(seam) };
-        let summary = reader.read(&Split { start, ..split.clone() }, &request, &mut peek)?;
+        let summary = reader.read(&Split { seam: Some(seam), ..split.clone() }, &request, &mut peek)?;
         new_columns.extend(summary.new_columns);
         if peek.enough == Some(true) {
             break;
         }
-        seam = seam.after(start, summary.extent.unwrap_or_default());
+        seam = seam.after(split, summary.extent.unwrap_or_default());
     }
     Ok(new_columns)
 }

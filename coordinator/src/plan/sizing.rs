@@ -7,7 +7,7 @@ use crate::options::Options;
 use serde::{Deserialize, Serialize};
 use shardiff_common::Sides;
 use shardiff_common::memory::process;
-use shardiff_common::split::{Split, Start};
+use shardiff_common::split::Split;
 use shardiff_common::staged::{Chunk, MAX_BUCKETS, Record};
 use std::ops::Range;
 
@@ -58,7 +58,7 @@ pub fn groups(options: &Options, splits: Sides<&[Split]>, remote: bool) -> Sides
         for (number, split) in (0..).zip(splits) {
             match groups.weights.last_mut() {
                 // A guessed start opens a group, so that a wrong guess costs only that task.
-                Some(held) if *held + weight(split) / 2 <= limit && split.start == Start::Known && !split.spooled => {
+                Some(held) if *held + weight(split) / 2 <= limit && !split.continues && !split.spooled => {
                     *held += weight(split)
                 }
                 _ => {

@@ -3,6 +3,7 @@
 
 use super::columns::Columns;
 use crate::options::{Comparison, Options};
+use shardiff_common::error::place;
 use shardiff_common::report::Note;
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::{Advice, Description};
@@ -63,11 +64,10 @@ fn check(tables: Sides<&Description>) -> Result<Option<Note>> {
         .find(|&side| tables[side].titles.difference(&tables[side.other()].titles).any(|title| title.may_be_rows));
     let on_both = tables.all(|table| !table.titles.is_empty());
     match doubted {
-        Some(side) if on_both => Err(Error::input(format!(
-            "{}: the first lines may be a title or rows, and the {}'s are not the same",
-            tables[side].record.location,
-            side.other()
-        ))
+        Some(side) if on_both => Err(Error::input(
+            place(&tables[side].record.location)
+                + format!(": the first lines may be a title or rows, and the {}'s are not the same", side.other()),
+        )
         .hint("leave a title of N lines out with --skip-rows N, or read the lines with --skip-rows 0")),
         Some(side) => {
             let text = format!("the {side}'s first lines were taken for a title, and may be rows; see --skip-rows");

@@ -99,7 +99,7 @@ fn judge(job: &Simulated, fired: &[Fault], poison: Option<&str>) -> Vec<&'static
     let pipeline = match job.ended.as_ref().unwrap() {
         Ok(ended) => &ended.pipeline,
         Err(error)
-            if error.class == Class::Resources && poison.is_some_and(|path| error.to_string().contains(path)) =>
+            if error.class() == Class::Resources && poison.is_some_and(|path| error.to_string().contains(path)) =>
         {
             return vec!["poisoned"];
         }
@@ -108,8 +108,8 @@ fn judge(job: &Simulated, fired: &[Fault], poison: Option<&str>) -> Vec<&'static
             let failures = fired.iter().filter(|fault| **fault == Fault::Transient).count();
             // Beside a poisoned task, an innocent one may have lost three workers already.
             let enough = if poison.is_some() { 1 } else { 4 };
-            let unlucky = (error.class == Class::Resources && deaths >= enough)
-                || (error.class == Class::Transient && failures >= 4);
+            let unlucky = (error.class() == Class::Resources && deaths >= enough)
+                || (error.class() == Class::Transient && failures >= 4);
             assert!(unlucky, "{error}");
             return vec!["gave up"];
         }
@@ -141,7 +141,7 @@ fn a_scan_that_was_lost_whole_gives_no_verdict() {
     let drawn = Tables::draw(&mut Rng::with_seed(0));
     let tables = Tables { files: shardiff_common::Sides::new(|_| 1), text: true, ..drawn };
     let verdict = verdict::report(&tables.plan(false), &Findings::default(), true, None);
-    assert_eq!(verdict.err().map(|error| error.class), Some(Class::Internal));
+    assert_eq!(verdict.err().map(|error| error.class()), Some(Class::Internal));
 }
 
 #[test]

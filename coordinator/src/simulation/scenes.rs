@@ -6,7 +6,7 @@ use crate::journal::Header;
 use crate::options::Options;
 use crate::pipeline::Pipeline;
 use crate::scheduler::{Action, Event, Scheduler, WorkerId};
-use shardiff_common::task::{AttemptId, Message, Order};
+use shardiff_common::task::{AttemptId, Order, Run, Said};
 use shardiff_common::{Class, Error, Result, Sides};
 use std::time::Duration;
 
@@ -36,14 +36,14 @@ impl Scene {
 
     fn join(&mut self, id: WorkerId) {
         self.handle(Event::Joined(id)).unwrap();
-        (0..8).for_each(|_| self.handle(Event::Said(id, Message::Pull)).unwrap());
+        (0..8).for_each(|_| self.handle(Event::Said(id, Said::PULL)).unwrap());
     }
 
     fn handle(&mut self, event: Event) -> Result<()> {
         self.scheduler.handle(self.now, event)?;
         for action in self.scheduler.actions() {
             match action {
-                Action::Send(worker, Order::Run(attempt, ..)) => self.leases.push((worker, attempt)),
+                Action::Send(worker, Order::Run(Run { attempt, .. })) => self.leases.push((worker, attempt)),
                 Action::Ended(_, Err(error)) => return Err(error),
                 _ => {}
             }
@@ -62,14 +62,14 @@ impl Scene {
     /// In which these workers stay alive.
     fn beat(&mut self, seconds: u64, workers: &[WorkerId]) {
         for _ in 0..seconds {
-            workers.iter().for_each(|id| self.handle(Event::Said(*id, Message::Heartbeat)).unwrap());
+            workers.iter().for_each(|id| self.handle(Event::Said(*id, Said::HEARTBEAT)).unwrap());
             self.wait(1).unwrap();
         }
     }
 
     fn fail(&mut self, error: Error) -> Result<()> {
         let (worker, attempt) = self.leases[self.leases.len() - 1];
-        self.handle(Event::Said(worker, Message::Failed(attempt, error)))?;
+        self.handle(Event::Said(worker, Said::failed(attempt, error)))?;
         self.wait(2)
     }
 }
@@ -91,7 +91,7 @@ fn a_failed_task_goes_to_other_workers_first_and_has_four_tries() {
 fn workers_that_join_together_share_the_scan_whoever_pulls_first() {
     let mut scene = Scene::with_tasks(8, 0);
     (0..4).for_each(|id| scene.handle(Event::Joined(id)).unwrap());
-    (0..32).for_each(|pull| scene.handle(Event::Said(pull / 8, Message::Pull)).unwrap());
+    (0..32).for_each(|pull| scene.handle(Event::Said(pull / 8, Said::PULL)).unwrap());
     // With the last worker's first pull, nobody is waited for any more.
     assert_eq!(scene.leases.iter().map(|(worker, _)| *worker).collect::<Vec<_>>(), [0, 0, 1, 1, 2, 2, 3, 0]);
 }
@@ -109,7 +109,7 @@ fn a_pause_of_the_coordinator_is_not_the_silence_of_its_workers() {
 #[test]
 fn workers_that_leave_on_purpose_put_no_blame_on_their_tasks() {
     let mut scene = Scene::new(10);
-    (0..9).for_each(|id| scene.handle(Event::Said(id, Message::Leave)).unwrap());
+    (0..9).for_each(|id| scene.handle(Event::Said(id, Said::LEAVE)).unwrap());
     assert_eq!(scene.leases.len(), 10);
 }
 
@@ -120,7 +120,7 @@ fn the_deadline_for_workers_runs_from_the_loss_of_the_last() {
     scene.join(0);
     scene.handle(Event::Lost(0)).unwrap();
     scene.wait(timeout).unwrap();
-    assert_eq!(scene.wait(1).unwrap_err().class, Class::Transient);
+    assert_eq!(scene.wait(1).unwrap_err().class(), Class::Transient);
 }
 
 /// The task has failed on worker 0, and worker 1 has no room.
@@ -136,7 +136,7 @@ fn failed_beside_a_busy_worker() -> Scene {
 #[test]
 fn a_failed_task_waits_for_a_busy_worker_while_there_is_hope() {
     let mut freed = failed_beside_a_busy_worker();
-    freed.handle(Event::Said(1, Message::Pull)).unwrap();
+    freed.handle(Event::Said(1, Said::PULL)).unwrap();
     assert_eq!(freed.leases[1..], [(1, 1)]);
 
     let mut lost = failed_beside_a_busy_worker();

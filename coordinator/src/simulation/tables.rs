@@ -5,7 +5,7 @@ use crate::plan::{Plan, SidePlan, sizing};
 use shardiff_common::Sides;
 use shardiff_common::job::{Job, Pair, Pairing, Table};
 use shardiff_common::report::{FileRecord, InputRecord};
-use shardiff_common::split::{Guess, Split, Start};
+use shardiff_common::split::{Guess, Split};
 use shardiff_values::rule::Spec;
 use shardiff_values::types::Type;
 use std::sync::Arc;
@@ -59,16 +59,17 @@ impl Tables {
         let mut splits = Vec::new();
         for file in 0..self.files[side] {
             let folder = format!("day={:04}", file / 100);
-            let path: Arc<str> = format!("s3://warehouse/{side}/orders/{folder}/part-{file:06}").into();
+            let path = format!("s3://warehouse/{side}/orders/{folder}/part-{file:06}");
             let size = self.split_bytes * u64::from(self.splits_per_file);
-            record.files.push(FileRecord { path: path.to_string(), size, etag: Some(format!("{file:032x}")) });
+            record.files.push(FileRecord { path: path.clone(), size, etag: Some(format!("{file:032x}")) });
             splits.extend((0..self.splits_per_file).map(|nth| Split {
                 path: path.clone(),
                 location: folder.as_str().into(),
                 bytes: self.split_bytes,
                 rows: (!self.text).then_some(self.split_rows),
                 guess: Guess { rows: self.split_rows, places: self.split_rows, decoded_bytes: self.split_bytes },
-                start: if self.text && nth > 0 { Start::Guessed } else { Start::Known },
+                continues: self.text && nth > 0,
+                seam: None,
                 spooled: false,
                 // About what a Parquet file's path, ETag and row groups take.
                 detail: vec![0; 160],

@@ -9,13 +9,12 @@ use shardiff_common::job::Job;
 use shardiff_common::memory::{matching, scan};
 use shardiff_common::report::Cause;
 use shardiff_common::split::{Extent, Position, Start, position, split_of};
-use shardiff_common::staged::{self, Chunk, Lane, Piece, Record, Want, group_of};
+use shardiff_common::staged::{self, Chunk, Groups, Lane, Piece, Record, Want, group_of};
 use shardiff_common::tally::{DRAWN, EARLY_PAIRS, SURVEYED, draw};
-use shardiff_common::task::{Assigned, AttemptId, Groups, Match, Outcome, Reread, Sample, Shard, Shown, Task};
+use shardiff_common::task::{Assigned, AttemptId, Match, Outcome, Receipt, Reread, Sample, SampleRow, Shard, Task};
 use shardiff_common::{Side, Sides};
 use shardiff_values::hash::mix;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
 
 /// The column in which pairs differ, as far as the early pairs show.
 const SUSPECT: usize = 1;
@@ -38,7 +37,7 @@ pub struct Work {
     /// One task's share of its worker.
     memory: u64,
     /// Every object that was ever written, with its pairs.
-    store: HashMap<Arc<str>, Vec<Pair>>,
+    store: HashMap<String, Vec<Pair>>,
     pub requests: BTreeMap<&'static str, Requests>,
     pub wrong_guesses: u64,
     pub second_rounds: u64,
@@ -61,19 +60,19 @@ impl Work {
     pub fn run(&mut self, job: &Job, id: AttemptId, task: &Task) -> Outcome {
         let mut attempt = Attempt { work: self, job, id, gets: 0, outcome: Outcome::default() };
         let (kind, which) = match task {
-            Task::Scan { side, splits } => ("scan", attempt.scan(*side, splits)),
+            Task::Scan(task) => ("scan", attempt.scan(task.side(), &task.splits)),
             Task::Match(task) => ("match", attempt.cancel(task)),
             Task::Sample(task) => ("sample", attempt.sample(task)),
             Task::Fetch(task) => ("fetch", attempt.fetch(task)),
-            Task::Compare { source, cells } => ("compare", attempt.compare(source, cells)),
+            Task::Compare(task) => ("compare", attempt.compare(task, &task.cells)),
         };
         let Attempt { gets, mut outcome, .. } = attempt;
         outcome.tally.sides.source.add_spellings(0, mix(mix(which ^ job.seed << 63) ^ kind.len() as u64));
         let requests = self.requests.entry(kind).or_default();
         requests.tasks += 1;
         requests.gets += gets;
-        requests.puts += outcome.objects.len() as u64;
-        requests.bytes_staged += staged::bytes(&outcome.objects);
+        requests.puts += outcome.receipt.objects.len() as u64;
+        requests.bytes_staged += staged::bytes(&outcome.receipt.objects);
         outcome
     }
 }
@@ -81,9 +80,9 @@ impl Work {
 /// Each stage returns a number that tells its task from the others of its kind.
 impl Attempt<'_> {
     fn stage(&mut self, lane: Lane, chunks: Vec<Chunk>, pairs: Vec<Pair>) {
-        let name: Arc<str> = format!("object-{:x}-{}", self.id, self.outcome.objects.len()).into();
+        let name = format!("object-{:x}-{}", self.id, self.outcome.receipt.objects.len());
         assert!(self.work.store.insert(name.clone(), pairs).is_none(), "two attempts wrote {name}");
-        self.outcome.objects.push(Piece { lane, name, start: 0, chunks });
+        self.outcome.receipt.objects.push(Piece { lane, name, start: 0, chunks });
     }
 
     /// By the group that holds each pair's row on `side`.
@@ -100,8 +99,8 @@ impl Attempt<'_> {
         }
     }
 
-    fn want(&mut self, round: u8, groups: &Groups, pairs: &[Pair]) {
-        Side::BOTH.into_iter().for_each(|side| self.stage_pairs(Lane::Wants(side, round), side, groups, pairs.into()));
+    fn want(&mut self, round: u32, groups: &Groups, pairs: &[Pair]) {
+        Side::BOTH.into_iter().for_each(|side| self.stage_pairs(Lane::wants(side, round), side, groups, pairs.into()));
     }
 
     fn read(&mut self, pieces: &[Piece]) -> Vec<Pair> {
@@ -123,22 +122,25 @@ impl Attempt<'_> {
             tally.staged += rows;
             tally.splits.entry(*number).or_default().rows = rows;
             let begin = u64::from(number % tables.splits_per_file) * split.bytes;
-            if let Start::Proved(seam) = split.start {
+            if let Start::Proved(seam) = split.start() {
                 self.work.wrong_guesses += 1;
                 assert_eq!((seam.offset, seam.lines), (begin, begin / split.bytes * rows));
             }
             let extent = Extent { begin, end: begin + split.bytes, lines: rows };
-            self.outcome.extents.extend(tables.text.then_some((*number, extent)));
+            self.outcome.receipt.extents.extend(tables.text.then_some((*number, extent)));
         }
         // A wrong guess either fails to parse, or gives rows that are not the table's.
-        match (first.split.start, mix(which ^ tables.split_rows << 32) % 6) {
-            (Start::Guessed, 0) => self.outcome = Outcome { unproved: true, ..Outcome::default() },
+        match (first.split.start(), mix(which ^ tables.split_rows << 32) % 6) {
+            (Start::Guessed, 0) => {
+                self.outcome =
+                    Outcome { receipt: Receipt { unproved: true, ..Receipt::default() }, ..Outcome::default() }
+            }
             (Start::Guessed, 1) => {
-                let extent = &mut self.outcome.extents[0].1;
+                let extent = self.outcome.receipt.extents.get_mut(&first.number).unwrap();
                 (extent.begin, extent.end) = (extent.begin + 1, extent.end + 1);
                 self.outcome.tally.sides[side].staged += 1;
             }
-            _ if tables.late_column && self.job.seed == 0 => self.outcome.new_columns.push("late".into()),
+            _ if tables.late_column && self.job.seed == 0 => self.outcome.receipt.new_columns.push("late".into()),
             _ => {}
         }
         if side == Side::Source {
@@ -158,30 +160,33 @@ impl Attempt<'_> {
                     chunks.push(Chunk { part: part as u32, crc: 0, end });
                 }
             }
-            self.stage(Lane::Records(side), chunks, Vec::new());
+            self.stage(Lane::records(side), chunks, Vec::new());
         }
         which
     }
 
     fn cancel(&mut self, task: &Match) -> u64 {
-        let bytes = task.records.as_ref().map(|pieces| staged::bytes(pieces));
-        let (which, rows, passes) = match &task.shard {
+        let bytes = task.records().map(staged::bytes);
+        let (which, rows, passes) = match task.shard.unwrap() {
             Shard::Buckets(buckets) => {
-                let (count, memory, total) =
-                    (buckets.len(), self.work.memory as usize, (bytes.source + bytes.target) as usize);
+                let (count, memory, total) = (
+                    (buckets.end - buckets.start) as usize,
+                    self.work.memory as usize,
+                    (bytes.source + bytes.target) as usize,
+                );
                 let (size, room) = ((total / count).max(1), matching::READ.of(memory));
                 let together = if size > matching::BUCKET.of(memory) { 1 } else { room / size };
-                let copied =
-                    staged::worth_copying(task.records.source.len() + task.records.target.len(), total.div_ceil(room));
+                let copied = staged::worth_copying(task.source.len() + task.target.len(), total.div_ceil(room));
                 let passes = if copied { 1 } else { count.div_ceil(together) as u64 };
                 (buckets.start.into(), bytes.map(|bytes| bytes / Record::BYTES), passes)
             }
-            Shard::Rows { numbers, skip } => {
+            Shard::Rows(numbers) => {
+                let skip = Sides { source: numbers.skip_source, target: numbers.skip_target };
                 let rows = |side| (bytes[side] / Record::BYTES - skip[side]).min(numbers.end - numbers.start);
                 (numbers.start, Sides::new(rows), 1)
             }
         };
-        self.gets += passes * (task.records.source.len() + task.records.target.len()) as u64;
+        self.gets += passes * (task.source.len() + task.target.len()) as u64;
         let (paired, tally) = (rows.source.min(rows.target), &mut self.outcome.tally);
         tally.unequal = self.work.tables.differing.map_or(0, |one_in| paired / one_in);
         tally.equal = paired - tally.unequal;
@@ -212,9 +217,10 @@ impl Attempt<'_> {
     fn sample(&mut self, task: &Sample) -> u64 {
         for &position in &task.positions {
             assert!(task.splits.iter().any(|split| split.number == split_of(position)));
-            let hashes = task.columns.iter().map(|&column| u64::from(column == SUSPECT && task.side == Side::Target));
+            let hashes =
+                task.columns().into_iter().map(|column| u64::from(column == SUSPECT && task.side() == Side::Target));
             let cells = task.columns.iter().map(|column| Some(column.to_string())).collect();
-            self.outcome.shown.push(Shown { position, cells, hashes: hashes.collect() });
+            self.outcome.sampled.push(SampleRow { position, cells, hashes: hashes.collect() });
         }
         mix(task.positions[0]) ^ (task.text_bytes as u64) << 1 ^ task.side as u64
     }
@@ -223,7 +229,7 @@ impl Attempt<'_> {
     fn wanted(&mut self, side: Side, task: &Reread) -> (Vec<Pair>, u64) {
         let mut pairs = self.read(&task.wants);
         pairs.extend(
-            task.picked.iter().map(|want| Sides::new(|of| if of == side { want.position } else { want.partner() })),
+            task.picked().iter().map(|want| Sides::new(|of| if of == side { want.position } else { want.partner() })),
         );
         let splits = task.splits[0].number..=task.splits[task.splits.len() - 1].number;
         assert!(pairs.iter().all(|pair| splits.contains(&split_of(pair[side]))));
@@ -232,7 +238,7 @@ impl Attempt<'_> {
 
     fn fetch(&mut self, task: &Reread) -> u64 {
         let (pairs, which) = self.wanted(Side::Target, task);
-        self.stage_pairs(Lane::Cells(task.round), Side::Source, &task.groups, pairs);
+        self.stage_pairs(Lane::cells(task.round), Side::Source, &task.groups, pairs);
         which
     }
 
@@ -255,7 +261,7 @@ impl Attempt<'_> {
         }
         self.want(task.round + 1, &task.groups, &again);
         if self.job.manifest {
-            self.stage(Lane::Manifest, vec![Chunk { part: 0, crc: 0, end: changed.len() as u64 }], Vec::new());
+            self.stage(Lane::MANIFEST, vec![Chunk { part: 0, crc: 0, end: changed.len() as u64 }], Vec::new());
         }
         which
     }

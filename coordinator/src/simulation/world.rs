@@ -9,7 +9,7 @@ use crate::plan::Plan;
 use crate::scheduler::{Action, Ended, Event, Policy, Scheduler, WorkerId};
 use fastrand::Rng;
 use shardiff_common::job::Job;
-use shardiff_common::task::{AttemptId, JobId, Message, Order, Outcome, Task};
+use shardiff_common::task::{AttemptId, JobId, Order, Outcome, Run, Said, Task};
 use shardiff_common::{Error, Result};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -58,7 +58,7 @@ pub struct Weather {
     /// With their times.
     pub faults: Vec<(u64, Fault)>,
     /// Scanning this file of the first job kills a worker.
-    pub poison: Option<Arc<str>>,
+    pub poison: Option<String>,
     pub journal: bool,
 }
 
@@ -82,7 +82,7 @@ enum Step {
 #[derive(Default)]
 struct Session {
     slots: usize,
-    jobs: BTreeMap<JobId, Arc<Job>>,
+    jobs: BTreeMap<JobId, Job>,
     has_pulled: bool,
     /// None if it is going to fail.
     running: BTreeMap<AttemptId, Option<Outcome>>,
@@ -201,7 +201,7 @@ impl World {
         self.at(time, happening);
     }
 
-    fn say(&mut self, id: WorkerId, message: Message) {
+    fn say(&mut self, id: WorkerId, message: Said) {
         self.stream(id, Happening::Hear(Event::Said(id, message)));
     }
 
@@ -243,29 +243,31 @@ impl World {
         }
         match step {
             Step::Beat => {
-                self.say(id, Message::Heartbeat);
+                self.say(id, Said::HEARTBEAT);
                 self.at(self.now + 2 * SECOND, Happening::At(id, Step::Beat));
             }
             Step::Obey(Order::Forget(job)) => drop(session.jobs.remove(&job).expect("it has had the job")),
-            Step::Obey(Order::Job(number, job)) => {
-                assert!(session.jobs.insert(number, job).is_none(), "two jobs have one number");
+            Step::Obey(Order::Job(job)) => {
+                assert!(session.jobs.insert(job.number, job.open().unwrap()).is_none(), "two jobs have one number");
                 let pulls = if std::mem::replace(&mut session.has_pulled, true) { 0 } else { session.slots };
-                (0..pulls).for_each(|_| self.say(id, Message::Pull));
+                (0..pulls).for_each(|_| self.say(id, Said::PULL));
             }
-            Step::Obey(Order::Run(attempt, job, task)) => self.begin(id, attempt, job, &task),
+            Step::Obey(Order::Run(Run { attempt, job, task })) => self.begin(id, attempt, job, &task.unwrap()),
             Step::Obey(Order::Cancel(attempt)) => {
                 if session.running.remove(&attempt).is_some() {
-                    self.say(id, Message::Pull);
+                    self.say(id, Said::PULL);
                 }
             }
-            Step::Obey(Order::End) => unreachable!("only the fleet dismisses workers"),
+            Step::Obey(Order::Welcome(_) | Order::End(())) => {
+                unreachable!("the scheduler neither greets nor dismisses")
+            }
             Step::Finish(attempt) => {
                 match session.running.remove(&attempt) {
                     Some(Some(outcome)) => self.put(id, attempt, outcome),
-                    Some(None) => self.say(id, Message::Failed(attempt, Error::transient("the server keeps failing"))),
+                    Some(None) => self.say(id, Said::failed(attempt, Error::transient("the server keeps failing"))),
                     None => return,
                 }
-                self.say(id, Message::Pull);
+                self.say(id, Said::PULL);
             }
             Step::Wake => {}
             Step::Closed | Step::Die => self.end(id, Some(Event::Lost(id))),
@@ -279,8 +281,8 @@ impl World {
         let fault = self.due.pop().inspect(|fault| self.fired.push(*fault));
         session.running.insert(attempt, (fault != Some(Fault::Transient)).then_some(outcome));
         let usual = self.random.u64(self.weather.task_time / 4..=self.weather.task_time);
-        let poisoned = |poison: &Arc<str>| match task {
-            Task::Scan { splits, .. } if job == 0 => splits.iter().any(|assigned| assigned.split.path == *poison),
+        let poisoned = |poison: &String| match task {
+            Task::Scan(scan) if job == 0 => scan.splits.iter().any(|assigned| assigned.split.path == *poison),
             _ => false,
         };
         let (time, step) = match fault {
@@ -297,7 +299,7 @@ impl World {
         for outcome in twice.into_iter().chain([outcome]) {
             let late = self.weather.flaky && self.random.u8(..10) == 0;
             let time = self.now + self.random.u64(..=if late { 20 * SECOND } else { self.weather.latency });
-            self.at(time, Happening::Hear(Event::Said(id, Message::Done(attempt, Box::new(outcome)))));
+            self.at(time, Happening::Hear(Event::Said(id, Said::Done(attempt, Box::new(outcome)))));
         }
     }
 
@@ -318,7 +320,7 @@ impl World {
             (_, None) => return Ok(()),
             (Fault::Crash, Some(id)) => self.end(id, Some(Event::Lost(id))),
             (Fault::Vanish, Some(id)) => self.end(id, None),
-            (Fault::Leave, Some(id)) => self.end(id, Some(Event::Said(id, Message::Leave))),
+            (Fault::Leave, Some(id)) => self.end(id, Some(Event::Said(id, Said::LEAVE))),
             (Fault::Freeze, Some(id)) => {
                 let until = self.now + self.random.u64(..25 * SECOND);
                 self.sessions.entry(id).and_modify(|session| session.frozen_until = until.max(session.frozen_until));

@@ -105,7 +105,7 @@ fn shared(job: &Job, findings: &Findings, own: usize, tally: &CauseTally) -> Opt
     let affected_share = tally.cells as f64 / findings.tally.sides.source.staged as f64;
     let candidates =
         findings.context_columns.iter().enumerate().filter(|(_, column)| **column != own).filter_map(|(at, column)| {
-            let holders = |rows: &[&shardiff_common::task::Shown], hash| {
+            let holders = |rows: &[&shardiff_common::task::SampleRow], hash| {
                 rows.iter().filter(|row| row.hashes[at] == hash).count() as f64
             };
             let common = affected

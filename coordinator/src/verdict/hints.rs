@@ -80,7 +80,7 @@ fn near_keys(plan: &Plan, findings: &Findings) -> Option<Hint> {
     let rows = tally
         .first_near_keys
         .iter()
-        .filter_map(|(source, target)| findings.shown.source.get(source).zip(findings.shown.target.get(target)));
+        .filter_map(|(source, target)| findings.sampled.source.get(source).zip(findings.sampled.target.get(target)));
     let rows: Vec<_> = rows.collect();
     let (mut options, mut trims, mut lowers) = (Vec::new(), false, false);
     for key in (0..job.keys())

@@ -2,6 +2,7 @@
 
 use crate::pipeline::Findings;
 use crate::plan::Plan;
+use shardiff_common::error::{column, place, value, words};
 use shardiff_common::job::{Job, Pairing};
 use shardiff_common::report::{Cell, Duplicated, Key, Sample, Samples};
 use shardiff_common::tally::ChangedCell;
@@ -17,7 +18,7 @@ pub fn samples(job: &Job, findings: &Findings) -> Samples {
         let rows = tally.sides[side]
             .first_lone
             .iter()
-            .filter_map(|(position, number)| Some((findings.shown[side].get(position)?, number)));
+            .filter_map(|(position, number)| Some((findings.sampled[side].get(position)?, number)));
         let sample = rows.map(|(row, number)| {
             let cells = job.values().map(|column| {
                 let [source, target] = Side::BOTH.map(|holder| (holder == side).then(|| row.cells[column].clone()));
@@ -33,7 +34,7 @@ pub fn samples(job: &Job, findings: &Findings) -> Samples {
     };
     let duplicated = tally.first_duplicated.iter().filter_map(|((side, position), rows)| {
         Some(Duplicated {
-            key: key(job, &findings.shown[*side].get(position)?.cells),
+            key: key(job, &findings.sampled[*side].get(position)?.cells),
             source: rows.source,
             target: rows.target,
         })
@@ -60,11 +61,14 @@ pub fn cell(changed: &ChangedCell) -> Cell {
 /// The error of `--unique-key`.
 pub fn duplicated_key(plan: &Plan, findings: &Findings) -> Error {
     let side = if findings.tally.sides.source.duplicated_keys > 0 { Side::Source } else { Side::Target };
-    let first = samples(&plan.job, findings).duplicated.into_iter().next().map_or(String::new(), |first| {
-        let cells = first.key.iter().map(|(name, value)| format!("{name} = {}", value.as_deref().unwrap_or("NULL")));
-        format!("; the first is {}", cells.collect::<Vec<_>>().join(", "))
-    });
     let keys = super::count(findings.tally.sides[side].duplicated_keys, "duplicated key", "duplicated keys");
-    Error::input(format!("the {side}, {}, has {keys}{first}", plan.sides[side].record.location))
-        .hint("add a column to --key, or leave out --unique-key to see them in the report")
+    let mut message =
+        words(format!("the {side}, ")) + place(&plan.sides[side].record.location) + format!(", has {keys}");
+    for (nth, (name, cell)) in
+        samples(&plan.job, findings).duplicated.iter().take(1).flat_map(|first| &first.key).enumerate()
+    {
+        let before = if nth == 0 { "; the first is " } else { ", " };
+        message = message + before + column(name) + " = " + value(cell.as_deref().unwrap_or("NULL"));
+    }
+    Error::input(message).hint("add a column to --key, or leave out --unique-key to see them in the report")
 }

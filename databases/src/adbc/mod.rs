@@ -135,7 +135,7 @@ fn find(session: &mut Session, dialect: &dyn Dialect, name: &str) -> Result<(Vec
         }
         match session.schema(&dialect.quotes().path(&parts)) {
             Ok(schema) => return Ok((parts, schema)),
-            Err(error) if error.class == Class::Transient => return Err(error),
+            Err(error) if error.class() == Class::Transient => return Err(error),
             Err(error) => _ = refusal.get_or_insert(error),
         }
     }

@@ -90,7 +90,7 @@ impl Dialect for Snowflake {
             key.sort_by_key(|row| row.get(5).and_then(|place| place.parse::<u32>().ok()));
             found.primary_key = key.into_iter().filter_map(|row| row.into_iter().nth(4)).collect();
             match find_policies(session, &table, &mut found) {
-                Err(error) if error.class == Class::Transient => return Err(error),
+                Err(error) if error.class() == Class::Transient => return Err(error),
                 Err(_) => found.notes.push(fault::policies_unchecked("DESCRIBE TABLE or EXPLAIN failed")),
                 Ok(()) => {}
             }

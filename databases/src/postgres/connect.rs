@@ -148,7 +148,7 @@ impl Session {
         if !snapshot.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') {
             return Err(Error::input("the server's name for the snapshot is malformed").hint(super::ALONE));
         }
-        self.begin(&format!("SET TRANSACTION SNAPSHOT '{snapshot}'")).map_err(|error| match error.class {
+        self.begin(&format!("SET TRANSACTION SNAPSHOT '{snapshot}'")).map_err(|error| match error.class() {
             Class::Transient => error,
             _ => Error::new(Class::InputChanged, format!("the run's snapshot is gone: {error}"))
                 .hint(format!("run again; {}", super::ALONE)),

@@ -107,7 +107,7 @@ fn take_snapshot(session: &mut Session, relation: &Relation) -> Result<()> {
         // LOCK is refused for some kinds of table and of grant. With no grant at all, the columns can still be told.
         for lock in [format!("LOCK {name} IN ACCESS SHARE MODE"), format!("SELECT FROM {name} LIMIT 0")] {
             match session.begin(&lock) {
-                Err(error) if error.class == Class::BadInput => {}
+                Err(error) if error.class() == Class::BadInput => {}
                 locked => return locked.and_then(|()| session.set_up()),
             }
         }

@@ -205,5 +205,5 @@ fn distinct(columns: &[Node]) -> Result<()> {
 
 /// Names the file, unless the storage layer already has.
 fn blame(name: &str, error: Error) -> Error {
-    if error.message.contains(name) { error } else { error.at(name) }
+    if error.is_at(name) { error } else { error.at(name) }
 }

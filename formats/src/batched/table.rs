@@ -162,8 +162,8 @@ impl Table for Files {
             let location: Arc<str> = source.part.location().into();
             for run in runs {
                 layout.splits.push(Split {
-                    path: path.clone(),
-                    location: location.clone(),
+                    path: path.to_string(),
+                    location: location.to_string(),
                     bytes: run.bytes,
                     rows: run.counted.then_some(run.rows),
                     guess: Guess {

@@ -97,7 +97,7 @@ fn two_files_that_were_joined_are_not_the_first() {
     for format in FORMATS {
         for bytes in valid(format) {
             assert_eq!(
-                count(format, &bytes.repeat(2)).map_err(|error| error.class),
+                count(format, &bytes.repeat(2)).map_err(|error| error.class()),
                 Err(Class::BadInput),
                 "{format:?}"
             );
@@ -112,7 +112,7 @@ fn an_avro_block_must_hold_its_count_of_rows() {
     for rows in [ROWS - 1, ROWS + 1] {
         let mut bytes = bytes.clone();
         bytes[count_at] = 2 * rows as u8;
-        assert!(count(Format::Avro, &bytes).unwrap_err().message.contains("damaged"));
+        assert!(count(Format::Avro, &bytes).unwrap_err().to_string().contains("damaged"));
     }
 }
 
@@ -120,7 +120,7 @@ fn an_avro_block_must_hold_its_count_of_rows() {
 fn fuzz_orc_avro_and_arrow() {
     for format in FORMATS {
         shardiff_fuzz::run(&valid(format), 1_000, |bytes| {
-            assert!(count(format, bytes).err().is_none_or(|error| error.class != Class::Internal));
+            assert!(count(format, bytes).err().is_none_or(|error| error.class() != Class::Internal));
         });
     }
 }

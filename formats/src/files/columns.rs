@@ -2,6 +2,7 @@
 
 use super::{Part, add_partition_columns};
 use crate::{Description, Opening};
+use shardiff_common::error::place;
 use shardiff_common::report::{InputRecord, Note};
 use shardiff_common::{Error, Result};
 use shardiff_storage::redact;
@@ -43,10 +44,9 @@ impl Union {
         add_partition_columns(&mut columns, parts);
         let location = redact(&opening.input.location);
         if columns.len() > limits::COLUMNS {
-            return Err(Error::input(format!(
-                "{location} has more than {} columns, which is the limit",
-                limits::COLUMNS
-            )));
+            return Err(Error::input(
+                place(&location) + format!(" has more than {} columns, which is the limit", limits::COLUMNS),
+            ));
         }
         let united: HashMap<_, _> = columns.iter().map(|column| (&column.name, &column.ty)).collect();
         let gaining =

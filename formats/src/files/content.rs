@@ -1,6 +1,7 @@
 //! What a file's first bytes say that it is.
 
 use super::Seeker;
+use shardiff_common::error::place;
 use shardiff_common::input::Format;
 use shardiff_common::{Class, Error, Result};
 use shardiff_storage::{Access, Blob, Entry, redact};
@@ -74,8 +75,9 @@ impl Content {
 /// For a part that could not be opened as `format`: a better error, if its first bytes show another.
 pub fn explain(blob: &Blob, format: Format, error: Error) -> Error {
     let entry = blob.entry();
-    let head = (error.class == Class::BadInput).then(|| blob.read(0..entry.size.min(SIGNATURE_BYTES)));
-    let other = |what| Error::input(format!("{} is not {}: it is {what}", redact(&entry.location), format.title()));
+    let head = (error.class() == Class::BadInput).then(|| blob.read(0..entry.size.min(SIGNATURE_BYTES)));
+    let other =
+        |what| Error::input(place(redact(&entry.location)) + format!(" is not {}: it is {what}", format.title()));
     match head.and_then(Result::ok).map(|head| Content::of(&head)) {
         Some(Content::Unsupported(name)) => unsupported(entry, name),
         Some(Content::Typed(found)) if found != format => other(found.title())
@@ -88,7 +90,7 @@ pub fn explain(blob: &Blob, format: Format, error: Error) -> Error {
 }
 
 pub(crate) fn unsupported(entry: &Entry, name: &str) -> Error {
-    Error::input(format!("{}: the {name} format is unsupported", redact(&entry.location))).hint(match name {
+    Error::input(place(redact(&entry.location)) + format!(": the {name} format is unsupported")).hint(match name {
         "SQLite" => "name it as sqlite://PATH, with --table or --query",
         "DuckDB" => "name it as duckdb://PATH, with --table or --query",
         "LZ4" => "decompress it, or pipe it in",

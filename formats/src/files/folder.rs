@@ -2,6 +2,7 @@
 
 use super::Part;
 use percent_encoding::percent_decode_str;
+use shardiff_common::error::place;
 use shardiff_common::input::Format;
 use shardiff_common::{Error, Result};
 use shardiff_storage::{Entry, Listing};
@@ -59,10 +60,10 @@ pub fn table_format(listing: &Listing, given: Option<Format>) -> Result<Option<F
     match marks.min_by_key(|(folder, format)| (folder.len(), rank(*format))) {
         None => Ok(None),
         Some(("", format)) => Ok(Some(format)),
-        Some((folder, format)) => Err(Error::input(format!(
-            "{} is a table of its own ({format:?}), and cannot be read as loose files",
-            shardiff_storage::join(root, folder.trim_end_matches('/'))
-        ))
+        Some((folder, format)) => Err(Error::input(
+            place(shardiff_storage::join(root, folder.trim_end_matches('/')))
+                + format!(" is a table of its own ({format:?}), and cannot be read as loose files"),
+        )
         .hint("name that folder itself")),
     }
 }

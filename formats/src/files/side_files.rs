@@ -4,6 +4,7 @@ use super::folder::{decode, relative};
 use crate::Opening;
 use globset::GlobBuilder;
 use serde::Deserialize;
+use shardiff_common::error::{place, words};
 use shardiff_common::report::Note;
 use shardiff_common::{Error, Result};
 use shardiff_storage::{Entry, Listing, redact};
@@ -65,7 +66,7 @@ pub fn remove(opening: &Opening, listing: &mut Listing) -> Result<Vec<Note>> {
         );
     }
     if !globs.is_empty() && !files.is_empty() && !kept.contains(&true) {
-        return Err(Error::input(format!("--exclude leaves no file of {}", redact(&input.location))));
+        return Err(Error::input(words("--exclude leaves no file of ") + place(redact(&input.location))));
     }
     let mut kept = kept.into_iter();
     files.retain(|_| kept.next() == Some(true));

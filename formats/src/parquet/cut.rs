@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use shardiff_common::Result;
 use shardiff_common::split::{Guess, Split};
 use std::ops::Range;
-use std::sync::Arc;
 
 /// Row groups are joined up to this size, below which a split costs more to hand out than to read.
 const JOINED_BYTES: u64 = 4 << 20;
@@ -50,9 +49,10 @@ impl Piece {
     }
 
     /// Its split. `detail` must give the reader this piece back.
-    pub fn split(&self, path: Arc<str>, location: Arc<str>, detail: Vec<u8>) -> Split {
+    pub fn split(&self, path: &str, location: &str, detail: Vec<u8>) -> Split {
         let rows = self.runs().iter().map(|run| run.end - run.start).sum();
         let guess = Guess { rows, places: self.len(), decoded_bytes: self.decoded_bytes };
+        let (path, location) = (path.into(), location.into());
         Split { path, location, bytes: self.bytes, rows: Some(self.len()), guess, detail, ..Split::default() }
     }
 }

@@ -199,7 +199,7 @@ impl File {
 
     /// Names the file, unless the storage layer already has.
     pub(super) fn blame(&self, error: Error) -> Error {
-        if error.message.contains(self.name()) { error } else { error.at(self.name()) }
+        if error.is_at(self.name()) { error } else { error.at(self.name()) }
     }
 }
 

@@ -163,7 +163,7 @@ impl Table for Files {
             let (path, location): (Arc<str>, Arc<str>) = (redact(&part.entry.location).into(), part.location().into());
             for piece in cut.pieces {
                 let detail = Detail { entry: part.entry.clone(), partition: part.partition.clone(), piece };
-                layout.splits.push(detail.piece.split(path.clone(), location.clone(), encode(&detail)?));
+                layout.splits.push(detail.piece.split(&path, &location, encode(&detail)?));
             }
             layout.pruned += cut.pruned;
         }

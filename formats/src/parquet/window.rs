@@ -9,7 +9,8 @@ use super::metadata::Chunk;
 use super::rows::Wanted;
 use crate::{Places, Request, Sink};
 use arrow_array::ArrayRef;
-use shardiff_common::memory::parquet::{AHEAD, FOOTER_PART, INDEXES, PAGES, ROW_BYTES};
+use shardiff_common::memory::ROW_BYTES;
+use shardiff_common::memory::parquet::{AHEAD, FOOTER_PART, INDEXES, PAGES};
 use shardiff_common::{Class, Error, Result};
 use std::ops::{ControlFlow, Range};
 
@@ -45,7 +46,7 @@ impl Context<'_> {
     /// Runs a decoder, and says where it failed. The sink is never called within this, so its errors stay its own.
     fn decode<T>(&self, column: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
         Error::catch(Class::Internal, work).map_err(|error| match self.file.name() {
-            name if error.message.contains(name) => error,
+            name if error.is_at(name) => error,
             name => error.at(format_args!("{name}, row group {}, column `{column}`", self.group.number)),
         })
     }

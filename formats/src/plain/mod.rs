@@ -7,6 +7,7 @@ pub(crate) mod tests;
 
 use crate::files::{Content, Part, content, folder, side_files};
 use crate::{Opening, Reader, Spec, Table, batched, parquet, text};
+use shardiff_common::error::{place, words};
 use shardiff_common::input::Format;
 use shardiff_common::{Error, Result};
 use shardiff_storage::{Access, Entry, Listing, redact};
@@ -47,10 +48,11 @@ fn refuse_options(opening: &Opening, format: Option<Format>) -> Result<()> {
     let table = if format == Some(Format::Xlsx) { &None } else { &input.table };
     let given = [("version", &input.version), ("table", table), ("query", &input.query)];
     match given.iter().find(|(_, value)| value.is_some()) {
-        Some((option, _)) => Err(Error::input(format!(
-            "--{side}-{option} does not apply to {}, which is plain files",
-            redact(&input.location)
-        ))
+        Some((option, _)) => Err(Error::input(
+            words(format!("--{side}-{option} does not apply to "))
+                + place(redact(&input.location))
+                + ", which is plain files",
+        )
         .hint(format!("leave it out, or write --{}-{option} if it is meant for the other side", side.other()))),
         None => Ok(()),
     }
@@ -70,12 +72,12 @@ fn parts(opening: &Opening, listing: Listing) -> Result<Vec<Part>> {
         Listing::Folder { root, files } => files.into_iter().filter_map(|entry| folder::part(&root, entry)).collect(),
     };
     if parts.is_empty() {
-        return Err(Error::input(format!("{location} has no data files"))
+        return Err(Error::input(place(&location) + " has no data files")
             .hint("check the path; names that begin with `.` or `_` are skipped"));
     }
     if parts.iter().all(|part| part.entry.size == 0) {
         let what = if parts.len() == 1 && location.ends_with(&parts[0].relative) { "it" } else { "every file in it" };
-        return Err(Error::input(format!("{location} is empty: {what} has zero bytes"))
+        return Err(Error::input(place(&location) + format!(" is empty: {what} has zero bytes"))
             .hint("check the job that wrote it; a table with no rows still has a header or a schema"));
     }
     for part in &mut parts {
@@ -103,7 +105,7 @@ fn typed_format(opening: &Opening, parts: &[Part]) -> Result<Option<Format>> {
     }
     let empty = |part: &&Part| part.entry.size == 0 && format.or(content::by_extension(&part.relative)).is_some();
     match parts.iter().find(empty) {
-        Some(part) => Err(Error::input(format!("{} is truncated: it has zero bytes", redact(&part.entry.location)))
+        Some(part) => Err(Error::input(place(redact(&part.entry.location)) + " is truncated: it has zero bytes")
             .hint("write it again, or remove it if it should hold no rows")),
         None => Ok(format),
     }
@@ -115,9 +117,9 @@ fn refuse_acid(part: &Part) -> Result<()> {
     let (Some(file), Some(folder)) = (names.next(), names.next()) else { return Ok(()) };
     if file.starts_with("bucket_") && ["base_", "delta_", "delete_delta_"].iter().any(|mark| folder.starts_with(mark)) {
         let path = redact(&part.entry.location);
-        return Err(Error::input(format!(
-            "{path} belongs to a Hive ACID (transactional) table, which is not supported"
-        ))
+        return Err(Error::input(
+            place(&path) + " belongs to a Hive ACID (transactional) table, which is not supported",
+        )
         .hint("export the table with Hive, as with CREATE EXTERNAL TABLE … AS SELECT, and compare that"));
     }
     Ok(())

@@ -57,9 +57,9 @@ fn the_format_is_known_by_content() {
 #[test]
 fn only_a_text_part_may_have_zero_bytes() {
     assert!(look(&[("a.csv", b""), ("b.csv", b"a\n")]).is_ok());
-    assert!(look(&[("a.csv", b"")]).unwrap_err().message.contains("zero bytes"));
-    assert!(look(&[("a", PARQUET), ("b", b"")]).unwrap_err().message.contains("b is truncated"));
-    assert!(look(&[("_SUCCESS", b"")]).unwrap_err().message.contains("no data files"));
+    assert!(look(&[("a.csv", b"")]).unwrap_err().to_string().contains("zero bytes"));
+    assert!(look(&[("a", PARQUET), ("b", b"")]).unwrap_err().to_string().contains("b is truncated"));
+    assert!(look(&[("_SUCCESS", b"")]).unwrap_err().to_string().contains("no data files"));
 }
 
 #[test]
@@ -72,5 +72,5 @@ fn a_table_format_is_never_loose_files() {
     assert_eq!(format(".hoodie/hoodie.properties"), Ok(Some(Format::Hudi)));
     assert_eq!(format("metadata/v1.metadata.json"), Ok(Some(Format::Iceberg)));
     assert_eq!(format("metadata/a.csv"), Ok(None));
-    assert!(format("old/_delta_log/0.json").unwrap_err().message.contains("t/old is a table"));
+    assert!(format("old/_delta_log/0.json").unwrap_err().to_string().contains("t/old is a table"));
 }

@@ -2,6 +2,7 @@
 
 use crate::files::Seeker;
 use serde::{Deserialize, Serialize};
+use shardiff_common::error::place;
 use shardiff_common::{Class, Error, Result};
 use shardiff_storage::Blob;
 use std::io::{self, BufReader, Read};
@@ -93,7 +94,8 @@ impl Packed<'_> {
             return Ok(());
         }
         let (path, least) = (self.path, ANY_RATIO >> 20);
-        let message = format!("{path} unpacks to more than {least} MiB and {RATIO} times its size, which is the limit");
+        let message =
+            place(&path) + format!(" unpacks to more than {least} MiB and {RATIO} times its size, which is the limit");
         Err(Error::input(message).hint("if that is as it should be, unpack it first"))
     }
 }
@@ -128,7 +130,9 @@ impl Member {
         let path = file.path;
         let damaged = |error: ZipError| match error {
             ZipError::Io(error) => fault(path, error),
-            _ => Error::input(format!("{path} is truncated or damaged: {error}")).hint("copy or write it again"),
+            _ => {
+                Error::input(place(&path) + format!(" is truncated or damaged: {error}")).hint("copy or write it again")
+            }
         };
         let mut zip = ZipArchive::new(Seeker::new(blob)).map_err(damaged)?;
         // macOS adds files of its own.
@@ -139,13 +143,15 @@ impl Member {
         // Bytes before an archive may be another one.
         let (&[index], false, 0) = (&files[..], zip.has_duplicate_names(), zip.offset()) else {
             let holds = if files.is_empty() { "no file" } else { "more than one file" };
-            return Err(Error::input(format!("{path} holds {holds}")).hint("unpack it, and name the table's files"));
+            return Err(
+                Error::input(place(&path) + format!(" holds {holds}")).hint("unpack it, and name the table's files")
+            );
         };
         let found = zip.by_index_raw(index).map_err(damaged)?;
         let deflated = found.compression() == CompressionMethod::DEFLATE;
         if found.encrypted() || !deflated && found.compression() != CompressionMethod::STORE {
             let how = if found.encrypted() { "is encrypted" } else { "is compressed by a method other than Deflate" };
-            return Err(Error::input(format!("{path} {how}, which is unsupported")).hint("unpack it first"));
+            return Err(Error::input(place(&path) + format!(" {how}, which is unsupported")).hint("unpack it first"));
         }
         file.allows(found.size())?;
         let start = found.data_start().ok_or_else(|| Error::internal("a zip's file has no start"))?;
@@ -165,12 +171,14 @@ pub fn fault(path: &str, error: io::Error) -> Error {
         Ok(error) => error,
         // zstd's errors are only text.
         Err(error) if error.kind() == io::ErrorKind::OutOfMemory || error.to_string().contains("too much memory") => {
-            Error::new(Class::Resources, format!("{path}: its compression window is larger than the budget allows"))
+            Error::new(Class::Resources, place(&path) + ": its compression window is larger than the budget allows")
                 .hint("raise --memory, lower --threads, or decompress it first")
         }
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-            Error::input(format!("{path} is truncated: its compressed data stops short")).hint("copy or write it again")
+            Error::input(place(&path) + " is truncated: its compressed data stops short").hint("copy or write it again")
         }
-        Err(error) => Error::input(format!("{path} cannot be decompressed: {error}")).hint("copy or write it again"),
+        Err(error) => {
+            Error::input(place(&path) + format!(" cannot be decompressed: {error}")).hint("copy or write it again")
+        }
     }
 }

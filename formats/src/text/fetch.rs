@@ -17,8 +17,8 @@ pub fn fetch(read: &SplitRead, places: &[u64], syntax: &mut dyn Syntax, windows:
     let (block_bytes, window_rows) = (read.block_bytes(), read.window_rows());
     let mut block = Block::default();
     let mut first = 0;
-    for (at, place) in places.iter().enumerate() {
-        let offset = read.piece.range.start + place;
+    for (at, row) in places.iter().enumerate() {
+        let offset = read.piece.range.start + row;
         let mut wanted = 1;
         loop {
             let (bytes, last) = file.from(offset, wanted)?;

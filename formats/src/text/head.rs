@@ -9,6 +9,7 @@ use super::syntax::Fault;
 use super::{csv, encoding, json};
 use crate::files::{Content, Part, unsupported};
 use crate::{Advice, Opening};
+use shardiff_common::error::place;
 use shardiff_common::input::{Format, Input};
 use shardiff_common::memory::text as share;
 use shardiff_common::{Error, Result};
@@ -122,10 +123,9 @@ pub fn look(
                 }
                 Ok(None) if !enough && !whole => {}
                 Ok(None) if !whole => {
-                    return Err(Error::input(format!(
-                        "{path}: no header or row ends in the first {} MiB",
-                        LONGEST >> 20
-                    ))
+                    return Err(Error::input(
+                        place(&path) + format!(": no header or row ends in the first {} MiB", LONGEST >> 20),
+                    )
                     .hint(format!("if a quote is never closed, mend it or give --{}-quote none", opening.side)));
                 }
                 Ok(head) => return Ok(head.map(|head| Head { advice, ..head })),
@@ -149,11 +149,11 @@ fn refuse_binary(part: &Part, path: &str, bytes: &[u8], compressed: bool) -> Res
         Content::Plain => Ok(()),
         Content::Unsupported(name) => Err(unsupported(&part.entry, name)),
         Content::Typed(format) if !compressed => {
-            Err(Error::input(format!("{path} is {}, and another part is text", format.title()))
+            Err(Error::input(place(&path) + format!(" is {}, and another part is text", format.title()))
                 .hint("a table's parts must have one format: choose them with a glob"))
         }
         _ => {
-            Err(Error::input(format!("{path} is compressed, and what it holds is not text"))
+            Err(Error::input(place(&path) + " is compressed, and what it holds is not text")
                 .hint("decompress it first"))
         }
     }
@@ -218,7 +218,7 @@ impl<'a> Text<'a> {
             Ok((feed.block.bytes().to_vec(), feed.offset))
         };
         Footer::find(skip, may_count, self.newline, tail)?.ok_or_else(|| {
-            Error::input(format!("{}: its last {skip} lines are too long to be a footer", file.path))
+            Error::input(place(&file.path) + format!(": its last {skip} lines are too long to be a footer"))
                 .hint(format!("check --{side}-skip-footer"))
         })
     }

@@ -7,6 +7,7 @@ use super::footer::{self, Count};
 use super::syntax::{Fault, Progress, Syntax, Until};
 use super::window::Windows;
 use crate::{Advice, Summary};
+use shardiff_common::error::place;
 use shardiff_common::split::{Extent, SPAN, Start};
 use shardiff_common::{Class, Error, Result};
 use shardiff_values::limits;
@@ -32,7 +33,7 @@ impl From<Error> for Stop {
 
 pub fn scan(read: &SplitRead, syntax: &mut dyn Syntax, windows: &mut Windows) -> Result<Summary> {
     let SplitRead { split, piece, blob, .. } = read;
-    let (begin, lines_before) = match split.start {
+    let (begin, lines_before) = match split.start() {
         Start::Known => (piece.range.start, 0),
         Start::Guessed => (piece.range.start - 1, 0),
         Start::Proved(seam) => (seam.offset, seam.lines),
@@ -42,7 +43,7 @@ pub fn scan(read: &SplitRead, syntax: &mut dyn Syntax, windows: &mut Windows) ->
     let until = if plain { piece.range.end.saturating_add(OVERRUN).clamp(from, size) } else { blob.entry().size };
     let mut feed = read.feed(from..until)?;
     feed.skip_to(begin)?;
-    let lines = if split.start == Start::Known { piece.header_lines } else { 0 };
+    let lines = if !split.continues { piece.header_lines } else { 0 };
     let mut scan = Scan { read, feed, lines_before, lines };
     match scan.rows(syntax, windows) {
         Ok(begin) => {
@@ -51,7 +52,7 @@ pub fn scan(read: &SplitRead, syntax: &mut dyn Syntax, windows: &mut Windows) ->
             let (new_columns, blanks) = (syntax.new_columns(), syntax.blanks());
             Ok(Summary { extent: plain.then_some(extent), new_columns, blanks, ..Summary::default() })
         }
-        Err(Stop::Unreadable(_)) if split.start == Start::Guessed => {
+        Err(Stop::Unreadable(_)) if split.start() == Start::Guessed => {
             Ok(Summary { unproved: true, ..Summary::default() })
         }
         Err(Stop::Unreadable(error) | Stop::Failed(error)) => Err(error),
@@ -70,7 +71,7 @@ impl Scan<'_> {
     /// Returns where the first row began.
     fn rows(&mut self, syntax: &mut dyn Syntax, windows: &mut Windows) -> Result<u64, Stop> {
         let range = &self.read.piece.range;
-        if self.read.split.start == Start::Guessed {
+        if self.read.split.start() == Start::Guessed {
             self.guess(syntax)?;
         }
         let begin = self.feed.offset;
@@ -138,7 +139,7 @@ impl Scan<'_> {
     }
 
     fn longest_row(&self) -> usize {
-        let stated = if self.read.split.start == Start::Guessed { GUESSED_ROW_BYTES } else { limits::ROW_BYTES };
+        let stated = if self.read.split.start() == Start::Guessed { GUESSED_ROW_BYTES } else { limits::ROW_BYTES };
         stated.min(self.read.outsize_bytes())
     }
 
@@ -179,7 +180,7 @@ impl Scan<'_> {
     }
 
     fn too_long(&self) -> Error {
-        Error::input(format!("{} holds more than 1 TiB that must be read in one piece", self.read.split.path))
+        Error::input(place(&self.read.split.path) + " holds more than 1 TiB that must be read in one piece")
             .hint("write it as several files")
     }
 }

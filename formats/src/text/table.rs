@@ -5,9 +5,10 @@ use super::head::{self, Head, Kind};
 use super::plan::{self, Grammar, Header, Piece, Schema};
 use crate::files::{Part, add_partition_columns, each_part};
 use crate::{Advice, Description, Layout, Need, Opening, Spec, Table};
+use shardiff_common::error::place;
 use shardiff_common::input::{Empty, Input};
 use shardiff_common::report::{InputRecord, Note};
-use shardiff_common::split::{Guess, Split, Start};
+use shardiff_common::split::{Guess, Split};
 use shardiff_common::{Error, Result, memory};
 use shardiff_storage::redact;
 use shardiff_values::limits;
@@ -156,17 +157,17 @@ impl TextTable {
             newline: head.newline,
             row_bytes: head.row_bytes,
         };
-        let location: Arc<str> = part.location().into();
         for number in 0..count {
             let start = head.start + step * number;
             piece.range = start..if number + 1 == count { u64::MAX } else { start + step };
             splits.push(Split {
-                path: file.path.clone(),
-                location: location.clone(),
+                path: file.path.to_string(),
+                location: part.location().into(),
                 bytes: part.entry.size / count,
                 rows: None,
                 guess,
-                start: if number == 0 { Start::Known } else { Start::Guessed },
+                continues: number > 0,
+                seam: None,
                 spooled: false,
                 detail: plan::encode(&piece)?,
             });
@@ -250,15 +251,18 @@ fn look_at(opening: &Opening, parts: &[Part]) -> Result<Vec<File>> {
         Input { skip_footer: Some(1..), .. } => format!("check --{}-skip-footer", opening.side),
         _ => "check the job that wrote it".to_owned(),
     };
-    Err(Error::input(format!("{} has no header and no rows", redact(&opening.input.location))).hint(hint))
+    Err(Error::input(place(redact(&opening.input.location)) + " has no header and no rows").hint(hint))
 }
 
 fn is_json(opening: &Opening, files: &[File]) -> Result<bool> {
     let find = |json| files.iter().find(|file| matches!(file.head.kind, Kind::Json(_)) == json);
     match (find(true), find(false)) {
-        (Some(json), Some(csv)) => Err(Error::input(format!("{} is JSON, and {} is CSV", json.path, csv.path)).hint(
-            format!("a table's parts must have one format: choose them with a glob, or give --{}-format", opening.side),
-        )),
+        (Some(json), Some(csv)) => {
+            Err(Error::input(place(&json.path) + " is JSON, and " + place(&csv.path) + " is CSV").hint(format!(
+                "a table's parts must have one format: choose them with a glob, or give --{}-format",
+                opening.side
+            )))
+        }
         (json, _) => Ok(json.is_some()),
     }
 }

@@ -11,6 +11,7 @@ pub use delta_kernel::table_features::ColumnMappingMode as Mapping;
 use delta_kernel::{Engine, KernelError, Snapshot};
 use delta_kernel_default_engine::DefaultEngine;
 use delta_kernel_default_engine::executor::tokio::TokioMultiThreadExecutor;
+use shardiff_common::error::place;
 use shardiff_common::{Class, Error, Result};
 use shardiff_storage::{io, is_local, store_fault};
 use std::error::Error as Cause;
@@ -54,7 +55,7 @@ impl Log {
         // The kernel goes by the URL's path, and sorts a listing itself where the scheme or the host calls for it.
         let origin = store.root.splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
         let url = Url::parse(&if is_local(&store.root) { "file:///".to_owned() } else { origin + "/" });
-        let mut url = url.map_err(|_| Error::input(format!("{} is not a valid URL", store.root)))?;
+        let mut url = url.map_err(|_| Error::input(place(&store.root) + " is not a valid URL"))?;
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(path.as_ref().split('/').filter(|name| !name.is_empty())).push("");
         }
@@ -65,7 +66,7 @@ impl Log {
             Error::catch(Class::BadInput, || Ok(builder.build(&*engine))).map_err(|error| error.at(&folder))?;
         let snapshot = snapshot.map_err(|error| match version {
             Some(version) if is_absence(&error) => {
-                Error::input(format!("{} has no version {version}: it has expired, or never was", store.root))
+                Error::input(place(&store.root) + format!(" has no version {version}: it has expired, or never was"))
                     .hint("the names of the files in _delta_log show the versions that it has")
             }
             _ => fault(&folder, &error),
@@ -191,11 +192,11 @@ fn fault(folder: &str, error: &KernelError) -> Error {
     }
     match error {
         KernelError::Unsupported(what) | KernelError::InvalidProtocol(what) | KernelError::MaxCatalogVersion(what) => {
-            let hint = unsupported("").hint;
-            Error { hint, ..Error::input(format!("the table needs what this reader lacks: {what}")) }
+            let remedy = unsupported("").remedy;
+            Error { remedy, ..Error::input(format!("the table needs what this reader lacks: {what}")) }
         }
         KernelError::EmptyLog => Error::input("it holds no commit").hint("name the folder that holds _delta_log"),
-        KernelError::FileNotFound(file) => damaged(format_args!("{file} is missing")),
+        KernelError::FileNotFound(file) => damaged(place(file) + " is missing"),
         KernelError::MissingVersion(_)
         | KernelError::MissingMetadata
         | KernelError::MissingProtocol

@@ -13,6 +13,7 @@ use super::vector::{FRAME, Stored, Vector};
 use super::{blame, damaged, unsupported};
 use log::{Add, Descriptor, Log};
 use percent_encoding::percent_decode_str;
+use shardiff_common::error::{place, words};
 use shardiff_common::report::Note;
 use shardiff_common::{Error, Result};
 use shardiff_formats::Opening;
@@ -25,7 +26,8 @@ use std::collections::HashSet;
 pub fn open(opening: &Opening, store: Store) -> Result<Snapshot> {
     let version = opening.input.version.as_ref().map(|version| {
         version.parse().map_err(|_| {
-            Error::input(format!("`{version}` is not a version of {}", store.root)).hint("Delta counts them from 0")
+            Error::input(words(format!("`{version}` is not a version of ")) + place(&store.root))
+                .hint("Delta counts them from 0")
         })
     });
     let log = Log::open(&store, version.transpose()?)?;

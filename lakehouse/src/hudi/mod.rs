@@ -21,6 +21,7 @@ use super::table::{DataFile, Snapshot, folders};
 use super::{blame, unsupported};
 use percent_encoding::percent_decode_str;
 use properties::Properties;
+use shardiff_common::error::place;
 use shardiff_common::report::Note;
 use shardiff_common::{Error, Result};
 use shardiff_formats::Opening;
@@ -33,7 +34,7 @@ pub fn open(opening: &Opening, store: Store) -> Result<Snapshot> {
     let timeline = Timeline::read(&store, &properties, opening.input.version.as_deref(), opening.threads)?;
     let slices = slices::latest(&store, &timeline)?;
     let stated = timeline.schema().or(properties.get("hoodie.table.create.schema"));
-    let stated = stated.ok_or_else(|| Error::input(format!("{} has no commit that gives its schema", store.root)))?;
+    let stated = stated.ok_or_else(|| Error::input(place(&store.root) + " has no commit that gives its schema"))?;
     let mut schema = schema::declare(stated).map_err(blame(&store.root))?;
     let fields = properties.partition_fields();
     let in_folders = match properties.is("hoodie.datasource.write.drop.partition.columns", "true") {

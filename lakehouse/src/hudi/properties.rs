@@ -2,6 +2,7 @@
 
 use crate::store::Store;
 use crate::{blame, damaged, unsupported};
+use shardiff_common::error::place;
 use shardiff_common::{Error, Result};
 use std::collections::HashMap;
 
@@ -13,7 +14,7 @@ impl Properties {
         // A writer that changes the file keeps the backup meanwhile.
         let file = store.get(".hoodie/hoodie.properties").or(store.get(".hoodie/hoodie.properties.backup"));
         let file = file.ok_or_else(|| {
-            Error::input(format!("{} has no .hoodie/hoodie.properties, as a Hudi table does", store.root))
+            Error::input(place(&store.root) + " has no .hoodie/hoodie.properties, as a Hudi table does")
                 .hint("name the table's own folder")
         })?;
         let properties = Self::parse(&String::from_utf8_lossy(&store.access.read(file)?));

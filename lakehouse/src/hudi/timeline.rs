@@ -9,6 +9,7 @@ use crate::store::Store;
 use crate::{blame, damaged, unsupported};
 use arrow_array::cast::AsArray;
 use serde::{Deserialize, Serialize};
+use shardiff_common::error::place;
 use shardiff_common::{Error, Result};
 use shardiff_formats::files::each_part;
 use shardiff_formats::parquet::File;
@@ -117,7 +118,7 @@ impl Timeline {
         let finished: BTreeSet<_> = done.iter().map(|instant| instant.time).collect();
         pending.retain(|instant| !finished.contains(instant.time));
         if let Some(restore) = pending.iter().find(|instant| instant.action == "restore") {
-            return Err(Error::input(format!("{}: a restore is under way", restore.entry.location))
+            return Err(Error::input(place(&restore.entry.location) + ": a restore is under way")
                 .hint("compare the table once it has finished"));
         }
         let mut writes: Vec<_> = done.iter().copied().filter(|instant| WRITES.contains(&instant.action)).collect();
@@ -128,10 +129,9 @@ impl Timeline {
         if let Some(version) = version {
             let is_kept = is_saved(version) || times().max() == Some(version);
             if !times().any(|time| time == version) || (!is_kept && is_cleaned(store, &all, version)?) {
-                return Err(Error::input(format!(
-                    "{} has no instant `{version}`: it has expired, or never was",
-                    store.root
-                ))
+                return Err(Error::input(
+                    place(&store.root) + format!(" has no instant `{version}`: it has expired, or never was"),
+                )
                 .hint(format!("name a completed commit in {folder} that the cleaner has kept")));
             }
             writes.retain(|instant| instant.time <= version);

@@ -3,6 +3,7 @@
 use crate::store::{Store, below, plain};
 use crate::{blame, damaged, unsupported};
 use serde::Deserialize;
+use shardiff_common::error::place;
 use shardiff_common::report::Note;
 use shardiff_common::{Error, Result, Side};
 use shardiff_storage::{Access, Entry};
@@ -77,7 +78,7 @@ impl Version {
 
 impl Metadata {
     pub fn read(access: &Access, entry: &Entry) -> Result<Self> {
-        let too_large = || Error::input(format!("{} holds more than 1 GiB, which is the limit", entry.location));
+        let too_large = || Error::input(place(&entry.location) + " holds more than 1 GiB, which is the limit");
         if entry.size > MOST_BYTES {
             return Err(too_large());
         }
@@ -182,7 +183,7 @@ pub fn newest(store: &Store, side: Side) -> Result<(String, Metadata, Option<Not
     let mut files: Vec<_> = files.map(|(name, entry)| (number(name), entry)).collect();
     files.sort_by_key(|(number, _)| *number);
     let (Some(first), Some(last)) = (files.first(), files.last()) else {
-        return Err(Error::input(format!("{} has no metadata/*.metadata.json, as an Iceberg table does", store.root))
+        return Err(Error::input(place(&store.root) + " has no metadata/*.metadata.json, as an Iceberg table does")
             .hint("name the table's folder, or its metadata file"));
     };
     let read = |entry: &Entry| Metadata::read(&store.access, entry).map(|read| (entry.location.clone(), read));

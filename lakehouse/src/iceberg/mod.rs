@@ -54,7 +54,7 @@ pub fn from_catalog(opening: &Opening) -> Result<Snapshot> {
 
 /// Names the metadata in an error that names no file of its own.
 fn about(error: shardiff_common::Error, metadata: &str) -> shardiff_common::Error {
-    if error.message.contains('/') { error } else { error.at(metadata) }
+    if error.places().any(|place| place.contains('/')) { error } else { error.at(metadata) }
 }
 
 fn snapshot(opening: &Opening, metadata: &Metadata, store: Store, paths: Paths) -> Result<Snapshot> {

@@ -32,8 +32,8 @@ impl Default for Style {
 /// The `error:` line and the `hint:` line. They are never wrapped, so that a search of a log finds them.
 pub fn error(error: &Error, style: Style) -> String {
     let mut screen = Screen::new(style);
-    screen.whole(Line::of(Ink::Bad, "error:").text(" ").text(&error.message));
-    if let Some(hint) = &error.hint {
+    screen.whole(Line::of(Ink::Bad, "error:").text(" ").text(&error.to_string()));
+    if let Some(hint) = &error.remedy {
         screen.whole(Line::of(Ink::Option, "hint:").text(" ").text(hint));
     }
     screen.finish()

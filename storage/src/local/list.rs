@@ -4,12 +4,13 @@
 use super::{entry, fault, is_absent, path};
 use crate::glob::{self, Glob};
 use crate::{Entry, Listing, join};
+use shardiff_common::error::place;
 use shardiff_common::{Error, Result};
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 
 pub fn not_unicode(location: &str) -> Error {
-    Error::input(format!("{location}: the name is not valid UTF-8")).hint("rename it")
+    Error::input(place(&location) + ": the name is not valid UTF-8").hint("rename it")
 }
 
 pub fn resolve(location: &str) -> Result<Listing> {
@@ -95,7 +96,7 @@ impl Walk {
         let location = format!("{root}{relative}");
         let identity = (metadata.dev(), metadata.ino());
         if self.ancestors.contains(&identity) {
-            let message = format!("{} links to a folder that holds it", location.trim_end_matches('/'));
+            let message = place(location.trim_end_matches('/')) + " links to a folder that holds it";
             return Err(Error::input(message).hint("remove the link, or name the files with a glob"));
         }
         let children = fs::read_dir(path(&location)).and_then(Iterator::collect::<Result<Vec<_>, _>>);
@@ -135,12 +136,12 @@ impl Walk {
             Ok(_) if !taken => {}
             Ok(metadata) if metadata.is_file() => self.files.push(entry(location, &metadata)),
             Ok(_) => {
-                let message = format!("{location} is a pipe or a device, and cannot be a part of a table");
+                let message = place(&location) + " is a pipe or a device, and cannot be a part of a table";
                 return Err(Error::input(message).hint("move it, or name the files with a glob"));
             }
             Err(error) if !is_absent(&error) => return Err(fault(&location, error)),
             Err(_) if path(&location).is_symlink() => {
-                let message = format!("{location} links to a file that does not exist");
+                let message = place(&location) + " links to a file that does not exist";
                 return Err(Error::input(message).hint("restore the file, or remove the link"));
             }
             Err(_) if self.table && taken => return Err(Error::changed(location)),

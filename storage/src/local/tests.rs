@@ -34,7 +34,7 @@ impl Folder {
             }
             Ok(Listing::File(_)) => "a file".to_owned(),
             Ok(Listing::Pipe) => "a pipe".to_owned(),
-            Err(error) => error.message.replace(&self.at(""), ""),
+            Err(error) => error.to_string().replace(&self.at(""), ""),
         }
     }
 
@@ -88,12 +88,12 @@ fn a_file_that_is_no_longer_the_planned_one_is_changed() {
     fs::write(folder.at("written"), "other").unwrap();
     folder.1.put(&folder.at("replaced"), vec!["another one".into()]).unwrap();
     folder.1.remove(&folder.at("deleted")).unwrap();
-    assert_eq!(open.read(0..2).unwrap_err().class, Class::InputChanged);
+    assert_eq!(open.read(0..2).unwrap_err().class(), Class::InputChanged);
     for entry in &entries {
-        assert_eq!(folder.1.read(entry).unwrap_err().class, Class::InputChanged);
+        assert_eq!(folder.1.read(entry).unwrap_err().class(), Class::InputChanged);
     }
     let unpinned = Entry { etag: None, ..entries[0].clone() };
-    assert!(folder.1.read(&unpinned).unwrap_err().message.contains("truncated"));
+    assert!(folder.1.read(&unpinned).unwrap_err().to_string().contains("truncated"));
 }
 
 #[test]
@@ -139,7 +139,7 @@ fn an_output_appears_whole_or_not_at_all() {
     assert_eq!(fs::read(folder.at("target")).unwrap(), b"text");
     assert_eq!(folder.mode("target"), folder.mode("ordinary"));
     for bad in ["absent/file", "", "ordinary/file"] {
-        assert_eq!(folder.1.check_writable(&folder.at(bad)).unwrap_err().class, Class::BadInput, "{bad}");
+        assert_eq!(folder.1.check_writable(&folder.at(bad)).unwrap_err().class(), Class::BadInput, "{bad}");
     }
 }
 

@@ -135,7 +135,7 @@ impl HttpConnector for Connector {
             let (head, body) = client.execute(request).await?.into_parts();
             let (status, body) = (head.status, body.bytes().await?);
             let refusal = refusal_of(status.as_u16(), &body);
-            if refusal.class == Class::Transient {
+            if refusal.class() == Class::Transient {
                 return Err(refusal.at("the credential service").into());
             }
             let mut response = HttpResponse::new(status.into(), body.into());

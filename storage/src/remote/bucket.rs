@@ -90,8 +90,9 @@ fn is_absent(error: &StoreError) -> bool {
 impl Object {
     /// Another name in the same bucket.
     pub fn at(&self, key: &str) -> Result<Self> {
-        let unnamed =
-            || Error::input(format!("{}/{key}: the name begins with a slash", self.bucket.url)).hint("rename it");
+        let unnamed = || {
+            Error::input("the name begins with a slash").at(format_args!("{}/{key}", self.bucket.url)).hint("rename it")
+        };
         Ok(Self { bucket: self.bucket.clone(), path: pages::path(key).ok_or_else(unnamed)? })
     }
 

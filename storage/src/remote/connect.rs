@@ -91,7 +91,7 @@ async fn check_identity<T>(config: &Config, provider: &Arc<dyn CredentialProvide
             // A service that answers is there, and its fault may pass.
             Ok(Err(error)) if !chain(&error).any(|cause| cause.is::<HttpError>()) => {
                 let fault = store_fault("the credential service", &error);
-                if fault.class == Class::Transient { Err(fault) } else { Ok(false) }
+                if fault.class() == Class::Transient { Err(fault) } else { Ok(false) }
             }
             _ => Ok(false),
         }

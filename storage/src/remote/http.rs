@@ -59,7 +59,7 @@ impl Service {
         };
         let refuse = |error: Error| {
             // The store's client tries the first kind again.
-            let kind = if error.class == Class::Transient { HttpErrorKind::Request } else { HttpErrorKind::Decode };
+            let kind = if error.class() == Class::Transient { HttpErrorKind::Request } else { HttpErrorKind::Decode };
             HttpError::new(kind, error)
         };
         let status = response.status().as_u16();
@@ -77,7 +77,7 @@ impl Service {
         let body = body.bytes().await?;
         let text = String::from_utf8_lossy(&body);
         let text = match (status, refusal_of(status, &body)) {
-            (400, refusal) if refusal.class == Class::Transient => return Err(refuse(refusal)),
+            (400, refusal) if refusal.class() == Class::Transient => return Err(refuse(refusal)),
             (400, _) => text.into_owned(),
             _ if lists_blobs => pages::mend(&text, ["Blob", "Name"], ["BlobPrefix", "Name"]),
             _ => {

@@ -7,6 +7,7 @@ use crate::{Entry, Listing};
 use futures::{StreamExt, TryStreamExt, future, stream};
 use object_store::ObjectMeta;
 use object_store::path::Path;
+use shardiff_common::error::place;
 use shardiff_common::{Error, Result};
 
 pub async fn resolve(object: &Object, location: &str) -> Result<Listing> {
@@ -38,7 +39,7 @@ async fn resolve_glob(object: &Object, location: &str) -> Result<Listing> {
         let files = matches(&root, &Glob::new(location, pattern)?).await?;
         return if files.is_empty() { Err(glob::no_match(location)) } else { folder(&root, files) };
     }
-    Err(Error::input(format!("{location}: no such file or folder")).hint("check the path"))
+    Err(Error::input(place(&location) + ": no such file or folder").hint("check the path"))
 }
 
 fn folder(root: &Object, files: Vec<Entry>) -> Result<Listing> {

@@ -27,6 +27,7 @@ use bytes::Bytes;
 use object_store::ObjectStore;
 use object_store::path::Path;
 use settings::{Cloud, Config, Variables};
+use shardiff_common::error::place;
 use shardiff_common::input::Role;
 use shardiff_common::{Error, Result};
 use std::collections::HashMap;
@@ -114,7 +115,7 @@ impl Remote<'_> {
 
     fn object(self, location: &str) -> Result<Object> {
         let shown = redact(location);
-        let refuse = |fault: &str, hint: &str| Err(Error::input(format!("{shown}: {fault}")).hint(hint));
+        let refuse = |fault: &str, hint: &str| Err(Error::input(place(&shown) + format!(": {fault}")).hint(hint));
         let (scheme, rest) = scheme(location).unwrap_or_default();
         let Some(cloud) = Cloud::of(scheme) else {
             return match is_web(location) {
@@ -184,7 +185,7 @@ impl Remote<'_> {
     pub fn upload(self, location: &str) -> Result<Upload> {
         let object = self.object(location)?;
         if location.ends_with('/') || object.path.as_ref().is_empty() {
-            return Err(Error::input(format!("{location} is a folder")).hint("name a file to write"));
+            return Err(Error::input(place(&location) + " is a folder").hint("name a file to write"));
         }
         Ok(Upload::new(object, self.cancel.clone()))
     }

@@ -19,7 +19,7 @@ pub async fn retry<T, F: Future<Output = Result<T>>>(patience: Duration, mut req
     let (mut pause, mut first_failure) = (FIRST_PAUSE, None);
     loop {
         match request().await {
-            Err(error) if error.class == Class::Transient => {
+            Err(error) if error.class() == Class::Transient => {
                 if first_failure.get_or_insert_with(Instant::now).elapsed() >= patience {
                     return Err(error);
                 }

@@ -221,7 +221,7 @@ fn add_profile(layers: &mut Vec<Layer>, profiles: &Option<Result<ProfileSet>>) -
     let mut profile = match profiles {
         Some(Err(error)) if needed => return Err(error.clone()),
         Some(Err(error)) => {
-            tracing::warn!("{}", error.message);
+            tracing::warn!("{}", error.to_string());
             None
         }
         Some(Ok(profiles)) => aws::profile(profiles, &name),
@@ -346,7 +346,7 @@ mod tests {
         let merged = gather(Cloud::S3, "endpoint=o", "access_key_id=r secret_access_key=rs endpoint=r", usual);
         assert_eq!(merged.unwrap(), "access_key_id=r endpoint=o region=u secret_access_key=rs");
         let half = gather(Cloud::S3, "access_key_id=o", "", usual).unwrap_err();
-        assert!(half.message.contains("together"));
+        assert!(half.to_string().contains("together"));
         let azure = gather(Cloud::Azure, "", "sas_token=r", "azure_storage_account=a azure_storage_key=u");
         assert_eq!(azure.unwrap(), "storage_account_name=a storage_sas_key=r");
     }
@@ -407,7 +407,7 @@ mod tests {
         let all: Vec<_> = NAMES.split_whitespace().map(|name| (name.to_owned(), String::new())).collect();
         check_options(&all).unwrap();
         let error = check_options(&pairs("region=x aws_endpiont=hush")).unwrap_err();
-        assert_eq!(error.message, "the storage option aws_endpiont is not known");
-        assert!(error.hint.unwrap().starts_with("did you mean endpoint"));
+        assert_eq!(error.to_string(), "the storage option aws_endpiont is not known");
+        assert!(error.remedy.unwrap().starts_with("did you mean endpoint"));
     }
 }

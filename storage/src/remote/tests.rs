@@ -59,7 +59,7 @@ fn folders_and_globs_are_listed_without_folder_markers() {
                 files.iter().map(|file| &file.location[root.len() + 1..]).collect::<Vec<_>>().join(" ")
             }
             Ok(_) => "a file".to_owned(),
-            Err(error) => error.message,
+            Err(error) => error.to_string(),
         };
         assert_eq!(listed, found, "{pattern}");
     }
@@ -134,9 +134,9 @@ fn an_overwritten_or_removed_object_is_changed() {
     assert!(!access.put_new("s3://b/f", vec![bytes.clone()]).unwrap());
     assert_eq!(access.read(&entry).unwrap(), bytes);
     access.put("s3://b/f", vec![noise(101).slice(1..)]).unwrap();
-    assert_eq!(access.read(&entry).unwrap_err().class, Class::InputChanged);
+    assert_eq!(access.read(&entry).unwrap_err().class(), Class::InputChanged);
     access.remove("s3://b/f").unwrap();
-    assert_eq!(access.read(&entry).unwrap_err().class, Class::InputChanged);
+    assert_eq!(access.read(&entry).unwrap_err().class(), Class::InputChanged);
     assert!(access.put_new("s3://b/f", vec![bytes]).unwrap());
 }
 
@@ -146,9 +146,9 @@ fn cancelling_ends_a_wait_but_not_the_cleaning_up() {
     std::thread::scope(|scope| {
         let waiting = scope.spawn(|| access.remote().cancel.wait::<()>(std::future::pending()));
         access.cancel();
-        assert_eq!(waiting.join().unwrap().unwrap_err().class, Class::Cancelled);
+        assert_eq!(waiting.join().unwrap().unwrap_err().class(), Class::Cancelled);
     });
-    assert_eq!(access.read(&entry).unwrap_err().class, Class::Cancelled);
+    assert_eq!(access.read(&entry).unwrap_err().class(), Class::Cancelled);
     access.remove_all("s3://b").unwrap();
     assert_eq!(access.fork().head("s3://b/f").unwrap(), None);
 }
@@ -163,7 +163,7 @@ fn cancelling_waits_for_a_write_that_is_under_way_and_begins_no_other() {
         Ok("answered")
     };
     assert_eq!(cancel.wait_out("s3://b/f", write), Ok("answered"));
-    assert_eq!(access.put("s3://b/f", vec!["x".into()]).unwrap_err().class, Class::Cancelled);
+    assert_eq!(access.put("s3://b/f", vec!["x".into()]).unwrap_err().class(), Class::Cancelled);
     assert_eq!(access.fork().head("s3://b/f").unwrap(), None);
 }
 

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use futures::future::RemoteHandle;
 use object_store::multipart::PartId;
 use object_store::{Attribute, Attributes, Error as StoreError, MultipartId, PutOptions, PutPayload};
+use shardiff_common::error::place;
 use shardiff_common::{Error, Result};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -144,7 +145,7 @@ impl Upload {
         if !self.cancel.wait_out(&object.location(), object.request(complete))?
             && self.cancel.wait(object.head())?.is_none_or(|found| found.size != self.length)
         {
-            return Err(Error::transient(format!("{}: the upload was removed before its end", object.location())));
+            return Err(Error::transient(place(object.location()) + ": the upload was removed before its end"));
         }
         self.id = None;
         Ok(())

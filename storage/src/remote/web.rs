@@ -12,6 +12,7 @@ use bytes::Bytes;
 use futures::TryStreamExt;
 use object_store::HeaderValue;
 use object_store::client::{HttpClient, HttpConnector, HttpRequest, HttpRequestBody, HttpResponse, ReqwestConnector};
+use shardiff_common::error::place;
 use shardiff_common::input::Role;
 use shardiff_common::{Error, Result};
 use std::fs::File;
@@ -99,7 +100,7 @@ impl Resource {
     async fn send(&self, range: Option<&Range<u64>>) -> Result<HttpResponse> {
         let mut request = HttpRequest::new(HttpRequestBody::empty());
         let uri = self.url.as_str().parse();
-        *request.uri_mut() = uri.map_err(|_| Error::input(format!("{}: not a valid URL", self.location)))?;
+        *request.uri_mut() = uri.map_err(|_| Error::input(place(&self.location) + ": not a valid URL"))?;
         let range = range.and_then(|range| format!("bytes={}-{}", range.start, range.end - 1).parse().ok());
         for (name, value) in [("range", range), ("authorization", self.authorization.clone())] {
             value.map(|value| request.headers_mut().insert(name, value));
@@ -124,7 +125,7 @@ impl Resource {
     pub async fn resolve(&self, location: &str) -> Result<Entry> {
         // An entry holds no query, so the two files could not be told apart when they are read.
         if location != self.asked {
-            return Err(Error::input(format!("{} is named twice, with different queries", self.location))
+            return Err(Error::input(place(&self.location) + " is named twice, with different queries")
                 .hint("download one of the two files"));
         }
         self.head().await?.ok_or_else(|| refusal(&self.location, 404, None))
@@ -164,9 +165,7 @@ impl Resource {
             let bytes = response.into_body().bytes().await.map_err(|error| transport_fault(&self.location, &error))?;
             match bytes.len() as u64 == range.end - range.start {
                 true => Ok(bytes),
-                false => {
-                    Err(Error::transient(format!("{}: the server sent other bytes than were asked", self.location)))
-                }
+                false => Err(Error::transient(place(&self.location) + ": the server sent other bytes than were asked")),
             }
         };
         retry(self.patience, get).await

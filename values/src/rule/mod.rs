@@ -13,7 +13,7 @@ pub use cause::{Cause, Change, Shift, cause_of};
 pub use compare::PathChange;
 pub use compare::order;
 pub use expected::Expected;
-pub use spec::{DateOrder, Reading, Spec, Step, TIME_UNITS, Tolerance, time_unit};
+pub use spec::{DateOrder, SideOptions, Spec, Step, TIME_UNITS, Tolerance, time_unit};
 pub use text::{Declared, Dialect, LocalDate, lower, trim, usual_spellings, usual_truth};
 
 use crate::types::{Kind, Origin, Type};
@@ -80,11 +80,11 @@ impl Rule {
         let inner = |source: &Type, target: &Type, spec: &Spec| {
             let inner = Sides { source, target };
             let types = Sides::new(|side| if as_json[side] { INNER_JSON } else { inner[side].clone() });
-            let readings = Sides::new(|side| Reading {
+            let readings = Sides::new(|side| SideOptions {
                 zone: spec.readings[side].zone.clone(),
                 dialect: Text::dialect(spec, side),
                 depth: spec.readings[side].depth.saturating_add(1 + u8::from(shapes[side].kind() == Kind::Map)),
-                ..Reading::default()
+                ..SideOptions::default()
             });
             Rule::new(Spec {
                 types,

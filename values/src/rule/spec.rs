@@ -12,7 +12,7 @@ use std::str::FromStr;
 pub struct Spec {
     pub types: Sides<Type>,
     pub key: bool,
-    pub readings: Sides<Reading>,
+    pub readings: Sides<SideOptions>,
     pub steps: Vec<Step>,
     /// What is done to the source's value after the steps.
     pub expected: Vec<super::Expected>,
@@ -45,7 +45,7 @@ impl Spec {
 
 /// One side's options for a column.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Reading {
+pub struct SideOptions {
     pub declared: Option<Declared>,
     pub zone: Option<String>,
     pub decimal: Option<u8>,

@@ -4,9 +4,9 @@ use crate::attempt::Attempt;
 use crate::scatter::Wants;
 use shardiff_common::job::Pairing;
 use shardiff_common::split::{Position, SPAN, place_of, split_of};
-use shardiff_common::staged::{Lane, Record, Want};
+use shardiff_common::staged::{Groups, Lane, Record, Want};
 use shardiff_common::tally::{self, EARLY_PAIRS, NEAR_KEYS, SURVEYED, SplitTally, Tally, draw};
-use shardiff_common::task::{Groups, Outcome};
+use shardiff_common::task::Outcome;
 use shardiff_common::{Result, Side, Sides};
 
 pub struct Ledger<'a> {
@@ -19,7 +19,7 @@ pub struct Ledger<'a> {
 
 impl<'a> Ledger<'a> {
     pub fn new(attempt: &'a Attempt, groups: &'a Groups) -> Result<Self> {
-        let wants = Sides::try_new(|side| Wants::new(attempt, Lane::Wants(side, 0), &groups[side]))?;
+        let wants = Sides::try_new(|side| Wants::new(attempt, Lane::wants(side, 0), &groups[side]))?;
         let splits = Sides::new(|side| vec![SplitTally::default(); attempt.job.tables[side].splits as usize]);
         // How far into its table a split is, as a share of the splits.
         let depths = splits
@@ -96,6 +96,6 @@ impl<'a> Ledger<'a> {
             self.tally.sides[side].splits = splits.filter(|(_, split)| split.lone > 0).collect();
         }
         let objects = [self.wants.source.finish()?, self.wants.target.finish()?].concat();
-        Ok(Outcome { tally: self.tally, objects, ..Outcome::default() })
+        Ok(Outcome::new(self.tally, objects))
     }
 }

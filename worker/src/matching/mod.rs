@@ -11,7 +11,7 @@ use ledger::Ledger;
 use shardiff_common::memory::{matching, slot};
 use shardiff_common::staged::{self, Piece, Record};
 use shardiff_common::task::{Match, Outcome, Shard};
-use shardiff_common::{Result, Side, Sides};
+use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_storage::Exchange;
 use std::ops::Range;
 use table::Table;
@@ -21,20 +21,23 @@ const CACHED: usize = 64 << 10;
 
 pub fn run(attempt: &Attempt, task: &Match) -> Result<Outcome> {
     let mut ledger = Ledger::new(attempt, &task.groups)?;
-    match &task.shard {
-        Shard::Buckets(buckets) => by_key(attempt, &task.records, buckets.clone(), &mut ledger)?,
-        Shard::Rows { numbers, skip } => by_position(attempt, &task.records, numbers.clone(), *skip, &mut ledger)?,
+    match task.shard.ok_or_else(|| Error::internal("a match has no shard"))? {
+        Shard::Buckets(buckets) => by_key(attempt, task.records(), buckets.start..buckets.end, &mut ledger)?,
+        Shard::Rows(rows) => {
+            let skip = Sides { source: rows.skip_source, target: rows.skip_target };
+            by_position(attempt, task.records(), rows.start..rows.end, skip, &mut ledger)?
+        }
     }
     ledger.finish()
 }
 
-fn by_key(attempt: &Attempt, records: &Sides<Vec<Piece>>, buckets: Range<u32>, ledger: &mut Ledger) -> Result<()> {
+fn by_key(attempt: &Attempt, records: Sides<&[Piece]>, buckets: Range<u32>, ledger: &mut Ledger) -> Result<()> {
     let mut sizes = vec![0; buckets.len()];
-    for (chunk, span) in records.source.iter().chain(&records.target).flat_map(Piece::spans) {
+    for (chunk, span) in records.source.iter().chain(records.target).flat_map(Piece::spans) {
         sizes[(chunk.part - buckets.start) as usize] += (span.end - span.start) as usize;
     }
     let (room, outsize) = (attempt.share(matching::READ), |size: usize| size > attempt.share(matching::BUCKET));
-    let (mut exchange, both) = (attempt.context.exchange.clone(), [&records.source[..], &records.target].concat());
+    let (mut exchange, both) = (attempt.context.exchange.clone(), [records.source, records.target].concat());
     if exchange.is_remote() && staged::worth_copying(both.len(), sizes.iter().sum::<usize>().div_ceil(room)) {
         exchange = exchange.copy(&both, room, || attempt.go_on())?;
     }
@@ -47,7 +50,7 @@ fn by_key(attempt: &Attempt, records: &Sides<Vec<Piece>>, buckets: Range<u32>, l
         });
         let count = fitting.count();
         let shard = first..first + count.max(1) as u32;
-        let pieces = records.as_ref().map(|pieces| staged::parts(pieces, shard.clone()));
+        let pieces = records.map(|pieces| staged::parts(pieces, shard.clone()));
         let held = if count == 0 {
             on_disk(attempt, &exchange, &pieces, ledger)?;
             2 * attempt.share(matching::SORT)
@@ -122,12 +125,12 @@ fn on_disk(attempt: &Attempt, exchange: &Exchange, pieces: &Sides<Vec<Piece>>, l
 
 fn by_position(
     attempt: &Attempt,
-    records: &Sides<Vec<Piece>>,
+    records: Sides<&[Piece]>,
     numbers: Range<u64>,
     skip: Sides<u64>,
     ledger: &mut Ledger,
 ) -> Result<()> {
-    let mut streams = records.as_ref().map(|pieces| Stream { attempt, pieces: pieces.clone(), bytes: Bytes::new() });
+    let mut streams = records.map(|pieces| Stream { attempt, pieces: pieces.to_vec(), bytes: Bytes::new() });
     for side in Side::BOTH {
         (0..skip[side]).try_for_each(|_| streams[side].next().map(drop))?;
     }

@@ -57,7 +57,7 @@ fn pairing_columns(job: &Job) -> Range<usize> {
 
 /// A column's cells in the sampled missing or extra rows.
 fn lone_cells(findings: &Findings, side: Side, column: usize) -> impl Iterator<Item = Option<&str>> {
-    let rows = findings.tally.sides[side].first_lone.keys().filter_map(move |row| findings.shown[side].get(row));
+    let rows = findings.tally.sides[side].first_lone.keys().filter_map(move |row| findings.sampled[side].get(row));
     rows.map(move |row| row.cells[column].as_deref())
 }
 

@@ -230,7 +230,7 @@ impl<'a> Cursor<'a> {
             match self.data_header(source, false) {
                 Ok(Some(header)) if header.count > 0 => return Err(surplus()),
                 Ok(Some(_)) => {}
-                Err(error) if error.class != Class::BadInput => return Err(error),
+                Err(error) if error.class() != Class::BadInput => return Err(error),
                 // Some writers count padding or metadata in a chunk's size.
                 Ok(None) | Err(_) => return Ok(()),
             }

@@ -26,9 +26,9 @@ fn recounted(rows: i64, values: i64) -> Vec<u8> {
 
 fn fault(file: &[u8]) -> String {
     let error = Fixture::new(&[("a.parquet", file)]).and_then(|mut fixture| fixture.scan_all()).unwrap_err();
-    assert_eq!(error.class, Class::BadInput);
-    assert!(error.message.contains("a.parquet"), "{error}");
-    error.message
+    assert_eq!(error.class(), Class::BadInput);
+    assert!(error.to_string().contains("a.parquet"), "{error}");
+    error.to_string()
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn the_sinks_and_the_storages_errors_keep_their_class() {
     let read = || reader.read(&layout.splits[0], &scan(&[0]), &mut Full).unwrap_err();
     assert_eq!(read(), Error::transient("full"));
     std::fs::write(&*layout.splits[0].path, recounted(100, 100)).unwrap();
-    assert_eq!(read().class, Class::InputChanged);
+    assert_eq!(read().class(), Class::InputChanged);
 }
 
 #[test]

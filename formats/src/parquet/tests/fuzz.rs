@@ -45,7 +45,7 @@ fn fuzz(files: &[Vec<u8>], tries: u64, part: impl Fn(&[u8]) -> std::ops::Range<u
         }
         file.splice(range, damaged.iter().copied());
         if let Err(error) = read(file) {
-            assert!(matches!(error.class, Class::BadInput | Class::Resources), "{error}");
+            assert!(matches!(error.class(), Class::BadInput | Class::Resources), "{error}");
             refused += 1;
         }
     });

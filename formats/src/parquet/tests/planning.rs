@@ -179,6 +179,6 @@ fn large_cells_come_a_few_at_a_time_or_are_refused_by_name() {
     assert!(read(scan(&[0])).unwrap().widths.len() >= 10);
     assert!((8..=10).contains(&read(Request { window_bytes: Some(5 << 20), ..scan(&[0]) }).unwrap().windows));
     let error = read(Request { memory: 1 << 18, largest: 1 << 19, ..scan(&[0]) }).err().unwrap();
-    assert_eq!(error.class, Class::Resources);
-    assert!(error.message.contains("a.parquet, row group 0, column `a`: a page needs 2 MiB"), "{error}");
+    assert_eq!(error.class(), Class::Resources);
+    assert!(error.to_string().contains("a.parquet, row group 0, column `a`: a page needs 2 MiB"), "{error}");
 }

@@ -59,9 +59,12 @@ fn the_tables_schema_decides_the_type_and_nothing_is_rounded() {
         )
     };
     assert!(micros(1000).unwrap()[0].ends_with("00:00:00.000001"));
-    assert!(micros(1001).unwrap_err().message.contains("does not fit"));
+    assert!(micros(1001).unwrap_err().to_string().contains("does not fit"));
     assert!(
-        as_type(group, vec![bytes(&[b""]), bytes(&[b""])], LONG).unwrap_err().message.contains("int64 in the table")
+        as_type(group, vec![bytes(&[b""]), bytes(&[b""])], LONG)
+            .unwrap_err()
+            .to_string()
+            .contains("int64 in the table")
     );
 }
 

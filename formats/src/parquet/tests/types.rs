@@ -41,7 +41,10 @@ fn a_value_outside_its_type_is_an_error_and_does_not_wrap() {
     ];
     for (field, values) in misfits {
         let error = column(&write(field, vec![values])).unwrap_err();
-        assert!(error.message.contains("a.parquet, row group 0, column `a`: a stored value does not fit"), "{error}");
+        assert!(
+            error.to_string().contains("a.parquet, row group 0, column `a`: a stored value does not fit"),
+            "{error}"
+        );
     }
 }
 
@@ -159,7 +162,9 @@ fn parts_are_united_by_name_and_folders_fill_in() {
     assert_eq!(columns, ["1 2", "1970-01-01 2020-01-02", r#"{"x":5,"y":null} {"x":null,"y":6}"#, "null t", "a b"]);
 
     let mut fixture = Fixture::new(&[("day=x/0.parquet", &old), ("day=y/0.parquet", &new)]).unwrap();
-    assert!(fixture.scan_all().unwrap_err().message.contains("day=y/0.parquet: column `day` is date in other files"));
+    assert!(
+        fixture.scan_all().unwrap_err().to_string().contains("day=y/0.parquet: column `day` is date in other files")
+    );
     assert_eq!(fixture.scan(&[0]).unwrap(), [["1", "2"]]);
 }
 
@@ -170,7 +175,7 @@ fn an_unreadable_column_is_an_error_only_if_it_is_needed() {
     assert_eq!(fixture.table.description().notes[0].code, "unreadable_type");
     assert_eq!(fixture.scan(&[0]).unwrap(), [["1"]]);
     let error = fixture.layout(&[0, 1], None, 1).unwrap_err();
-    assert!(error.message.ends_with("column `b`: a struct with two fields named `x` is not supported"), "{error}");
+    assert!(error.to_string().ends_with("column `b`: a struct with two fields named `x` is not supported"), "{error}");
 }
 
 #[test]
@@ -183,6 +188,6 @@ fn nesting_is_read_up_to_its_limit_and_refused_past_it() {
     };
     assert!(nested(128).unwrap().contains(r#"{"a":7}"#));
     for depth in [129, 300] {
-        assert!(nested(depth).unwrap_err().message.contains("more than 128 levels deep"));
+        assert!(nested(depth).unwrap_err().to_string().contains("more than 128 levels deep"));
     }
 }

@@ -101,10 +101,12 @@ fn a_variant_that_says_two_things_is_an_error() {
     let none = || bytes(&[]).levels(&[2], &[]);
     let with =
         |residual| vec![one(&metadata, 1), one(residual, 2), none(), ints(&[9]).levels(&[3], &[]), none(), none()];
-    assert!(read(FIELDS, with(&residual)).unwrap_err().message.contains("a field both in its value and"));
-    assert!(read(FIELDS, with(&[0])).unwrap_err().message.contains("is not an object"));
+    assert!(read(FIELDS, with(&residual)).unwrap_err().to_string().contains("a field both in its value and"));
+    assert!(read(FIELDS, with(&[0])).unwrap_err().to_string().contains("is not an object"));
     let both = vec![one(NO_KEYS, 1), one(&[0], 2), ints(&[9]).levels(&[2], &[])];
-    assert!(read("optional int32 typed_value;", both).unwrap_err().message.contains("both a value and a typed value"));
+    assert!(
+        read("optional int32 typed_value;", both).unwrap_err().to_string().contains("both a value and a typed value")
+    );
 }
 
 #[test]

@@ -63,7 +63,7 @@ fn titles() {
     check("# made by a, b, c\na,b\nx,y\n", "a|b/x|y", &["title_rows"]);
     check("\n\na,b\n\nx,y\n", "a|b/x|y", &[]);
     for ragged in ["a,b\n1,x,y\n2,x,y\n", "name\nLee, Ann\nRoy, Bo\n", "amount\n1,5\n2,5\n", "a,b\nx,y,z\nx,y,1\n"] {
-        assert!(Run::default().file("t", ragged).unwrap_err().message.contains("line 2: the row has"), "{ragged}");
+        assert!(Run::default().file("t", ragged).unwrap_err().to_string().contains("line 2: the row has"), "{ragged}");
     }
 }
 
@@ -106,7 +106,7 @@ fn files_without_a_header() {
     };
     assert_eq!(read(&[], "1,x\n2,y").unwrap().show(), "c1|c2/1|x/2|y");
     assert_eq!(read(&["v"], "\nx\n").unwrap().show(), "v/~/x");
-    assert!(read(&["v"], "1,x\n").unwrap_err().message.contains("--source-names gives 1 names"));
+    assert!(read(&["v"], "1,x\n").unwrap_err().to_string().contains("--source-names gives 1 names"));
 }
 
 #[test]

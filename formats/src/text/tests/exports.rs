@@ -80,7 +80,7 @@ fn empty_cells_and_rows() {
     let text = "a,b\n,\n1,\n,,,\n,\n";
     let read = Run::with(|input| (input.skip_empty_rows, input.empty) = (true, Some(Empty::String))).file("t", text);
     assert_eq!(read.unwrap().show(), "a|b/1|");
-    assert!(Run::default().file("t", text).unwrap_err().hint.unwrap().contains("--source-skip-empty-rows"));
+    assert!(Run::default().file("t", text).unwrap_err().remedy.unwrap().contains("--source-skip-empty-rows"));
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn a_count_is_checked_however_the_file_is_stored() {
                     Run { split_bytes: 300_000, ..Run::default() }.file("t", store(&text))
                 };
                 assert_eq!(read(count).unwrap().rows.len(), count);
-                assert!(read(count + 2).unwrap_err().message.ends_with("were read: the export was cut"));
+                assert!(read(count + 2).unwrap_err().to_string().ends_with("were read: the export was cut"));
                 assert!(read(count - 1).is_err());
             }
         }
@@ -121,7 +121,7 @@ fn a_footer_is_skipped_by_its_lines() {
         for bytes in [text.clone().into_bytes(), gzip(text.as_bytes())] {
             let run = Run { split_bytes: 300_000, ..Run::with(|input| input.skip_footer = Some(2)) };
             assert_eq!(run.file("t", &bytes).unwrap().rows.len(), rows.len() / row.len());
-            assert!(Run::default().file("t", &bytes).unwrap_err().hint.unwrap().contains("--source-skip-footer 2;"));
+            assert!(Run::default().file("t", &bytes).unwrap_err().remedy.unwrap().contains("--source-skip-footer 2;"));
         }
     }
 }

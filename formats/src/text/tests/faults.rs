@@ -5,7 +5,7 @@ use super::*;
 #[track_caller]
 fn refused(read: Result<Read>, message: &str, hint: &str) {
     let error = read.map(|read| read.rows.len()).unwrap_err();
-    assert!(error.message.contains(message) && error.hint.as_ref().unwrap().contains(hint), "{error:?}");
+    assert!(error.to_string().contains(message) && error.remedy.as_ref().unwrap().contains(hint), "{error:?}");
 }
 
 #[test]

@@ -8,7 +8,7 @@ fn one_result(name: &str, input: &Input, bytes: &[u8]) {
     let outcome = |split_bytes, memory| {
         let read = Run { input: input.clone(), split_bytes, memory, ..Run::default() }.file(name, bytes);
         // Of two faults, either may be met first.
-        assert!(read.as_ref().err().is_none_or(|error| error.class == Class::BadInput), "{read:?}");
+        assert!(read.as_ref().err().is_none_or(|error| error.class() == Class::BadInput), "{read:?}");
         read.ok().map(|read| read.rows)
     };
     assert_eq!(outcome(9, 300), outcome(1 << 20, 1 << 24));

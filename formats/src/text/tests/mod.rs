@@ -10,7 +10,7 @@ use crate::{Description, Need, Opening, Places, Request, Sink};
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use shardiff_common::input::{Input, Role};
-use shardiff_common::split::{Seam, Split, Start};
+use shardiff_common::split::{Seam, Split};
 use shardiff_common::{Result, Side};
 use shardiff_storage::Access;
 use std::io::Write;
@@ -148,11 +148,11 @@ impl Run {
         let mut seam = Seam::default();
         for mut split in layout.splits {
             let (mut scan, mut summary) = read(&split, None)?;
-            if split.start == Start::Known {
+            if !split.continues {
                 seam = Seam::default();
             } else if summary.unproved || summary.extent.unwrap().begin != seam.offset {
                 result.misguessed += 1;
-                split.start = Start::Proved(seam);
+                split.seam = Some(seam);
                 (scan, summary) = read(&split, None)?;
             }
             if !summary.new_columns.is_empty() {

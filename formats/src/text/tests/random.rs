@@ -170,8 +170,8 @@ fn any_bytes_give_one_result_however_they_are_cut() {
         let input = Input { no_header: random.u8(..5) == 0, ..Input::default() };
         let outcome = |run: Run| {
             let error = |error: shardiff_common::Error| {
-                assert_eq!(error.class, shardiff_common::Class::BadInput, "seed {seed}: {error}");
-                error.message.split_once(": ").map(|(_, what)| what.to_owned())
+                assert_eq!(error.class(), shardiff_common::Class::BadInput, "seed {seed}: {error}");
+                error.to_string().split_once(": ").map(|(_, what)| what.to_owned())
             };
             run.file(name, &bytes).map(|read| read.rows).map_err(error)
         };

@@ -71,7 +71,7 @@ fn fuzz_hudi_logs() {
     assert_eq!(logs.each_ref().map(|log| count(log, file.path()).unwrap()), [2, 1, 3]);
     shardiff_fuzz::run(&logs, 5000, |log| {
         if let Err(error) = count(log, file.path()) {
-            assert!(matches!(error.class, Class::BadInput | Class::Resources), "{error}");
+            assert!(matches!(error.class(), Class::BadInput | Class::Resources), "{error}");
         }
     });
 }
