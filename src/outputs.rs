@@ -114,7 +114,8 @@ fn resolved(location: &str) -> PathBuf {
     let path = PathBuf::from(shardiff_storage::absolute(location).unwrap_or_default());
     let existing =
         path.ancestors().find_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)));
-    existing.unwrap_or(path)
+    // Joining nothing to a file that exists has left a slash after its name.
+    existing.unwrap_or(path).components().collect()
 }
 
 fn apart_from(inputs: Sides<&str>, taken: &mut Vec<PathBuf>, output: &str) -> Result<()> {

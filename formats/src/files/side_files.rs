@@ -2,7 +2,6 @@
 
 use super::folder::{decode, relative};
 use crate::Opening;
-use globset::GlobBuilder;
 use serde::Deserialize;
 use shardiff_common::error::{place, words};
 use shardiff_common::report::Note;
@@ -34,9 +33,8 @@ struct Meta {
 pub fn remove(opening: &Opening, listing: &mut Listing) -> Result<Vec<Note>> {
     let Opening { input, side, access, .. } = *opening;
     let glob = |text: &String| {
-        let glob = GlobBuilder::new(text.trim_start_matches("./")).literal_separator(true).build();
-        glob.map(|glob| glob.compile_matcher())
-            .map_err(|error| Error::input(format!("--exclude {text}: {}", error.kind())))
+        shardiff_storage::glob_matcher(text.trim_start_matches("./"))
+            .map_err(|why| Error::input(format!("--exclude {text}: {why}")))
     };
     let globs = input.exclude.iter().map(glob).collect::<Result<Vec<_>>>()?;
     let Listing::Folder { root, files } = listing else { return Ok(Vec::new()) };
