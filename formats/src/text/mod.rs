@@ -6,6 +6,7 @@
 
 mod archive;
 mod block;
+mod copies;
 mod csv;
 mod encoding;
 mod fetch;
@@ -49,20 +50,21 @@ pub fn open(opening: Opening, parts: Vec<Part>) -> Result<Box<dyn Table>> {
 pub fn reader(spec: &Spec, access: &Access) -> Result<Arc<dyn Reader>> {
     let schema: Schema = plan::decode(&spec.detail)?;
     let by_name = schema.columns.iter().enumerate().map(|(at, column)| (column.name.clone(), at)).collect();
-    Ok(Arc::new(TextReader { access: access.clone(), schema, by_name }))
+    Ok(Arc::new(TextReader { access: access.clone(), schema, by_name, copies: Default::default() }))
 }
 
 struct TextReader {
     access: Access,
     schema: Schema,
     by_name: HashMap<String, usize>,
+    copies: copies::Copies,
 }
 
 impl Reader for TextReader {
     fn read(&self, split: &Split, request: &Request, sink: &mut dyn Sink) -> Result<Summary> {
         let piece: Piece = plan::decode(&split.detail)?;
         let blob = self.access.open(&piece.part.entry)?;
-        let read = SplitRead { split, piece: &piece, request, blob, schema: &self.schema };
+        let read = SplitRead { split, piece: &piece, request, blob, schema: &self.schema, copies: &self.copies };
         let mut windows = Windows::new(&read, sink);
         let mut syntax: Box<dyn Syntax> = match piece.grammar {
             Grammar::Csv(dialect) => Box::new(csv::Csv::new(&read, dialect, windows.stored())),
@@ -82,6 +84,7 @@ struct SplitRead<'a> {
     request: &'a Request<'a>,
     schema: &'a Schema,
     blob: shardiff_storage::Blob,
+    copies: &'a copies::Copies,
 }
 
 impl SplitRead<'_> {
@@ -119,10 +122,20 @@ impl SplitRead<'_> {
     /// unless that is plain.
     fn feed(&self, stored: std::ops::Range<u64>) -> Result<block::Feed<'_>> {
         let (Self { split, piece, blob, .. }, from) = (self, stored.start);
+        let location = &blob.entry().location;
+        if let Some(copy) = self.copies.open(location) {
+            return Ok(block::Feed::new(Box::new(copy), &split.path, from));
+        }
         // A window is only filled as far as the file goes.
         let window = if piece.short { usize::MAX } else { self.outsize_bytes() };
         let file = archive::Packed { path: &split.path, size: blob.entry().size, window };
         let source = piece.coding.decode(blob.stream(stored, self.readahead_bytes()), file)?;
-        Ok(block::Feed::new(Box::new(source.take(piece.footer.end.saturating_sub(from))), &split.path, from))
+        let source = source.take(piece.footer.end.saturating_sub(from));
+        let is_large = !piece.coding.is_plain() && blob.entry().size >= copies::LEAST_STORED_BYTES;
+        let source: Box<dyn Read> = match is_large && !split.spooled && self.request.places.is_none() {
+            true => Box::new(self.copies.keep(location, source)),
+            false => Box::new(source),
+        };
+        Ok(block::Feed::new(source, &split.path, from))
     }
 }
