@@ -20,6 +20,12 @@ impl Resources {
         // The standard library reads the CPU quota of cgroup v1 and v2.
         let threads =
             process.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
+        if process.memory.is_some_and(|memory| memory < process::LEAST_KEPT) {
+            tracing::warn!(
+                "a budget under {} MiB may not be kept: the program takes most of it",
+                process::LEAST_KEPT / MIB
+            );
+        }
         let ceiling = process.memory.unwrap_or_else(|| {
             let listed = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
             let container = container_limit(&listed, Path::new("/sys/fs/cgroup"))

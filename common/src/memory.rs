@@ -65,6 +65,8 @@ impl Drop for Reservation {
 pub mod process {
     use super::{MIB, Share};
 
+    /// The least budget that is a promise.
+    pub const LEAST_KEPT: usize = 64 * MIB;
     /// The code, the coordinator and the connections, with a MiB more for each thread.
     pub const PROGRAM: usize = 40 * MIB;
     /// The most that is set aside for that, so that the smallest budget leaves something.

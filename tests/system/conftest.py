@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +73,33 @@ def diff(shardiff):
         done = shardiff("diff", *args, "--json", "-", env=env)
         assert done.stdout, f"exit {done.status} and no report: {done.stderr}"
         done.report = json.loads(done.stdout)
+        return done
+
+    return run
+
+
+# A child's peak includes that of the process that started it, so a small one does.
+MEASURE = """import os, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(os.waitstatus_to_exitcode(status), usage.ru_maxrss >> 10)"""
+
+
+@pytest.fixture
+def within(binary, tmp_path):
+    """within(mib, *args) runs a diff on two threads, and fails if it takes more than that budget."""
+
+    def measure(mib, *args):
+        command = [sys.executable, "-Sc", MEASURE, binary, "diff", *args, "--threads=2", f"--memory={mib}MiB"]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+        status, peak = map(int, done.stdout.splitlines()[-1].split())
+        return Run(status, {}, done.stdout, done.stderr), peak
+
+    def run(mib, *args):
+        (tmp_path / "least.csv").write_text("id\n1\n")
+        # A debug build's own pages are not counted beyond the 16 MiB or so of a release build's.
+        excess = measure(mib, "least.csv", "least.csv")[1] - 16
+        done, peak = measure(mib, *args)
+        assert peak - excess <= mib
         return done
 
     return run

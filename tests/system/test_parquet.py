@@ -3,8 +3,6 @@
 import datetime as dt
 import random
 import re
-import subprocess
-import sys
 from decimal import Decimal
 from pathlib import Path
 
@@ -97,21 +95,10 @@ def many_files(folder):
 
 
 @pytest.mark.parametrize(("make", "named"), [(many_columns, "5000 columns"), (many_files, "30000 files")])
-def test_a_plan_is_refused_by_name_or_keeps_to_the_budget(make, named, binary, tmp_path):
-    def run(table, budget):
-        # A process's peak includes that of its parent, so the parent is a small one.
-        parent = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
-        command = [sys.executable, "-Sc", parent, binary, "diff", table, table, "--threads=2", f"--memory={budget}MiB"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-        return int(done.stdout.split()[-1]) >> 10, done
-
+def test_a_plan_is_refused_by_name_or_keeps_to_the_budget(make, named, within, tmp_path):
     (tmp_path / "t").mkdir()
     make(tmp_path)
-    pq.write_table(pa.table({"id": [1]}), tmp_path / "small.parquet")
-    # A debug build's own pages are more than the budget. A release build's are about 16 MiB.
-    excess = run("small.parquet", 64)[0] - 16
-    peak, refused = run("t", 64)
-    assert peak - excess <= 64 and f"t has {named}" in refused.stderr
-    budget = int(re.search(r"--memory to (\d+)MiB", refused.stderr)[1])
-    peak, done = run("t", budget)
-    assert peak - excess <= budget and done.stdout.startswith("SAME"), done.stderr
+    refused = within(64, "t", "t")
+    assert f"t has {named}" in refused.stderr
+    done = within(int(re.search(r"--memory to (\d+)MiB", refused.stderr)[1]), "t", "t")
+    assert done.stdout.startswith("SAME"), done.stderr

@@ -7,8 +7,6 @@ import json
 import lzma
 import re
 import shlex
-import subprocess
-import sys
 import zipfile
 
 import pyarrow as pa
@@ -233,12 +231,6 @@ def many_files(write):
     return ["t", "t"]
 
 
-# A child's peak includes that of the process that started it, so a small one does.
-MEASURE = """import os, sys
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(os.waitstatus_to_exitcode(status), usage.ru_maxrss >> 10)"""
-
-
 @pytest.mark.parametrize(
     ("make", "budget", "verdict"),
     [
@@ -249,15 +241,8 @@ print(os.waitstatus_to_exitcode(status), usage.ru_maxrss >> 10)"""
         (many_files, 64, 0),
     ],
 )
-def test_the_budget_is_kept_or_what_cannot_fit_is_named(binary, tmp_path, write, make, budget, verdict):
-    def run(*files):
-        command = [sys.executable, "-Sc", MEASURE, binary, "diff", *files, "-k", "id", "--threads=2"]
-        done = subprocess.run([*command, f"--memory={budget}MiB"], cwd=tmp_path, capture_output=True, text=True)
-        return *map(int, done.stdout.splitlines()[-1].split()), done
-
+def test_the_budget_is_kept_or_what_cannot_fit_is_named(within, write, make, budget, verdict):
     files = make(write)
-    # A debug build's own pages are not counted beyond the 16 MiB or so of a release build's.
-    excess = run("table.parquet", "table.parquet")[1] - 16
-    status, peak, done = run(*files)
-    assert peak - excess <= budget
+    done = within(budget, *files, "-k", "id")
+    status = done.status
     assert status == verdict or (status == 2 and "--memory" in done.stderr and any(it in done.stderr for it in files))
