@@ -272,7 +272,7 @@ impl<B: Backend> Table for Opened<B> {
         let share = |total: u64| total.div_ceil(ranges.len() as u64);
         let split = |pages: &Option<Pages>| {
             Ok(Split {
-                path: self.path().into(),
+                path: self.path(),
                 location: self.name.to_string(),
                 bytes: share(bytes),
                 guess: Guess { rows: share(rows), places: share(rows), decoded_bytes: share(decoded) },

@@ -85,7 +85,7 @@ impl Store {
             Some(size) => Ok(Entry { location: location.to_owned(), size, etag: None }),
             // A listing is not one moment's: it may have a commit, and lack a file that was written just before.
             None => self.access.head(location)?.ok_or_else(|| {
-                Error::input(place(&location) + " is missing, though the table's metadata names it")
+                Error::input(place(location) + " is missing, though the table's metadata names it")
                     .hint("restore it; if this is an old version of the table, it has expired")
             }),
         }

@@ -204,7 +204,7 @@ fn split(file: &DataFile, piece: Piece) -> Result<Split> {
     let (etag, constants, deletes) = (etag.clone(), constants.clone(), deletes.clone());
     let detail = Detail { size: *size, etag, rows: *rows, constants, deletes, piece };
     let place = if file.partition.is_empty() { &file.relative } else { &file.partition };
-    let mut split = detail.piece.split(&location, &place, encode(&detail)?);
+    let mut split = detail.piece.split(location, place, encode(&detail)?);
     if let Deletes::Log(logs) = &file.deletes {
         split.guess.rows += logs.guess_rows();
         split.guess.places += logs.guess_rows();

@@ -130,7 +130,7 @@ impl Blob {
 }
 
 pub(crate) fn truncated(location: &str, end: u64) -> Error {
-    Error::input(place(&location) + format!(" is truncated: it ends before byte {end}"))
+    Error::input(place(location) + format!(" is truncated: it ends before byte {end}"))
 }
 
 pub(crate) fn read_many(access: &Access, ranges: &[(Entry, Range<u64>)]) -> Result<Vec<Bytes>> {

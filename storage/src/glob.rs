@@ -23,7 +23,7 @@ pub fn split(path: &str, start: usize) -> Option<(&str, &str)> {
 }
 
 pub fn no_match(location: &str) -> Error {
-    Error::input(place(&location) + ": no file matches").hint("check the pattern: * stays within a folder, ** does not")
+    Error::input(place(location) + ": no file matches").hint("check the pattern: * stays within a folder, ** does not")
 }
 
 /// What matches the paths that a pattern stands for, or why it is not a pattern.
@@ -41,7 +41,7 @@ impl Glob {
     pub fn new(location: &str, pattern: &str) -> Result<Self> {
         let parts: Vec<_> = pattern.split('/').filter(|part| !part.is_empty()).collect();
         let whole = matcher(&parts.join("/")).map_err(|error| {
-            Error::input(place(&location) + format!(" does not exist, and is not a valid pattern: {error}"))
+            Error::input(place(location) + format!(" does not exist, and is not a valid pattern: {error}"))
         })?;
         let levels: Vec<_> = parts.iter().map_while(|part| matcher(part).ok().filter(|_| *part != "**")).collect();
         Ok(Self { whole, open: levels.len() < parts.len(), levels })

@@ -17,7 +17,7 @@ impl Tables<'_> {
         match needs.as_flattened().iter().max() {
             Some((_, count, what, location)) if bytes > plan::SHARE.of(self.options.ceiling).max(plan::ALWAYS) => {
                 let budget = (bytes / plan::SHARE.0 * plan::SHARE.1).div_ceil(MIB);
-                Err(Error::too_large(place(&location) + format!(" has {count} {what}, and the plan"), bytes as u64)
+                Err(Error::too_large(place(location) + format!(" has {count} {what}, and the plan"), bytes as u64)
                     .hint(format!("raise --memory to {budget}MiB or more, or compare a part of the tables at a time")))
             }
             _ => Ok(()),

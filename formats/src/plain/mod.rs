@@ -72,12 +72,12 @@ fn parts(opening: &Opening, listing: Listing) -> Result<Vec<Part>> {
         Listing::Folder { root, files } => files.into_iter().filter_map(|entry| folder::part(&root, entry)).collect(),
     };
     if parts.is_empty() {
-        return Err(Error::input(place(&location) + " has no data files")
+        return Err(Error::input(place(location) + " has no data files")
             .hint("check the path; names that begin with `.` or `_` are skipped"));
     }
     if parts.iter().all(|part| part.entry.size == 0) {
         let what = if parts.len() == 1 && location.ends_with(&parts[0].relative) { "it" } else { "every file in it" };
-        return Err(Error::input(place(&location) + format!(" is empty: {what} has zero bytes"))
+        return Err(Error::input(place(location) + format!(" is empty: {what} has zero bytes"))
             .hint("check the job that wrote it; a table with no rows still has a header or a schema"));
     }
     for part in &mut parts {

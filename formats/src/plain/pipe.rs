@@ -10,7 +10,7 @@ use std::io::{self, ErrorKind};
 pub fn copy(opening: &Opening) -> Result<Entry> {
     let location = &opening.input.location;
     let Some(folder) = opening.pipes else {
-        return Err(Error::input(place(&location) + " is a pipe, which a cluster's workers cannot read")
+        return Err(Error::input(place(location) + " is a pipe, which a cluster's workers cannot read")
             .hint("write it to a file that every worker can reach, or use `shardiff diff`"));
     };
     let copy = folder.join(opening.side.to_string());
@@ -23,7 +23,7 @@ pub fn copy(opening: &Opening) -> Result<Entry> {
             }
         };
         write().map_err(|error| {
-            let message = place(&location) + format!(" cannot be copied to {}: {error}", folder.display());
+            let message = place(location) + format!(" cannot be copied to {}: {error}", folder.display());
             match error.kind() {
                 ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
                     Error::new(Class::Resources, message).hint("free some space, or name another place with --staging")

@@ -95,7 +95,7 @@ impl Packed<'_> {
         }
         let (path, least) = (self.path, ANY_RATIO >> 20);
         let message =
-            place(&path) + format!(" unpacks to more than {least} MiB and {RATIO} times its size, which is the limit");
+            place(path) + format!(" unpacks to more than {least} MiB and {RATIO} times its size, which is the limit");
         Err(Error::input(message).hint("if that is as it should be, unpack it first"))
     }
 }
@@ -131,7 +131,7 @@ impl Member {
         let damaged = |error: ZipError| match error {
             ZipError::Io(error) => fault(path, error),
             _ => {
-                Error::input(place(&path) + format!(" is truncated or damaged: {error}")).hint("copy or write it again")
+                Error::input(place(path) + format!(" is truncated or damaged: {error}")).hint("copy or write it again")
             }
         };
         let mut zip = ZipArchive::new(Seeker::new(blob)).map_err(damaged)?;
@@ -144,14 +144,14 @@ impl Member {
         let (&[index], false, 0) = (&files[..], zip.has_duplicate_names(), zip.offset()) else {
             let holds = if files.is_empty() { "no file" } else { "more than one file" };
             return Err(
-                Error::input(place(&path) + format!(" holds {holds}")).hint("unpack it, and name the table's files")
+                Error::input(place(path) + format!(" holds {holds}")).hint("unpack it, and name the table's files")
             );
         };
         let found = zip.by_index_raw(index).map_err(damaged)?;
         let deflated = found.compression() == CompressionMethod::DEFLATE;
         if found.encrypted() || !deflated && found.compression() != CompressionMethod::STORE {
             let how = if found.encrypted() { "is encrypted" } else { "is compressed by a method other than Deflate" };
-            return Err(Error::input(place(&path) + format!(" {how}, which is unsupported")).hint("unpack it first"));
+            return Err(Error::input(place(path) + format!(" {how}, which is unsupported")).hint("unpack it first"));
         }
         file.allows(found.size())?;
         let start = found.data_start().ok_or_else(|| Error::internal("a zip's file has no start"))?;
@@ -171,14 +171,14 @@ pub fn fault(path: &str, error: io::Error) -> Error {
         Ok(error) => error,
         // zstd's errors are only text.
         Err(error) if error.kind() == io::ErrorKind::OutOfMemory || error.to_string().contains("too much memory") => {
-            Error::new(Class::Resources, place(&path) + ": its compression window is larger than the budget allows")
+            Error::new(Class::Resources, place(path) + ": its compression window is larger than the budget allows")
                 .hint("raise --memory, lower --threads, or decompress it first")
         }
         Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-            Error::input(place(&path) + " is truncated: its compressed data stops short").hint("copy or write it again")
+            Error::input(place(path) + " is truncated: its compressed data stops short").hint("copy or write it again")
         }
         Err(error) => {
-            Error::input(place(&path) + format!(" cannot be decompressed: {error}")).hint("copy or write it again")
+            Error::input(place(path) + format!(" cannot be decompressed: {error}")).hint("copy or write it again")
         }
     }
 }

@@ -124,7 +124,7 @@ pub fn look(
                 Ok(None) if !enough && !whole => {}
                 Ok(None) if !whole => {
                     return Err(Error::input(
-                        place(&path) + format!(": no header or row ends in the first {} MiB", LONGEST >> 20),
+                        place(path) + format!(": no header or row ends in the first {} MiB", LONGEST >> 20),
                     )
                     .hint(format!("if a quote is never closed, mend it or give --{}-quote none", opening.side)));
                 }
@@ -149,12 +149,11 @@ fn refuse_binary(part: &Part, path: &str, bytes: &[u8], compressed: bool) -> Res
         Content::Plain => Ok(()),
         Content::Unsupported(name) => Err(unsupported(&part.entry, name)),
         Content::Typed(format) if !compressed => {
-            Err(Error::input(place(&path) + format!(" is {}, and another part is text", format.title()))
+            Err(Error::input(place(path) + format!(" is {}, and another part is text", format.title()))
                 .hint("a table's parts must have one format: choose them with a glob"))
         }
         _ => {
-            Err(Error::input(place(&path) + " is compressed, and what it holds is not text")
-                .hint("decompress it first"))
+            Err(Error::input(place(path) + " is compressed, and what it holds is not text").hint("decompress it first"))
         }
     }
 }
@@ -218,7 +217,7 @@ impl<'a> Text<'a> {
             Ok((feed.block.bytes().to_vec(), feed.offset))
         };
         Footer::find(skip, may_count, self.newline, tail)?.ok_or_else(|| {
-            Error::input(place(&file.path) + format!(": its last {skip} lines are too long to be a footer"))
+            Error::input(place(file.path) + format!(": its last {skip} lines are too long to be a footer"))
                 .hint(format!("check --{side}-skip-footer"))
         })
     }

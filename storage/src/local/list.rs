@@ -10,7 +10,7 @@ use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 
 pub fn not_unicode(location: &str) -> Error {
-    Error::input(place(&location) + ": the name is not valid UTF-8").hint("rename it")
+    Error::input(place(location) + ": the name is not valid UTF-8").hint("rename it")
 }
 
 pub fn resolve(location: &str) -> Result<Listing> {

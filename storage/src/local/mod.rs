@@ -31,7 +31,7 @@ pub fn path(location: &str) -> &Path {
 }
 
 pub fn fault(location: &str, error: io::Error) -> Error {
-    let message = place(&location) + format!(": {error}");
+    let message = place(location) + format!(": {error}");
     match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
             Error::new(Class::Resources, message).hint("free some space, or name another place")
@@ -89,6 +89,6 @@ pub fn read_range(file: &File, range: Range<u64>) -> io::Result<Bytes> {
 
 pub fn object_store(location: &str) -> Result<(Arc<dyn ObjectStore>, object_store::path::Path)> {
     let path = object_store::path::Path::from_absolute_path(absolute(location)?);
-    let path = path.map_err(|error| Error::input(place(&location) + format!(": {error}")))?;
+    let path = path.map_err(|error| Error::input(place(location) + format!(": {error}")))?;
     Ok((Arc::new(object_store::local::LocalFileSystem::new()), path))
 }

@@ -127,7 +127,7 @@ impl Draft {
         let apart = || Body::Apart(BufWriter::new(SpooledTempFile::new(SPOOL)));
         let body = match &target {
             Target::File(file) if file.is_dir() || location.ends_with('/') => {
-                return Err(Error::input(place(&location) + " is a folder").hint("name a file to write"));
+                return Err(Error::input(place(location) + " is a folder").hint("name a file to write"));
             }
             Target::File(file) => match fs::create_dir_all(folder_of(file)).and_then(|()| beside(file, 0o666)) {
                 Ok(draft) => Body::Beside(BufWriter::with_capacity(64 << 10, draft)),
@@ -175,7 +175,7 @@ impl Draft {
 pub fn check_writable(location: &str) -> Result<()> {
     match Target::of(location) {
         Target::File(file) if !folder_of(&file).is_dir() => {
-            let message = place(&location) + ": the folder " + place(folder_of(&file).display()) + " does not exist";
+            let message = place(location) + ": the folder " + place(folder_of(&file).display()) + " does not exist";
             Err(Error::input(message).hint("create it, or name another place"))
         }
         Target::File(file) => match fs::metadata(&file) {
@@ -193,7 +193,7 @@ pub fn check_writable_folder(folder: &str) -> Result<()> {
         Ok(metadata) if metadata.is_dir() => {
             beside(&path(folder).join("part"), 0o600).map(drop).map_err(|error| fault(folder, error))
         }
-        Ok(_) => Err(Error::input(place(&folder) + " is not a folder").hint("remove it, or name another place")),
+        Ok(_) => Err(Error::input(place(folder) + " is not a folder").hint("remove it, or name another place")),
         Err(_) => check_writable(folder.trim_end_matches('/')),
     }
 }

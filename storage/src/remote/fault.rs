@@ -63,7 +63,7 @@ pub fn store_fault(location: &str, error: &object_store::Error) -> Error {
         Store::NotFound { .. } => refusal(location, 404, None),
         Store::PermissionDenied { .. } | Store::Unauthenticated { .. } => refusal(location, 403, None),
         Store::InvalidPath { source } => {
-            Error::input(place(&location) + format!(": {}", source.to_string().escape_debug()))
+            Error::input(place(location) + format!(": {}", source.to_string().escape_debug()))
                 .hint("rename that object")
         }
         // The types of the errors that follow are private too.
@@ -72,8 +72,8 @@ pub fn store_fault(location: &str, error: &object_store::Error) -> Error {
         // A request to remove many objects succeeds, and tells how it went with each.
         _ if let Some(code) = word_after(&text, "(code: ") => refusal_in(code).at(location),
         _ => match chain(error).find_map(|cause| cause.downcast_ref::<std::io::Error>()) {
-            Some(cause) => Error::input(place(&location) + format!(": {}", cause.kind())),
-            None if text.contains("token file") => Error::input(place(&location) + ": the token file cannot be read"),
+            Some(cause) => Error::input(place(location) + format!(": {}", cause.kind())),
+            None if text.contains("token file") => Error::input(place(location) + ": the token file cannot be read"),
             None => not_a_store().at(location),
         },
     }
@@ -131,7 +131,7 @@ pub fn transport_fault(location: &str, error: &HttpError) -> Error {
     // The innermost cause is the system's or the TLS library's, and knows no URL.
     let cause = chain(error).last().map(ToString::to_string).filter(|cause| !cause.contains("://"));
     let cause = cause.unwrap_or_else(|| "the request failed".to_owned());
-    let message = place(&location) + format!(": {cause}");
+    let message = place(location) + format!(": {cause}");
     let tls = chain(error).find_map(|cause| cause.downcast_ref::<rustls::Error>());
     let request = chain(error).find_map(|cause| cause.downcast_ref::<reqwest::Error>());
     if matches!(tls, Some(rustls::Error::InvalidCertificate(_) | rustls::Error::AlertReceived(CertificateRequired))) {

@@ -39,7 +39,7 @@ async fn resolve_glob(object: &Object, location: &str) -> Result<Listing> {
         let files = matches(&root, &Glob::new(location, pattern)?).await?;
         return if files.is_empty() { Err(glob::no_match(location)) } else { folder(&root, files) };
     }
-    Err(Error::input(place(&location) + ": no such file or folder").hint("check the path"))
+    Err(Error::input(place(location) + ": no such file or folder").hint("check the path"))
 }
 
 fn folder(root: &Object, files: Vec<Entry>) -> Result<Listing> {

@@ -185,7 +185,7 @@ impl Remote<'_> {
     pub fn upload(self, location: &str) -> Result<Upload> {
         let object = self.object(location)?;
         if location.ends_with('/') || object.path.as_ref().is_empty() {
-            return Err(Error::input(place(&location) + " is a folder").hint("name a file to write"));
+            return Err(Error::input(place(location) + " is a folder").hint("name a file to write"));
         }
         Ok(Upload::new(object, self.cancel.clone()))
     }
