@@ -7,8 +7,8 @@ use shardiff_common::staged::{self, Groups, Piece, Record};
 use shardiff_common::task::{Buckets, Match, Rows, Shard};
 use std::ops::Range;
 
-/// Each match task makes a request to every object of records. S3 serves this many in two and a half minutes.
-const REQUESTS: u64 = 800_000;
+/// Each match task makes a request to every object of records. S3 serves this many in two minutes.
+const REQUESTS: u64 = 600_000;
 
 /// The shards, each with its number of records.
 pub fn cut<'a>(plan: &Plan, records: Sides<impl Iterator<Item = &'a Piece>>) -> Vec<(Shard, u64)> {
