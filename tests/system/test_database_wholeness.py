@@ -7,7 +7,7 @@ from datetime import date
 
 import pyarrow as pa
 import pytest
-from database_fixtures import IS_MYSQL, ROWS, SERVERS, counts, eventually, gated, ledger, on_cluster, report_of
+from database_fixtures import IS_MYSQL, ROWS, counts, eventually, gated, ledger, on_cluster, report_of
 from database_relay import Relay, mysql_packets, postgres_message
 from database_servers import PASSWORD
 
@@ -189,7 +189,7 @@ def without_mysql_row(stream):
             yield packet[:3] + bytes([packet[3] - lost]) + packet[4:]
 
 
-@pytest.mark.parametrize(("name", "answers"), zip(SERVERS, [without_postgres_row, without_mysql_row], strict=True))
+@pytest.mark.parametrize(("name", "answers"), [("postgres", without_postgres_row), ("mariadb", without_mysql_row)])
 def test_a_stream_that_lacks_a_row_is_not_whole(request, name, answers, diff, parquet, table):
     database = request.getfixturevalue(name)
     database.run(f"create table {table} (s text)", f"insert into {table} values ('a'), ('unlucky')")
