@@ -46,7 +46,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 pub fn coordinator(args: args::Coordinator) -> Status {
-    console::start_log(&args.diff.process, tracing::Level::INFO);
+    args.diff.process.start_log(tracing::Level::INFO);
     Session::for_diff(&args.diff, |session| {
         allow_many_connections();
         let mut options = compare::options(&args.diff, Resources::new(&args.diff.process, 0), true)?;
@@ -80,7 +80,7 @@ pub fn coordinator(args: args::Coordinator) -> Status {
 }
 
 pub fn worker(args: args::Worker) -> Status {
-    console::start_log(&args.process, tracing::Level::INFO);
+    args.process.start_log(tracing::Level::INFO);
     let (leave, leaving) = tokio::sync::watch::channel(false);
     let (got, signal) = std::sync::mpsc::channel();
     signals::watch(move |signal| _ = (got.send(signal), leave.send(true)));

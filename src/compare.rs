@@ -23,7 +23,7 @@ use tempfile::TempDir;
 const PER_THREAD: usize = 320 << 20;
 
 pub fn schema(args: args::Schema) -> Status {
-    console::start_log(&args.process, tracing::Level::WARN);
+    args.process.start_log(tracing::Level::WARN);
     let named = Named { json: args.tables.json.as_deref(), ..Named::default() };
     Session::run(&args.tables, named, false, |session| {
         let Resources { threads, memory, ceiling } = Resources::new(&args.process, PER_THREAD);
@@ -47,7 +47,7 @@ pub fn schema(args: args::Schema) -> Status {
 }
 
 pub fn diff(args: args::Diff) -> Status {
-    console::start_log(&args.process, tracing::Level::WARN);
+    args.process.start_log(tracing::Level::WARN);
     Session::for_diff(&args, |session| {
         let resources = Resources::new(&args.process, PER_THREAD);
         let options = options(&args, resources, false)?;

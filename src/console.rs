@@ -1,7 +1,6 @@
 //! Standard output, standard error and the log. A failed write to standard error is never a reason to stop.
 
 use crate::Status;
-use crate::args::{LogFormat, Process};
 use shardiff_common::report::{Level, Note};
 use shardiff_common::{Class, Error, Result};
 use shardiff_report::terminal::{self, Style};
@@ -14,8 +13,7 @@ use tracing_subscriber::prelude::*;
 /// Whether every line on standard error must be JSON.
 static JSON_LOG: AtomicBool = AtomicBool::new(false);
 
-pub fn start_log(process: &Process, usual: tracing::Level) {
-    let level = process.log_level.unwrap_or(if process.quiet { tracing::Level::WARN } else { usual });
+pub fn start_log(level: tracing::Level, json: bool) {
     // Only our own events: a library's may quote a URL or a header.
     let log = tracing_subscriber::registry().with(Targets::new().with_target("shardiff", level));
     let lines = tracing_subscriber::fmt::layer()
@@ -23,10 +21,10 @@ pub fn start_log(process: &Process, usual: tracing::Level) {
         .with_target(false)
         .with_ansi(false)
         .log_internal_errors(false);
-    JSON_LOG.store(process.log_format == LogFormat::Json, Ordering::Relaxed);
-    match process.log_format {
-        LogFormat::Text => log.with(lines).init(),
-        LogFormat::Json => log.with(lines.json().flatten_event(true)).init(),
+    JSON_LOG.store(json, Ordering::Relaxed);
+    match json {
+        false => log.with(lines).init(),
+        true => log.with(lines.json().flatten_event(true)).init(),
     }
 }
 

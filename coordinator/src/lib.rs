@@ -17,6 +17,7 @@ pub mod plan;
 mod run;
 mod scheduler;
 mod server;
+mod shell;
 #[cfg(test)]
 mod simulation;
 mod verdict;
@@ -29,4 +30,4 @@ pub use options::{Allowance, Comparison, Options, SchemaMode};
 pub use run::{Jobs, Progress, Run, Stopped};
 pub use scheduler::{Policy, WorkerId};
 pub use server::Listener;
-pub use verdict::shell_quote;
+pub use shell::shell_quote;

@@ -210,6 +210,13 @@ pub struct Process {
     pub log_format: LogFormat,
 }
 
+impl Process {
+    pub fn start_log(&self, usual: tracing::Level) {
+        let level = self.log_level.unwrap_or(if self.quiet { tracing::Level::WARN } else { usual });
+        console::start_log(level, self.log_format == LogFormat::Json);
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum LogFormat {
     Text,

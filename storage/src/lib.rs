@@ -5,22 +5,18 @@
 //! object's name as it is, not percent-encoded. Every call blocks; see [`io`].
 
 mod access;
-mod blob;
+mod entry;
 mod exchange;
 mod glob;
 pub mod io;
 mod local;
 mod location;
-mod output;
-mod readahead;
 mod remote;
 
-pub use access::{Access, Entry, Listing, Settings};
-pub use blob::Blob;
+pub use access::{Access, Blob, Output, Readahead, Settings, Stream};
+pub use entry::{Entry, Listing};
 pub use exchange::{Exchange, Spill};
 pub use glob::matcher as glob_matcher;
-pub use local::is_draft;
-pub use location::{absolute, is_local, is_secret, join, redact};
-pub use output::Output;
-pub use readahead::{Readahead, Stream};
+pub use local::{absolute, is_draft};
+pub use location::{is_local, is_secret, join, redact};
 pub use remote::store_fault;

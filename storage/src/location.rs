@@ -1,8 +1,5 @@
 //! Locations as text: telling them apart, joining them, and showing them without their secrets.
 
-use crate::local;
-use shardiff_common::Result;
-
 const HIDDEN: &str = "***";
 
 /// A URL's scheme, and what follows `://`.
@@ -19,9 +16,25 @@ pub fn is_local(location: &str) -> bool {
     scheme(location).is_none_or(|(scheme, _)| scheme == "file")
 }
 
-/// The same location from any working folder.
-pub fn absolute(location: &str) -> Result<String> {
-    if is_local(location) { local::absolute(location) } else { Ok(location.to_owned()) }
+/// Whose store a URL names.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cloud {
+    S3,
+    Google,
+    Azure,
+    Web,
+}
+
+impl Cloud {
+    /// For the scheme of a bucket's URL.
+    pub fn of(scheme: &str) -> Option<Self> {
+        match scheme {
+            "s3" | "s3a" | "s3n" => Some(Self::S3),
+            "gs" | "gcs" => Some(Self::Google),
+            "az" | "azure" | "abfs" | "abfss" => Some(Self::Azure),
+            _ => None,
+        }
+    }
 }
 
 pub fn join(folder: &str, name: &str) -> String {
@@ -54,7 +67,7 @@ pub fn is_secret(key: &str) -> bool {
 pub fn redact(location: &str) -> String {
     let Some((scheme, rest)) = scheme(location).filter(|_| !is_local(location)) else { return location.to_owned() };
     // Only a URL whose path is a file's name ends its authority at the first slash: a password may hold one too.
-    let named = is_web(location) || crate::remote::is_bucket_scheme(scheme) || ["sqlite", "duckdb"].contains(&scheme);
+    let named = is_web(location) || Cloud::of(scheme).is_some() || ["sqlite", "duckdb"].contains(&scheme);
     let authority = if named { &rest[..rest.find('/').unwrap_or(rest.len())] } else { rest };
     let rest = match authority.rfind('@').map(|at| rest.split_at(at)) {
         Some((user, host)) => match user.split_once(':') {

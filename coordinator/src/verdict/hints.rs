@@ -6,6 +6,7 @@ use super::count;
 use super::locations::Places;
 use crate::pipeline::Findings;
 use crate::plan::Plan;
+use crate::shell_quote;
 use shardiff_common::Side;
 use shardiff_common::job::Pair;
 use shardiff_common::report::{Cause, Hint, grouped};
@@ -14,11 +15,6 @@ use shardiff_values::rule::{lower, trim};
 
 /// For each side.
 const PLACES: usize = 5;
-
-pub fn shell_quote(word: &str) -> String {
-    let plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "_-+=:,./@%".contains(c));
-    if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
 
 pub fn option(name: &str, value: &str) -> Option<String> {
     Some(format!("--{name}{}{}", if value.starts_with('-') { "=" } else { " " }, shell_quote(value)))

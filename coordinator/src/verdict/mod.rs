@@ -8,7 +8,6 @@ mod names;
 mod samples;
 mod spellings;
 
-pub use hints::shell_quote;
 pub use samples::duplicated_key;
 
 use crate::pipeline::Findings;

@@ -50,7 +50,11 @@ fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
+/// The same location from any working folder.
 pub fn absolute(location: &str) -> Result<String> {
+    if !crate::is_local(location) {
+        return Ok(location.to_owned());
+    }
     let path = std::path::absolute(path(location)).map_err(|error| fault(location, error))?;
     path.into_os_string().into_string().map_err(|path| list::not_unicode(&path.to_string_lossy()))
 }

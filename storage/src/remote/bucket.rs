@@ -4,7 +4,7 @@ use super::fault::{answer, store_fault};
 use super::pages;
 use super::retry::retry;
 use crate::Entry;
-use crate::blob::truncated;
+use crate::entry::truncated;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::aws::{AmazonS3Builder, Checksum};

@@ -40,10 +40,6 @@ use web::Resource;
 /// Requests to one bucket at once. Each takes a connection, and many systems allow a process 256 or 1,024.
 pub const REQUESTS: usize = 64;
 
-pub fn is_bucket_scheme(scheme: &str) -> bool {
-    Cloud::of(scheme).is_some()
-}
-
 /// A role's settings, and the connections made with them.
 pub struct Stores {
     pub identity: u64,

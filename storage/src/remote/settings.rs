@@ -4,6 +4,7 @@
 //! source's key never meets another's token.
 
 use super::{aws, azure};
+pub(crate) use crate::location::Cloud;
 use aws_config::profile::ProfileSet;
 use object_store::ClientConfigKey;
 use object_store::aws::AmazonS3ConfigKey;
@@ -16,14 +17,6 @@ use std::collections::BTreeMap;
 /// Settings by their one canonical name.
 pub type Layer = BTreeMap<String, String>;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cloud {
-    S3,
-    Google,
-    Azure,
-    Web,
-}
-
 /// AWS's wish that no variable or profile of its own gives an endpoint.
 pub const IGNORE_ENDPOINTS: &str = "ignore_configured_endpoint_urls";
 /// The names that a mistyped one is compared with. The clients know more, and other spellings of these.
@@ -34,15 +27,6 @@ pub const NAMES: &str = "access_key_id secret_access_key session_token region en
     use_azure_cli authorization url_query allow_http ca_bundle proxy_url retry_timeout read_timeout connect_timeout";
 
 impl Cloud {
-    pub fn of(scheme: &str) -> Option<Self> {
-        match scheme {
-            "s3" | "s3a" | "s3n" => Some(Self::S3),
-            "gs" | "gcs" => Some(Self::Google),
-            "az" | "azure" | "abfs" | "abfss" => Some(Self::Azure),
-            _ => None,
-        }
-    }
-
     /// What its usual variables begin with, in lower case.
     fn prefix(self) -> &'static str {
         match self {

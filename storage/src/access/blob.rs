@@ -1,11 +1,11 @@
 //! Reading one file, pinned to the version that was planned.
 
+use crate::entry::truncated;
 use crate::remote::{Opened, Origin, REQUESTS, spawn};
 use crate::{Access, Entry, Readahead, Stream, is_local, local};
 use bytes::Bytes;
 use futures::future::RemoteHandle;
 use futures::{StreamExt, TryStreamExt, stream};
-use shardiff_common::error::place;
 use shardiff_common::{Error, Result};
 use std::fs::File;
 use std::ops::Range;
@@ -127,10 +127,6 @@ impl Blob {
             Ok(bytes)
         })
     }
-}
-
-pub(crate) fn truncated(location: &str, end: u64) -> Error {
-    Error::input(place(location) + format!(" is truncated: it ends before byte {end}"))
 }
 
 pub(crate) fn read_many(access: &Access, ranges: &[(Entry, Range<u64>)]) -> Result<Vec<Bytes>> {

@@ -1,7 +1,15 @@
 //! One role's way into storage: its settings, its connections, and listing.
 
+mod blob;
+mod output;
+mod readahead;
+
+pub use blob::Blob;
+pub use output::Output;
+pub use readahead::{Readahead, Stream};
+
 use crate::remote::{Cancel, Remote, Stores};
-use crate::{Blob, Output, blob, is_local, is_secret, local};
+use crate::{Entry, Listing, is_local, is_secret, local};
 use bytes::Bytes;
 use object_store::ObjectStore;
 use serde::{Deserialize, Serialize};
@@ -10,30 +18,6 @@ use shardiff_common::input::Role;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-
-/// A file as it was when it was listed. Reads fail once it is another.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Entry {
-    /// Never holds a secret: a web URL's query stays with the [`Access`] that resolved it.
-    pub location: String,
-    pub size: u64,
-    /// None if only table metadata named the file. Such formats never overwrite one.
-    pub etag: Option<String>,
-}
-
-/// What a table's location stands for.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Listing {
-    File(Entry),
-    /// A folder, or a glob's matches under `root`, the part before the first wildcard. The files are in path order.
-    /// Hidden ones are included, but for the insides of local folders that no table format uses, such as `.git`.
-    Folder {
-        root: String,
-        files: Vec<Entry>,
-    },
-    /// A pipe, or `-`: it can be read once, and only by this process.
-    Pipe,
-}
 
 /// Storage settings that hold no secret, and so may be sent to workers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,0 +1,33 @@
+//! What a listing finds.
+
+use serde::{Deserialize, Serialize};
+use shardiff_common::Error;
+use shardiff_common::error::place;
+
+/// A file as it was when it was listed. Reads fail once it is another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Entry {
+    /// Never holds a secret: a web URL's query stays with the [`Access`] that resolved it.
+    pub location: String,
+    pub size: u64,
+    /// None if only table metadata named the file. Such formats never overwrite one.
+    pub etag: Option<String>,
+}
+
+/// What a table's location stands for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Listing {
+    File(Entry),
+    /// A folder, or a glob's matches under `root`, the part before the first wildcard. The files are in path order.
+    /// Hidden ones are included, but for the insides of local folders that no table format uses, such as `.git`.
+    Folder {
+        root: String,
+        files: Vec<Entry>,
+    },
+    /// A pipe, or `-`: it can be read once, and only by this process.
+    Pipe,
+}
+
+pub(crate) fn truncated(location: &str, end: u64) -> Error {
+    Error::input(place(location) + format!(" is truncated: it ends before byte {end}"))
+}
