@@ -26,6 +26,10 @@ impl Resources {
                 process::LEAST_KEPT / MIB
             );
         }
+        if process.memory.is_some_and(|memory| memory <= process::NO_SLACK) {
+            // SAFETY: it only stores a setting, and no thread that allocates much has started.
+            unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_purge_delay, 0) };
+        }
         let ceiling = process.memory.unwrap_or_else(|| {
             let listed = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
             let container = container_limit(&listed, Path::new("/sys/fs/cgroup"))

@@ -67,6 +67,8 @@ pub mod process {
 
     /// The least budget that is a promise.
     pub const LEAST_KEPT: usize = 64 * MIB;
+    /// Up to this budget there is no room for what the allocator keeps, so it gives freed memory back at once.
+    pub const NO_SLACK: usize = 128 * MIB;
     /// The code, the coordinator and the connections, with a MiB more for each thread.
     pub const PROGRAM: usize = 40 * MIB;
     /// The most that is set aside for that, so that the smallest budget leaves something.
