@@ -7,6 +7,7 @@ pub mod memory;
 pub mod report;
 pub mod split;
 pub mod staged;
+pub mod suite;
 pub mod tally;
 pub mod task;
 

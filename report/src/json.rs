@@ -1,8 +1,8 @@
-//! The JSON that scripts read. `report.schema.json` describes all three records.
+//! The JSON that scripts read. `report.schema.json` describes every record.
 
-use serde_json::json;
 use shardiff_common::Error;
-use shardiff_common::report::{FORMAT_VERSION, Report, SchemaReport};
+use shardiff_common::report::{Report, SchemaReport};
+use shardiff_common::suite::{ErrorRecord, SuiteReport};
 
 /// The report of a diff, with a final newline.
 pub fn report(report: &Report) -> String {
@@ -14,10 +14,14 @@ pub fn schema(report: &SchemaReport) -> String {
     finish(serde_json::to_string_pretty(report))
 }
 
+/// The report of a suite, with a final newline.
+pub fn suite(report: &SuiteReport) -> String {
+    finish(serde_json::to_string_pretty(report))
+}
+
 /// What takes the report's place on exit 2, with a final newline.
 pub fn error(error: &Error) -> String {
-    let record = json!({"class": error.class(), "message": error.to_string(), "retryable": error.retryable(), "hint": error.remedy});
-    finish(serde_json::to_string_pretty(&json!({"format_version": FORMAT_VERSION, "error": record})))
+    finish(serde_json::to_string_pretty(&ErrorRecord::from(error)))
 }
 
 /// `--json -` often goes to a terminal, and serde escapes only the C0 controls. Other hidden characters can
@@ -39,7 +43,7 @@ fn finish(json: serde_json::Result<String>) -> String {
 mod tests {
     use super::*;
     use crate::fixture;
-    use serde_json::Value;
+    use serde_json::{Value, json};
 
     #[test]
     fn a_report_reads_back_and_holds_no_control_character() {
