@@ -80,6 +80,7 @@ pub fn options(args: &args::Diff, resources: Resources, cluster: bool) -> Result
         memory,
         ceiling,
         cluster,
+        list_settings: args.tables.staging_option.clone(),
     })
 }
 

@@ -17,6 +17,8 @@ pub struct Report {
     /// False after `--fail-fast` stopped the run. The counts are then lower bounds.
     pub complete: bool,
     pub rows: Rows,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settle: Option<Settle>,
     #[serde(default)]
     pub scope: Scope,
     pub keys: Keys,
@@ -50,6 +52,7 @@ pub enum Verdict {
     #[default]
     Different,
     WithinThreshold,
+    Settled,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +66,21 @@ pub struct Rows {
     pub extra: u64,
     /// Of the matched rows, those that needed a tolerance.
     pub tolerated: u64,
+    /// Under `--accept`: of the changed, missing and extra rows, those that it lists.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<u64>,
+}
+
+/// What `--settle` made of the keys that differed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settle {
+    /// How often they were read again.
+    pub rounds: u64,
+    pub settled: u64,
+    /// They changed on some side, and the target was never seen to catch up.
+    pub moving: u64,
+    /// They changed on neither side.
+    pub stuck: u64,
 }
 
 /// What the verdict does not cover. Options are listed as typed, used or not, less masked values.

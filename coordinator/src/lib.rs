@@ -26,7 +26,7 @@ pub use diff::Diff;
 pub use fleet::{Fleet, Notice};
 pub use manifest::Manifest;
 pub use mask::Mask;
-pub use options::{Allowance, Comparison, Options, SchemaMode};
+pub use options::{Allowance, Comparison, Options, Patience, SchemaMode};
 pub use run::{Jobs, Progress, Run, Stopped};
 pub use scheduler::{Policy, WorkerId};
 pub use server::Listener;

@@ -4,6 +4,7 @@ use shardiff_common::input::Input;
 use shardiff_common::{Error, Result, Sides};
 use shardiff_values::value::Decimal;
 use std::str::FromStr;
+use std::time::Duration;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -17,6 +18,8 @@ pub struct Options {
     pub ceiling: usize,
     /// The workers are other processes, and their number is unknown.
     pub cluster: bool,
+    /// `--staging-option`. They reach the outputs, and so the lists that an earlier run wrote.
+    pub list_settings: Vec<(String, String)>,
 }
 
 /// The options that decide the answer, beside the inputs'. Each list has one entry for each use of its option.
@@ -41,6 +44,11 @@ pub struct Comparison {
     pub schema: SchemaMode,
     pub unique_key: bool,
     pub max_diffs: Option<Allowance>,
+    /// Where the table of the only keys to compare is.
+    pub keys_from: Option<String>,
+    /// Where the manifest of known differences is.
+    pub accept: Option<String>,
+    pub settle: Option<Patience>,
     pub fail_fast: bool,
     pub samples: usize,
     pub manifest: bool,
@@ -52,6 +60,13 @@ pub enum SchemaMode {
     Compatible,
     Strict,
     Common,
+}
+
+/// `--settle`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Patience {
+    pub time: Duration,
+    pub typed: String,
 }
 
 /// `--max-diffs`.

@@ -82,6 +82,7 @@ impl Page<'_> {
             Verdict::Same => ("same", "The tables are the same"),
             Verdict::Different => ("different", "The tables are different"),
             Verdict::WithinThreshold => ("within", "The tables differ, within the allowed threshold"),
+            Verdict::Settled => ("same", "Every difference settled"),
         }
     }
 

@@ -3,7 +3,7 @@
 use crate::visible;
 use shardiff_common::Side;
 use shardiff_common::report::{
-    Cause, Difference, Key, Keys, Note, Report, Schema, SchemaColumn, Scope, Shared, Verdict,
+    Cause, Difference, Key, Keys, Note, Report, Rows, Schema, SchemaColumn, Scope, Settle, Shared, Verdict,
 };
 use std::collections::{HashMap, HashSet};
 
@@ -44,6 +44,7 @@ pub fn verdict(verdict: Verdict) -> &'static str {
         Verdict::Same => "same",
         Verdict::Different => "different",
         Verdict::WithinThreshold => "within threshold",
+        Verdict::Settled => "settled",
     }
 }
 
@@ -73,7 +74,34 @@ pub fn outcome(report: &Report) -> String {
         (true, 0, 0) => format!("{schemas}no row passes the filters, so nothing was compared"),
         (true, 0, 1) => format!("{schemas}the one row matches{tolerated}{within}"),
         (true, 0, n) => format!("{schemas}all {} rows match{tolerated}{within}", number(n)),
-        (true, _, n) => format!("{schemas}{differing}, {} match{tolerated}", number(n)),
+        (true, _, n) => {
+            let counts = format!("{differing}{}, {} match{tolerated}", accepted(rows), number(n));
+            match report.settle.filter(|settle| settle.rounds > 0) {
+                Some(settle) => format!("{schemas}{}; at first {counts}", settling(&settle)),
+                None => format!("{schemas}{counts}"),
+            }
+        }
+    }
+}
+
+/// ` (3 accepted, 1 not)`
+fn accepted(rows: &Rows) -> String {
+    match rows.accepted.map(|accepted| (accepted, rows.changed + rows.missing + rows.extra - accepted)) {
+        None => String::new(),
+        Some((0, _)) => " (none accepted)".into(),
+        Some((_, 0)) => " (all accepted)".into(),
+        Some((accepted, others)) => format!(" ({} accepted, {} not)", number(accepted), number(others)),
+    }
+}
+
+/// `3 keys stuck, 0 moving, 1,339 settled in 12 rounds`
+fn settling(&Settle { rounds, settled, moving, stuck }: &Settle) -> String {
+    let rounds = count(rounds, "round");
+    match moving + stuck {
+        0 => format!("{} settled in {rounds}", count(settled, "key")),
+        _ => {
+            format!("{} stuck, {} moving, {} settled in {rounds}", count(stuck, "key"), number(moving), number(settled))
+        }
     }
 }
 

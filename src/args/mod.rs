@@ -14,7 +14,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use shardiff_common::input::Input;
 use shardiff_common::staged::MAX_BUCKETS;
 use shardiff_common::{Error, Result, Sides};
-use shardiff_coordinator::{Allowance, Comparison, SchemaMode};
+use shardiff_coordinator::{Allowance, Comparison, Patience, SchemaMode};
 
 /// Samples are held in the coordinator's memory. The manifest has no such limit.
 const MAX_SAMPLES: usize = 10_000;
@@ -163,6 +163,16 @@ pub struct Diff {
     #[arg(long, help_heading = "What counts as the same")]
     fail_fast: bool,
 
+    /// Compare only the keys that this manifest, or any table with the key's columns, lists
+    #[arg(long, value_name = "PATH", help_heading = "After the first run")]
+    pub keys_from: Option<String>,
+    /// Let the differences in this manifest pass, while their values stay as they were
+    #[arg(long, value_name = "PATH", help_heading = "After the first run")]
+    pub accept: Option<String>,
+    /// Tell lag from loss: read the differing keys again for up to this long, such as 30s or 5min
+    #[arg(long, value_name = "TIME", value_parser = units::patience, help_heading = "After the first run")]
+    settle: Option<Patience>,
+
     /// Write the report as one page
     #[arg(long, value_name = "PATH", help_heading = "Outputs")]
     pub html: Option<String>,
@@ -282,6 +292,9 @@ impl Diff {
             min_rows: self.min_rows.unwrap_or(0),
             unique_key: self.unique_key,
             max_diffs: self.max_diffs.clone(),
+            keys_from: self.keys_from.clone(),
+            accept: self.accept.clone(),
+            settle: self.settle.clone(),
             fail_fast: self.fail_fast,
             samples: self.samples.unwrap_or(10).min(MAX_SAMPLES),
             manifest: self.manifest.is_some(),

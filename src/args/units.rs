@@ -1,11 +1,13 @@
 //! Sizes, durations and settings, as they are typed.
 
+use shardiff_coordinator::Patience;
 use shardiff_values::rule::time_unit;
 use shardiff_values::value::Decimal;
 use std::time::Duration;
 
 /// The program itself, its threads' stacks and one task's smallest buffers take this much.
 const LEAST_MEMORY: usize = 32 << 20;
+const NOT_A_TIME: &str = "write a time such as 30s or 5min";
 
 /// Parts `1.5GB` into its number and its unit, and multiplies the one by the other's worth.
 fn scaled(text: &str, worth: impl Fn(&str) -> Option<i128>) -> Option<u64> {
@@ -28,9 +30,17 @@ pub fn memory(text: &str) -> Result<usize, String> {
 }
 
 /// `90s`, `500ms`, `5min` or `2h`. A bare number is seconds.
+fn time(text: &str) -> Result<Duration, &'static str> {
+    scaled(text, |unit| time_unit(if unit.is_empty() { "s" } else { unit })).map(Duration::from_nanos).ok_or(NOT_A_TIME)
+}
+
+/// A time that is not zero.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let nanos = scaled(text, |unit| time_unit(if unit.is_empty() { "s" } else { unit }));
-    nanos.map(Duration::from_nanos).filter(|time| !time.is_zero()).ok_or("write a time such as 30s or 5min")
+    time(text).and_then(|time| if time.is_zero() { Err(NOT_A_TIME) } else { Ok(time) })
+}
+
+pub fn patience(text: &str) -> Result<Patience, &'static str> {
+    time(text).map(|time| Patience { time, typed: text.into() })
 }
 
 /// `K=V`. It cannot fail, since clap would echo a value that may be a secret: a lone word is a key with no value.

@@ -31,6 +31,7 @@ pub fn report(plan: &Plan, findings: &Findings, complete: bool, likely_key: Opti
         missing: tally.sides.source.lone,
         extra: tally.sides.target.lone,
         tolerated: tally.tolerated,
+        accepted: None,
     };
     let allowed = plan.max_diffs.rows(tally.sides.as_ref().map(|side| side.staged));
     let verdict = match rows.changed + rows.missing + rows.extra {
@@ -61,6 +62,7 @@ pub fn report(plan: &Plan, findings: &Findings, complete: bool, likely_key: Opti
         verdict,
         complete,
         rows,
+        settle: None,
         scope: Scope { exact: plan.scope.covers_all(), ..plan.scope.clone() },
         keys,
         columns: causes::columns(job, findings),

@@ -56,7 +56,7 @@ fn note_line(note: &Note) -> Line {
 
 fn verdict_line(verdict: Verdict, outcome: &str) -> Line {
     let ink = match verdict {
-        Verdict::Same => Ink::Good,
+        Verdict::Same | Verdict::Settled => Ink::Good,
         Verdict::Different => Ink::Bad,
         Verdict::WithinThreshold => Ink::Caution,
     };
