@@ -2,9 +2,11 @@
 
 use super::{damaged, literal};
 pub use apache_avro::types::Value as Avro;
+use apache_avro::{AvroResult, Reader, Schema, validator};
 use shardiff_common::{Error, Result};
 use shardiff_values::types::{Type, Unit};
 use shardiff_values::value::{Decimal, Value};
+use std::sync::Once;
 
 pub const MAGIC: &[u8] = b"Obj\x01";
 
@@ -13,9 +15,52 @@ pub fn undecodable(_: apache_avro::Error) -> Error {
     damaged("its Avro cannot be decoded")
 }
 
+/// Java takes any letter in a name, as in a partition field's or a column's, and the library only those of ASCII.
+struct AnyName;
+
+impl validator::SchemaNameValidator for AnyName {
+    fn validate(&self, name: &str) -> AvroResult<usize> {
+        Ok(name.rfind('.').map_or(0, |dot| dot + 1))
+    }
+}
+
+macro_rules! accept_all {
+    ($($validator:ident),*) => {$(
+        impl validator::$validator for AnyName {
+            fn validate(&self, _: &str) -> AvroResult<()> {
+                Ok(())
+            }
+        }
+    )*};
+}
+
+accept_all!(SchemaNamespaceValidator, RecordFieldNameValidator, EnumSymbolNameValidator);
+
+/// The library's first schema fixes its rules for good, so every way to one passes here.
+fn accept_any_name() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        drop(validator::set_schema_name_validator(Box::new(AnyName)));
+        drop(validator::set_schema_namespace_validator(Box::new(AnyName)));
+        drop(validator::set_record_field_name_validator(Box::new(AnyName)));
+        drop(validator::set_enum_symbol_name_validator(Box::new(AnyName)));
+    });
+}
+
+pub fn schema(stated: serde_json::Value) -> AvroResult<Schema> {
+    accept_any_name();
+    Schema::parse(stated)
+}
+
+/// Of a container file.
+pub fn reader(file: &[u8]) -> Result<Reader<'static, &[u8]>> {
+    accept_any_name();
+    Reader::new(file).map_err(undecodable)
+}
+
 /// The records of a container file.
 pub fn records(file: &[u8]) -> Result<impl Iterator<Item = Result<Avro>>> {
-    Ok(apache_avro::Reader::new(file).map_err(undecodable)?.map(|record| record.map_err(undecodable)))
+    Ok(reader(file)?.map(|record| record.map_err(undecodable)))
 }
 
 /// The branch that a union has taken, or any other value itself.

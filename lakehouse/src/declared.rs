@@ -69,9 +69,16 @@ pub struct Schema {
     pub unreadable: Vec<(usize, Error)>,
     /// Columns are found by field id alone, so a file without ids would pass for one that is all NULL.
     pub needs_ids: bool,
+    /// The columns that the table says identify a row.
+    pub key: Vec<String>,
 }
 
 impl Schema {
+    /// By the columns' places. None stands for a field that is not a column, and the others alone are no key.
+    pub fn set_key(&mut self, places: Option<Vec<usize>>) {
+        self.key = places.into_iter().flatten().map(|at| self.columns[at].name.clone()).collect();
+    }
+
     pub fn push(&mut self, name: &str, column: Result<Declared>) {
         let column = column.unwrap_or_else(|error| {
             let error = error.at(format_args!("column `{name}`")).hint("leave the column out with --ignore");

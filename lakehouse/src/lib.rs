@@ -64,6 +64,11 @@ pub fn open_in_catalog(opening: Opening) -> Result<Box<dyn Table>> {
     table::open(opening, iceberg::from_catalog(&opening)?)
 }
 
+/// The tables in a namespace of the REST catalog at `address`, in order. `NAMESPACE.NAME` is then the `table` of each.
+pub fn tables_in_catalog(access: &Access, address: &str, namespace: &str) -> Result<Vec<String>> {
+    iceberg::tables(access, address, namespace)
+}
+
 pub fn reader(spec: &Spec, access: &Access) -> Result<Arc<dyn Reader>> {
     Ok(Arc::new(reader::SplitReader::new(decode(&spec.detail)?, access)))
 }

@@ -21,6 +21,8 @@ pub struct Plan {
     pub columns: Vec<Declared>,
     pub needs_ids: bool,
     pub rules: Rules,
+    /// If a catalog gives the credentials for its files.
+    pub ticket: Option<iceberg::Ticket>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -100,7 +102,8 @@ pub struct SplitReader {
 impl SplitReader {
     pub fn new(plan: Plan, access: &Access) -> Self {
         let table = plan.columns.iter().map(Declared::column).collect();
-        Self { access: access.clone(), table, plan, cache: iceberg::Cache::default() }
+        let access = plan.ticket.as_ref().map_or_else(|| access.clone(), |ticket| ticket.access(access, Vec::new()));
+        Self { access, table, plan, cache: iceberg::Cache::default() }
     }
 }
 

@@ -29,6 +29,22 @@ pub fn plain(location: &str) -> String {
     }
 }
 
+fn head(access: &Access, location: &str) -> Result<Entry> {
+    access.head(location)?.ok_or_else(|| {
+        Error::input(place(location) + " is missing, though the table's metadata names it")
+            .hint("restore it; if this is an old version of the table, it has expired")
+    })
+}
+
+/// A file with its version, at the cost of a request if only metadata has named it. Without that, a worker whose
+/// variables lead to another account could read a copy of the file there, such as the other side's.
+pub fn pinned(access: &Access, entry: &Entry) -> Result<Entry> {
+    if entry.etag.is_some() {
+        return Ok(entry.clone());
+    }
+    Ok(Entry { location: entry.location.clone(), ..head(access, &entry.location)? })
+}
+
 impl Store {
     pub fn listed(access: &Access, root: &str, files: Vec<Entry>) -> Result<Self> {
         let mut store = Self::unlisted(access, root)?;
@@ -69,8 +85,8 @@ impl Store {
         below(&self.root, location).unwrap_or(location)
     }
 
-    /// A file that the metadata names, and whose size it may give. Without a listing that size is trusted, and a
-    /// missing file shows when it is read. The location keeps its spelling, by which deletes find their file.
+    /// A file that the metadata names, and whose size it may give. Without a listing that size is trusted until
+    /// the file is [`pinned`]. The location keeps its spelling, by which deletes find their file.
     pub fn entry(&self, location: &str, size: Option<u64>) -> Result<Entry> {
         self.find(location, size).map(|entry| Entry { location: location.to_owned(), ..entry })
     }
@@ -84,10 +100,7 @@ impl Store {
         match size.filter(|_| !is_local(location) && (path.is_none() || self.listed.is_none())) {
             Some(size) => Ok(Entry { location: location.to_owned(), size, etag: None }),
             // A listing is not one moment's: it may have a commit, and lack a file that was written just before.
-            None => self.access.head(location)?.ok_or_else(|| {
-                Error::input(place(location) + " is missing, though the table's metadata names it")
-                    .hint("restore it; if this is an old version of the table, it has expired")
-            }),
+            None => head(&self.access, location),
         }
     }
 

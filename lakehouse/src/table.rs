@@ -2,8 +2,10 @@
 
 use super::declared::{self, Schema};
 use super::file::File;
+use super::iceberg::Ticket;
 use super::literal::Literal;
 use super::reader::{Deletes, Detail, Plan, Rules, in_partition, open_data, values};
+use super::store::pinned;
 use super::{FORMAT, damaged, encode};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use shardiff_common::error::{place, words};
@@ -36,6 +38,8 @@ pub struct Snapshot {
     pub files: Vec<DataFile>,
     pub ruled_out: Option<RuledOut>,
     pub notes: Vec<Note>,
+    /// If a catalog gives the credentials for its files: how a worker gets its own, and this process's access.
+    pub lent: Option<(Ticket, Access)>,
 }
 
 pub struct DataFile {
@@ -79,8 +83,9 @@ struct Lake {
 }
 
 pub fn open(opening: Opening, snapshot: Snapshot) -> Result<Box<dyn Table>> {
-    let Snapshot { format, id, schema, rules, mut files, ruled_out, mut notes } = snapshot;
-    let Schema { columns, unreadable, needs_ids } = schema;
+    let Snapshot { format, id, schema, rules, mut files, ruled_out, mut notes, lent } = snapshot;
+    let (ticket, access) = lent.map_or_else(|| (None, opening.access.clone()), |(ticket, lent)| (Some(ticket), lent));
+    let Schema { columns, unreadable, needs_ids, key } = schema;
     let location = redact(&opening.input.location);
     declared::distinct(&columns).map_err(|error| error.at(&location))?;
     if columns.len() > limits::COLUMNS {
@@ -97,7 +102,7 @@ pub fn open(opening: Opening, snapshot: Snapshot) -> Result<Box<dyn Table>> {
     notes.extend(unreadable.first().map(|first| Note::warning("unreadable_type", opening.side, warning(first))));
     // Until it is known which files are read, one speaks for the writer's habits.
     if let Some(first) = files.iter().find(|file| file.deletes.has_base()) {
-        notes.extend(File::open(opening.access, &first.entry, first.rows)?.notes(opening.side));
+        notes.extend(File::open(&access, &first.entry, first.rows)?.notes(opening.side));
     }
     let record = |DataFile { relative, entry, .. }: &DataFile| FileRecord {
         path: relative.clone(),
@@ -106,6 +111,7 @@ pub fn open(opening: Opening, snapshot: Snapshot) -> Result<Box<dyn Table>> {
     };
     let description = Description {
         columns: columns.iter().map(declared::Declared::field).collect(),
+        primary_key: key,
         notes,
         record: InputRecord {
             location,
@@ -115,7 +121,7 @@ pub fn open(opening: Opening, snapshot: Snapshot) -> Result<Box<dyn Table>> {
         },
         ..Description::default()
     };
-    let (access, plan) = (opening.access.clone(), Plan { columns, needs_ids, rules });
+    let plan = Plan { columns, needs_ids, rules, ticket };
     Ok(Box::new(Lake {
         side: opening.side,
         access,
@@ -130,8 +136,8 @@ pub fn open(opening: Opening, snapshot: Snapshot) -> Result<Box<dyn Table>> {
 
 impl Lake {
     /// `need.splits` is this file's share.
-    fn cut(&self, file: &DataFile, columns: Columns, need: &Need) -> Result<Cut> {
-        let open = || open_data(&self.access, &file.entry, file.rows, self.plan.needs_ids);
+    fn cut(&self, file: &DataFile, entry: &Entry, columns: Columns, need: &Need) -> Result<Cut> {
+        let open = || open_data(&self.access, entry, file.rows, self.plan.needs_ids);
         let whole = |rows: u64, size: u64| {
             let mut piece = Piece::new(0..rows);
             piece.bytes = (size as f64 * need.columns.len() as f64 / columns.table.len().max(1) as f64) as u64;
@@ -173,20 +179,26 @@ impl Table for Lake {
                 constant.map(|(_, value)| constant_bounds(value)).unwrap_or_default()
             };
             if ruled_out.contains(&file.entry.location) || need.filter.is_some_and(|filter| !filter.may_pass(&bounds)) {
-                return Ok((Cut { pieces: Vec::new(), pruned: file.rows.unwrap_or(0) }, Vec::new()));
+                return Ok((None, Cut { pieces: Vec::new(), pruned: file.rows.unwrap_or(0) }, Vec::new()));
             }
+            let pin = file.deletes.has_base().then(|| pinned(&self.access, &file.entry)).transpose()?;
+            let entry = pin.as_ref().unwrap_or(&file.entry);
             // Each file has its own calendar.
             let notes = match has_instants && file.deletes.has_base() {
-                true => File::open(&self.access, &file.entry, file.rows)?.notes(self.side),
+                true => File::open(&self.access, entry, file.rows)?.notes(self.side),
                 false => Vec::new(),
             };
             let splits = (need.splits as f64 * file.entry.size as f64 / total).round() as usize;
             let columns = Columns { table: &in_partition(&table, &constants), constants: &constants };
-            Ok((self.cut(file, columns, &Need { splits, ..*need })?, notes))
+            let cut = self.cut(file, entry, columns, &Need { splits, ..*need })?;
+            Ok((pin, cut, notes))
         })?;
         let spec = Spec { format: FORMAT.into(), detail: encode(&self.plan)? };
         let (mut layout, mut rows) = (Layout { spec, ..Layout::default() }, 0u64);
-        for (file, (cut, notes)) in self.files.iter().zip(cuts) {
+        for (file, (pin, cut, notes)) in self.files.iter_mut().zip(cuts) {
+            if let Some(entry) = pin {
+                file.entry = entry;
+            }
             self.description.add_notes(notes);
             let in_pieces = || cut.pieces.iter().map(|piece| piece.rows.end - piece.rows.start).sum::<u64>();
             rows = rows.saturating_add(file.rows.unwrap_or_else(|| cut.pruned + in_pieces()));

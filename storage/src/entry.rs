@@ -10,7 +10,7 @@ pub struct Entry {
     /// Never holds a secret: a web URL's query stays with the [`Access`] that resolved it.
     pub location: String,
     pub size: u64,
-    /// None if only table metadata named the file. Such formats never overwrite one.
+    /// None if only table metadata has named the file so far, or a writer may append to it.
     pub etag: Option<String>,
 }
 

@@ -4,7 +4,9 @@
 //! holds one of the [`Turns`]. It gives the turn up while it waits for the network, which hides the latency.
 
 use std::cell::RefCell;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
+use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
@@ -30,6 +32,17 @@ pub fn wait<T>(future: impl Future<Output = T>) -> T {
         Resume(turns)
     });
     runtime().block_on(future)
+}
+
+/// Listens on `HOST:PORT`. `:PORT` is every address: IPv6's and IPv4's, or only IPv4's where the system has no other.
+pub fn listen(address: &str) -> std::io::Result<TcpListener> {
+    match address.strip_prefix(':').and_then(|port| port.parse::<u16>().ok()) {
+        Some(port) => {
+            let every: [SocketAddr; 2] = [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
+            wait(TcpListener::bind(&every[..]))
+        }
+        None => wait(TcpListener::bind(address)),
+    }
 }
 
 struct Resume(Arc<Turns>);

@@ -19,4 +19,4 @@ pub use exchange::{Exchange, Spill};
 pub use glob::matcher as glob_matcher;
 pub use local::{absolute, is_draft};
 pub use location::{is_local, is_secret, join, redact};
-pub use remote::store_fault;
+pub use remote::{Lender, Loan, Signer, store_fault};

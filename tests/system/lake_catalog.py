@@ -3,11 +3,11 @@
 import contextlib
 import json
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, unquote_plus, urlsplit
 
 TOKEN, CLIENT, SECRET, WAREHOUSE = "t0ken-of-the-catalog", "client", "s3cret&of:the-client", "main"
 PAGE = 2
@@ -26,7 +26,13 @@ class Catalog:
     failures: int = 0
     """So many requests get 503."""
     config: dict[str, str] = field(default_factory=dict)
+    overrides: dict[str, str] = field(default_factory=lambda: {"prefix": f"houses/{WAREHOUSE}"})
     pages: int = 0
+    admits: Callable[[BaseHTTPRequestHandler], bool] = lambda request: (
+        request.headers["Authorization"] == f"Bearer {TOKEN}"
+    )
+    vend: Callable[[], dict[str, Any] | None] = dict
+    """More for the answer to a client that asks for credentials. None refuses."""
 
     def sign_in(self, form: Mapping[str, str]) -> Answer:
         if [form.get(key) for key in ("grant_type", "client_id", "client_secret")] != [
@@ -37,25 +43,32 @@ class Catalog:
             return 401, {"error": "invalid_client", "error_description": f"no client has {form}"}
         return 200, {"access_token": TOKEN, "token_type": "bearer", "expires_in": 3600}
 
-    def get(self, path: list[str], query: Mapping[str, str], authorization: str) -> Answer:
+    def get(self, path: list[str], query: Mapping[str, str], request: BaseHTTPRequestHandler) -> Answer:
         if self.failures:
             self.failures -= 1
             return failure(503, "SlowDownException", "later")
-        if authorization != f"Bearer {TOKEN}":
-            return failure(401, "NotAuthorizedException", f"{authorization} is not valid")
+        if not self.admits(request):
+            return failure(401, "NotAuthorizedException", f"{request.headers['Authorization']} is not valid")
+        base = ["api", "v1", *map(unquote, self.overrides["prefix"].split("/"))]
         match path:
             case ["api", "v1", "config"] if query.get("warehouse") == WAREHOUSE:
-                return 200, {"defaults": {"prefix": "unused"}, "overrides": {"prefix": f"houses/{WAREHOUSE}"}}
-            case ["api", "v1", "houses", "main", "namespaces", levels, "tables", *name] if "." not in levels:
-                return self.in_namespace(levels.split("\x1f"), name, query)
+                return 200, {"defaults": {"prefix": "unused"}, "overrides": self.overrides}
+            case [*start, "namespaces", levels, "tables"] if start == base and "." not in levels:
+                return self.list_tables(levels.split("\x1f"), query)
+            case [*start, "namespaces", levels, "tables", name] if start == base and "." not in levels:
+                vending = request.headers["X-Iceberg-Access-Delegation"] == "vended-credentials"
+                return self.load_table(".".join([*levels.split("\x1f"), name]), vending)
         return failure(400, "BadRequestException", "malformed request")
 
-    def in_namespace(self, levels: list[str], name: list[str], query: Mapping[str, str]) -> Answer:
-        if name:
-            metadata = self.tables.get(".".join(levels + name))
-            if metadata is None:
-                return failure(404, "NoSuchTableException", "no such table")
-            return 200, {"metadata": metadata, "config": self.config}
+    def load_table(self, name: str, vending: bool) -> Answer:
+        if name not in self.tables:
+            return failure(404, "NoSuchTableException", "no such table")
+        vended = self.vend() if vending else {}
+        if vended is None:
+            return failure(403, "ForbiddenException", "not allowed to read its data")
+        return 200, {"metadata": self.tables[name], "config": self.config} | vended
+
+    def list_tables(self, levels: list[str], query: Mapping[str, str]) -> Answer:
         names = sorted(full.rpartition(".")[2] for full in self.tables if full.split(".")[:-1] == levels)
         start = int(query.get("pageToken") or 0)
         end = start + PAGE if "pageToken" in query else len(names)
@@ -79,8 +92,9 @@ def run_catalog(tables: Mapping[str, Any]) -> Iterator[Catalog]:
 
         def do_GET(self) -> None:
             url = urlsplit(self.path)
+            # As Java's servers do, it reads a + in the path as a space.
             path, query = url.path.strip("/").split("/"), dict(parse_qsl(url.query, keep_blank_values=True))
-            self.answer(*catalog.get([*map(unquote, path)], query, self.headers.get("Authorization", "")))
+            self.answer(*catalog.get([*map(unquote_plus, path)], query, self))
 
         def do_POST(self) -> None:
             form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))

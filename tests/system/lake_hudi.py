@@ -95,16 +95,17 @@ class Hudi:
         settings = {"table.version": str(version), "table.precombine.field": "ts", "table.partition.fields": "city"}
         settings |= {"record.merge.mode": "EVENT_TIME_ORDERING"} if version > 6 else {}
         lines = (f"hoodie.{key}={value}\n" for key, value in {**settings, **properties}.items())
-        (root / ".hoodie/hoodie.properties").write_text("".join(lines))
+        escaped = (letter if letter.isascii() else f"\\u{ord(letter):04X}" for letter in "".join(lines))
+        (root / ".hoodie/hoodie.properties").write_text("".join(escaped))
 
     def base(self, instant: str, rows: Sequence[Row], group: str = "g", token: str = "0-1-2") -> Path:
         path = self.root / f"city=a/{group}_{token}_{instant}.parquet"
         path.write_bytes(parquet(rows))
         return path
 
-    def log(self, instant: str, blocks: bytes, group: str = "g") -> Path:
+    def log(self, instant: str, blocks: bytes, group: str = "g", token: str = "0-1-2") -> Path:
         """Appends. Table version 6 names a log for its base file's instant, and later ones for the write's."""
-        path = self.root / f"city=a/.{group}_{instant}.log.1_0-1-2"
+        path = self.root / f"city=a/.{group}_{instant}.log.1_{token}"
         with path.open("ab") as out:
             out.write(blocks)
         return path
@@ -112,10 +113,12 @@ class Hudi:
     def begin(self, instant: str) -> None:
         (self.timeline / f"{instant}.deltacommit.inflight").touch()
 
-    def commit(self, instant: str, *files: Path, completion: str = "", replaces: Sequence[str] = ()) -> Path:
+    def commit(
+        self, instant: str, *files: Path, completion: str = "", replaces: Sequence[str] = (), offset: int = 0
+    ) -> Path:
         written = [{"path": str(file.relative_to(self.root)), "fileSizeInBytes": file.stat().st_size} for file in files]
         commit = {
-            "partitionToWriteStats": {"city=a": written},
+            "partitionToWriteStats": {"city=a": [file | {"logOffset": offset} for file in written]},
             "partitionToReplaceFileIds": {"city=a": list(replaces)},
             "extraMetadata": {"schema": json.dumps(optional(self.columns))},
         }

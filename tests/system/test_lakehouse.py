@@ -323,7 +323,7 @@ def test_delta_deletion_vectors(inline, holds, refuses, tmp_path):
         refuses(path, file.name, "missing")
 
 
-def test_delta_refusals(refuses, tmp_path):
+def test_delta_refusals(refuses, diff, tmp_path):
     path = tmp_path / "t"
     for start in (0, 10, 20):
         write_deltalake(path, plain(range(start, start + 10)), mode="append")
@@ -338,6 +338,10 @@ def test_delta_refusals(refuses, tmp_path):
     refuses("gap", "_delta_log")
     (copy("torn") / f"_delta_log/{2:020}.json").write_text('{"add": {"path": "hush')
     assert "hush" not in refuses("torn", "_delta_log").stderr
+    for version in 1, 2:
+        (copy(f"empty{version}") / f"_delta_log/{version:020}.json").write_bytes(b"")
+        refuses(f"empty{version}", f"{version:020}.json", "empty")
+    assert diff("empty2", path, "--version", 1).status == 0
     name = delta_adds(path)[0]["path"]
     pq.write_table(plain(range(11)), copy("longer") / name)
     refuses("longer", name, "11 rows")
@@ -647,6 +651,64 @@ def test_hudi_counts_only_completed_writes(holds, minio, tmp_path):
     holds(table.root, rows, "-k", "id")
     bucket = minio.bucket({str(it.relative_to(tmp_path)): it for it in table.root.rglob("*") if it.is_file()})
     holds(f"s3://{bucket}/t", rows, "-k", "id", env=minio.env())
+
+
+def test_hudi_blocks_of_a_task_that_was_tried_again(holds, refuses, tmp_path):
+    table = Hudi(tmp_path / "t", 6)
+    table.commit("10", table.base("10", [row(1, 1), row(2, 1)]))
+    failed = updates("20", [row(1, 9, "failed"), row(3, 9, "failed")]) + deletes("20", {2: None})
+    # Where files can be appended to, the failed attempt is in the same one. Elsewhere it has its own.
+    offset = table.log("10", failed + failed[:100]).stat().st_size
+    table.log("10", failed, token="0-1-10")
+    table.log("10", failed, token="0-1-3")
+    table.commit("20", log := table.log("10", updates("20", [row(1, 2, "good")])), offset=offset)
+    holds(table.root, [row(1, 2, "good"), row(2, 1)], "-k", "id")
+    log.write_bytes(log.read_bytes()[:-1] + b"?")
+    refuses(table.root, log.name, "cut short")
+
+
+@pytest.mark.parametrize("version", [6, 9])
+def test_hudi_names_that_are_not_ascii(version, holds, tmp_path):
+    table = Hudi(tmp_path / "tábla", version, {"table.precombine.field": "größe"})
+    added = {"größe": "long", "地址": lake_hudi.record("hoodie.tábla.地址", {"街": "string"})}
+    rows = [row(1, 1) | {"größe": size, "地址": {"街": f"s{size}"}} for size in (1, 3, 2)]
+    table.columns |= added
+    table.commit("10", table.base("10", rows[:1]))
+    table.commit("20", table.log("10" if version == 6 else "20", updates("20", rows[1:], **added)))
+    holds(table.root, rows[1:2], "-k", "id")
+
+
+def test_iceberg_partition_by_a_name_that_is_not_ascii(holds, tmp_path):
+    rows = plain(range(4)).rename_columns(["id", "città"])
+    table = new_iceberg(tmp_path, rows.schema)
+    table.update_spec().add_identity("città").commit()
+    table.append(rows)
+    # pyiceberg spells such a letter in ASCII in its manifests. Java keeps it.
+    manifest = IcebergDeletes(tmp_path / "shop/orders").manifests()[1][0]["manifest_path"]
+    schema, entries, header = read_avro(manifest)
+    (stored,) = entries[0]["data_file"]["partition"]
+    for entry in entries:
+        entry["data_file"]["partition"] = {"città": entry["data_file"]["partition"][stored]}
+    with local(manifest).open("wb") as out:
+        fastavro.writer(out, json.loads(json.dumps(schema).replace(stored, "città")), entries, metadata=header)
+    holds(table.location(), rows)
+
+
+@pytest.mark.parametrize("kind", ["iceberg", "hudi"])
+def test_a_declared_key_is_offered(kind, diff, tmp_path):
+    rows = pa.Table.from_pylist([row(1, 1), row(2, 2)])
+    if kind == "iceberg":
+        rows = rows.cast(pa.schema([field.with_nullable(False) for field in rows.schema]))
+        table = new_iceberg(tmp_path, rows.schema)
+        with table.update_schema() as schema:
+            schema.set_identifier_fields("ts", "name")
+        table.append(rows)
+    else:
+        table = Hudi(tmp_path / "shop/orders", 9, {"table.recordkey.fields": "ts,name"})
+        table.commit("10", table.base("10", rows.to_pylist()))
+    pq.write_table(pa.Table.from_pylist([row(1, 1), row(3, 2)]), tmp_path / "rows.parquet")
+    (option,) = [hint["option"] for hint in diff("shop/orders", "rows.parquet")["hints"] if hint["option"]]
+    assert option in ("--key ts,name", "--key name,ts")
 
 
 @pytest.mark.parametrize("archived", [False, True])

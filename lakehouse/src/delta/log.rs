@@ -13,7 +13,7 @@ use delta_kernel_default_engine::DefaultEngine;
 use delta_kernel_default_engine::executor::tokio::TokioMultiThreadExecutor;
 use shardiff_common::error::place;
 use shardiff_common::{Class, Error, Result};
-use shardiff_storage::{io, is_local, store_fault};
+use shardiff_storage::{io, is_local, join, store_fault};
 use std::error::Error as Cause;
 use std::sync::Arc;
 use url::Url;
@@ -71,6 +71,11 @@ impl Log {
             }
             _ => fault(&folder, &error),
         })?;
+        // The kernel takes it for a commit that does nothing, but every writer records at least that it committed.
+        let commits = &snapshot.log_segment().listed.ascending_commit_files;
+        if let Some(empty) = commits.iter().find(|commit| commit.location.size == 0) {
+            return Err(damaged("the commit is empty").at(join(&folder, &empty.filename)));
+        }
         Ok(Self { folder, engine, snapshot })
     }
 

@@ -87,6 +87,7 @@ pub fn open(opening: &Opening, store: Store) -> Result<Snapshot> {
         files,
         ruled_out: Some(Box::new(ruled_out)),
         notes: note.into_iter().collect(),
+        lent: None,
     })
 }
 

@@ -41,6 +41,8 @@ pub fn open(opening: &Opening, store: Store) -> Result<Snapshot> {
         true => fields.iter().map(|name| folder_column(&mut schema, name)).collect(),
         false => Vec::new(),
     };
+    let column = |name: &str| schema.columns.iter().position(|column| column.name == name);
+    schema.set_key(properties.list("hoodie.table.recordkey.fields").into_iter().map(column).collect());
     // A table whose logs we could not merge is still read while it has none.
     let rules = match slices.iter().any(|slice| !slice.logs.is_empty()) {
         true => Rules::Hudi(Merge::new(&properties, &schema, timeline.commits.clone()).map_err(blame(&store.root))?),
@@ -70,7 +72,16 @@ pub fn open(opening: &Opening, store: Store) -> Result<Snapshot> {
         });
     }
     let note = Note::new("hudi_columns", opening.side, "Hudi's own columns, `_hoodie_*`, are left out");
-    Ok(Snapshot { format: "hudi", id: timeline.latest(), schema, rules, files, ruled_out: None, notes: vec![note] })
+    Ok(Snapshot {
+        format: "hudi",
+        id: timeline.latest(),
+        schema,
+        rules,
+        files,
+        ruled_out: None,
+        notes: vec![note],
+        lent: None,
+    })
 }
 
 /// Makes a column one that folders give, as text, and returns its place.

@@ -35,7 +35,7 @@ pub fn of_block(text: &str) -> Result<(apache_avro::Schema, Fields)> {
     let mut stated: Json = serde_json::from_str(text).map_err(|_| invalid())?;
     let fields = fields(&stated)?;
     simplify(&mut stated);
-    Ok((apache_avro::Schema::parse(stated).map_err(|_| invalid())?, fields))
+    Ok((crate::avro::schema(stated).map_err(|_| invalid())?, fields))
 }
 
 /// Decoding needs no defaults, and the library refuses some that Java writes. Nor need it check a UUID's text.

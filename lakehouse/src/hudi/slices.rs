@@ -64,17 +64,18 @@ impl<'a> Name<'a> {
 #[derive(Default)]
 struct Promise {
     size: u64,
-    instants: Vec<String>,
+    writes: BTreeMap<String, u64>,
 }
 
 pub fn latest(store: &Store, timeline: &Timeline) -> Result<Vec<Slice>> {
     let mut promises = HashMap::<&str, Promise>::new();
     let mut replaced = HashSet::new();
     for commit in &timeline.active {
-        for (path, size) in commit.files() {
+        for (path, offset, size) in commit.files() {
             let promise = promises.entry(path).or_default();
             promise.size = promise.size.max(size);
-            promise.instants.push(commit.instant.clone());
+            let first = promise.writes.entry(commit.instant.clone()).or_insert(offset);
+            *first = offset.min(*first);
         }
         for (folder, groups) in &commit.partition_to_replace_file_ids {
             replaced.extend(groups.iter().map(|group| (folder.as_str(), group.as_str())));
@@ -159,8 +160,8 @@ fn log_file(store: &Store, timeline: &Timeline, name: &Name, promise: Option<&Pr
     // An archived commit may have written any part of it.
     let is_archived = timeline.commits.count(name.instant) && !timeline.commits.is_active(name.instant);
     let committed = if is_archived { entry.size } else { promise.map_or(0, |promise| promise.size) };
-    let instants = promise.map(|promise| promise.instants.clone()).unwrap_or_default();
+    let writes = promise.map(|promise| promise.writes.clone()).unwrap_or_default();
     // A writer may append to it meanwhile. What was there stays as it is, and only that is read.
     let etag = entry.etag.clone().filter(|_| timeline.names_logs_for_writes());
-    Ok(LogFile { entry: Entry { etag, ..entry }, committed, instants })
+    Ok(LogFile { entry: Entry { etag, ..entry }, committed, writes })
 }

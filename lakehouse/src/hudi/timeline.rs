@@ -79,6 +79,7 @@ pub struct Commit {
 #[serde(rename_all = "camelCase")]
 struct Written {
     path: Option<String>,
+    log_offset: Option<i64>,
     file_size_in_bytes: Option<i64>,
 }
 
@@ -216,10 +217,15 @@ impl Commit {
         self.extra_metadata.get(key)?.as_deref().filter(|value| !value.is_empty())
     }
 
-    /// The paths that it wrote to, with the size that each had at least.
-    pub fn files(&self) -> impl Iterator<Item = (&str, u64)> {
-        self.partition_to_write_stats.values().flatten().filter_map(|file| {
-            Some((file.path.as_deref()?.trim_start_matches('/'), file.file_size_in_bytes.unwrap_or(0).max(0) as u64))
+    /// The paths that it wrote to, with where it began in each, and the size that each had at least.
+    pub fn files(&self) -> impl Iterator<Item = (&str, u64, u64)> {
+        let bytes = |stated: Option<i64>| stated.unwrap_or(0).max(0) as u64;
+        self.partition_to_write_stats.values().flatten().filter_map(move |file| {
+            Some((
+                file.path.as_deref()?.trim_start_matches('/'),
+                bytes(file.log_offset),
+                bytes(file.file_size_in_bytes),
+            ))
         })
     }
 }

@@ -62,6 +62,12 @@ pub struct Listed {
     pub constants: Vec<(usize, Literal)>,
 }
 
+impl Borrow<Entry> for Listed {
+    fn borrow(&self) -> &Entry {
+        &self.entry
+    }
+}
+
 /// `of` is the present location of the one data file that a delete names.
 #[derive(PartialEq)]
 pub enum Content {
@@ -261,7 +267,7 @@ impl Manifest {
 }
 
 fn own_spec(manifest: &[u8]) -> Result<i32> {
-    let reader = apache_avro::Reader::new(manifest).map_err(avro::undecodable)?;
+    let reader = avro::reader(manifest)?;
     let stated = reader.user_metadata().get("partition-spec-id");
     Ok(stated.and_then(|id| std::str::from_utf8(id).ok()?.parse().ok()).unwrap_or(0))
 }

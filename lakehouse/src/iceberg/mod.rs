@@ -10,11 +10,12 @@ mod metadata;
 mod paths;
 mod schema;
 
+pub use catalog::{Ticket, tables};
 pub use deletes::{Cache, Scope, Shared, Target};
 
 use super::literal::Literal;
 use super::reader::{Deletes, Rules};
-use super::store::Store;
+use super::store::{Store, pinned};
 use super::table::{DataFile, Snapshot};
 use super::{blame, damaged};
 use deletes::{DeleteFile, Kind};
@@ -24,6 +25,7 @@ use paths::Paths;
 use shardiff_common::report::Note;
 use shardiff_common::{Result, Side};
 use shardiff_formats::Opening;
+use shardiff_formats::files::each_part;
 use shardiff_storage::{Entry, absolute, redact};
 use std::collections::HashMap;
 
@@ -46,10 +48,12 @@ pub fn from_file(opening: &Opening, entry: Entry) -> Result<Snapshot> {
 }
 
 pub fn from_catalog(opening: &Opening) -> Result<Snapshot> {
-    let (name, metadata) = catalog::load(opening)?;
-    let store = Store::unlisted(opening.access, &super::store::plain(&metadata.location))?;
-    let name = format!("`{name}` at {}", redact(&opening.input.location));
-    snapshot(opening, &metadata, store, Paths::default()).map_err(|error| about(error, &name))
+    let catalog::Loaded { metadata, access, ticket } = catalog::load(opening)?;
+    let store = Store::unlisted(&access, &super::store::plain(&metadata.location))?;
+    let name =
+        format!("`{}` at {}", opening.input.table.as_deref().unwrap_or_default(), redact(&opening.input.location));
+    let snapshot = snapshot(opening, &metadata, store, Paths::default()).map_err(|error| about(error, &name))?;
+    Ok(Snapshot { lent: ticket.map(|ticket| (ticket, access)), ..snapshot })
 }
 
 /// Names the metadata in an error that names no file of its own.
@@ -67,7 +71,9 @@ fn snapshot(opening: &Opening, metadata: &Metadata, store: Store, paths: Paths) 
     let mut pairing = Pairing::default();
     let (data, deletes) = manifests.files()?.into_iter().partition::<Vec<_>, _>(|file| file.content == Content::Data);
     let notes = version.map(|version| check_summary(version, data.len(), deletes.len(), opening.side)).transpose()?;
-    for file in deletes {
+    let pins = each_part(&deletes, opening.threads, |file| pinned(&manifests.store.access, &file.entry))?;
+    for (file, entry) in deletes.into_iter().zip(pins) {
+        let file = Listed { entry, ..file };
         let name = file.entry.location.clone();
         pairing.add(file, &mut shared, &schemas, schema_id).map_err(blame(&name))?;
     }
@@ -85,6 +91,7 @@ fn snapshot(opening: &Opening, metadata: &Metadata, store: Store, paths: Paths) 
         files,
         ruled_out: Some(Box::new(move |filter| manifests.ruled_out(filter))),
         notes: notes.unwrap_or_default(),
+        lent: None,
     })
 }
 

@@ -34,9 +34,13 @@ fn text<'v>(value: &'v Value) -> Option<&'v str> {
     if let Value::String(bytes) = value { std::str::from_utf8(bytes).ok() } else { None }
 }
 
-fn whole<T: TryFrom<i128>>(object: &Value, name: &str) -> Option<T> {
-    let Value::Number(Number::Exact(number)) = member(object, name)? else { return None };
+fn number<T: TryFrom<i128>>(value: &Value) -> Option<T> {
+    let Value::Number(Number::Exact(number)) = value else { return None };
     number.whole()?.try_into().ok()
+}
+
+fn whole<T: TryFrom<i128>>(object: &Value, name: &str) -> Option<T> {
+    number(member(object, name)?)
 }
 
 fn items<'v, 'a>(object: &'v Value<'a>, name: &str) -> Option<&'v [Value<'a>]> {
@@ -71,9 +75,14 @@ impl<'a> Schemas<'a> {
 
     pub fn declare(&self, id: i64) -> Result<Schema> {
         let mut schema = Schema { needs_ids: self.names.is_none(), ..Schema::default() };
-        for field in items(self.numbered(id)?, "fields").ok_or_else(invalid)? {
+        let stated = self.numbered(id)?;
+        let fields = items(stated, "fields").ok_or_else(invalid)?;
+        for field in fields {
             schema.push(member(field, "name").and_then(text).ok_or_else(invalid)?, self.field(field, None));
         }
+        let identifiers = items(stated, "identifier-field-ids").unwrap_or_default().iter().filter_map(number::<i32>);
+        let column = |id| fields.iter().position(|field| whole(field, "id") == Some(id));
+        schema.set_key(identifiers.map(column).collect());
         Ok(schema)
     }
 

@@ -8,7 +8,7 @@ pub use blob::Blob;
 pub use output::Output;
 pub use readahead::{Readahead, Stream};
 
-use crate::remote::{Cancel, Remote, Stores};
+use crate::remote::{Cancel, Lender, Loan, Loans, Remote, Signer, Stores};
 use crate::{Entry, Listing, is_local, is_secret, local};
 use bytes::Bytes;
 use object_store::ObjectStore;
@@ -33,7 +33,7 @@ pub struct Access(Arc<Inner>);
 struct Inner {
     stores: Arc<Stores>,
     cancel: Cancel,
-    read: AtomicU64,
+    read: Arc<AtomicU64>,
 }
 
 impl Access {
@@ -43,7 +43,7 @@ impl Access {
     }
 
     pub(crate) fn over(stores: Arc<Stores>) -> Self {
-        Self(Arc::new(Inner { stores, cancel: Cancel::default(), read: AtomicU64::new(0) }))
+        Self(Arc::new(Inner { stores, cancel: Cancel::default(), read: Arc::default() }))
     }
 
     /// A worker's access: the coordinator's settings, and its own credentials. A worker in the coordinator's
@@ -55,6 +55,32 @@ impl Access {
     /// The same settings and connections, with a count of bytes and a [cancellation](Access::cancel) of its own.
     pub fn fork(&self) -> Self {
         Self::over(self.0.stores.clone())
+    }
+
+    /// The same, with its count of bytes and its cancellation, but that a lender's credentials come first. The lender
+    /// is asked when they are needed and none of `first` is fresh.
+    pub fn borrowing(&self, first: Vec<Loan>, lender: impl Lender + 'static) -> Self {
+        let stores = Arc::new(self.0.stores.borrowing(Loans::new(first, Box::new(lender))));
+        Self(Arc::new(Inner { stores, cancel: self.0.cancel.clone(), read: self.0.read.clone() }))
+    }
+
+    /// For one of AWS's other services. The role's settings give the credentials, and the region if this does not.
+    pub async fn signer(&self, service: &str, region: Option<&str>) -> Result<Signer> {
+        self.0.stores.signer(service, region).await
+    }
+
+    pub fn role(&self) -> Role {
+        self.0.stores.role
+    }
+
+    /// As they were given, secrets included.
+    pub fn options(&self) -> &[(String, String)] {
+        &self.0.stores.options
+    }
+
+    /// Waits for a request of the caller's own, until the access is [cancelled](Access::cancel).
+    pub fn wait<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
+        self.0.cancel.wait(request)
     }
 
     /// The same for its clones and forks, and for no other access in this process. Under two identities, one

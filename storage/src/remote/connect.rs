@@ -4,11 +4,12 @@ use super::aws;
 use super::bucket::Bucket;
 use super::fault::{chain, store_fault};
 use super::http::{Connector, READ_TIMEOUT};
+use super::loan::Lent;
 use super::retry::{FIRST_PAUSE, LONGEST_PAUSE, retry};
 use super::settings::{Cloud, Config};
 use crate::{is_secret, local, redact};
 use jiff::SignedDuration;
-use object_store::aws::{AmazonS3Builder, resolve_bucket_region};
+use object_store::aws::{AmazonS3, AmazonS3Builder, AwsCredentialProvider, resolve_bucket_region};
 use object_store::azure::MicrosoftAzureBuilder;
 use object_store::client::{HttpConnector, HttpError};
 use object_store::gcp::GoogleCloudStorageBuilder;
@@ -30,12 +31,15 @@ pub fn patience(config: &Config) -> Result<Duration> {
         .ok_or_else(|| Error::input(format!("retry_timeout={text} is not a duration")).hint("write it as 30s or 5m"))
 }
 
+/// The client panics on a header that it cannot send.
+pub fn is_sendable(value: &str) -> bool {
+    value.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+}
+
 /// The options of the HTTP client that talks to `endpoint`, or to the cloud's own.
 pub fn client_options(config: &Config, endpoint: Option<&str>) -> Result<ClientOptions> {
-    // The client panics on a header that it cannot send.
     let is_header = |key: &str| is_secret(key) && key != "google_service_account_key" || key == "aws_region";
-    let unsendable = |value: &str| !value.bytes().all(|byte| (b' '..=b'~').contains(&byte));
-    if let Some((key, _)) = config.settings.iter().find(|(key, value)| is_header(key) && unsendable(value)) {
+    if let Some((key, _)) = config.settings.iter().find(|(key, value)| is_header(key) && !is_sendable(value)) {
         return Err(Error::input(format!("{key} holds a line break or a character that is not ASCII")));
     }
     let mut options = ClientOptions::new().with_timeout_disabled().with_read_timeout(READ_TIMEOUT);
@@ -108,12 +112,15 @@ async fn check_identity<T>(config: &Config, provider: &Arc<dyn CredentialProvide
 
 /// Gives a cloud's builder the settings that it knows. The HTTP client's own are in its options already.
 macro_rules! configured {
-    ($builder:expr, $config:expr, $options:expr, $retry:expr) => {{
+    ($builder:expr, $config:expr, $options:expr, $retry:expr, $lent:expr) => {{
         let mut builder = $builder;
         for (key, value) in &$config.settings {
             if let Ok(key) = key.parse() {
                 builder = builder.with_config(key, value);
             }
+        }
+        if let Some(lent) = $lent {
+            builder = builder.with_credentials(lent.provider());
         }
         builder.with_http_connector(Connector).with_client_options($options).with_retry($retry)
     }};
@@ -138,28 +145,50 @@ fn complete_s3(config: &mut Config, bucket: &str) {
     config.settings.insert("aws_endpoint".to_owned(), url.as_str().trim_end_matches('/').to_owned());
 }
 
-pub async fn bucket(url: &str, mut config: Config) -> Result<Bucket> {
+fn retries(config: &Config) -> Result<RetryConfig> {
+    let backoff = BackoffConfig { init_backoff: FIRST_PAUSE, max_backoff: LONGEST_PAUSE, base: 2.0 };
+    Ok(RetryConfig { backoff, max_retries: 5, retry_timeout: patience(config)? })
+}
+
+/// A client whose credentials are known to exist, and what it was built from.
+async fn s3(
+    config: &Config,
+    bucket: &str,
+    options: &ClientOptions,
+    lent: Option<&Lent>,
+) -> Result<(AmazonS3, AmazonS3Builder)> {
+    let invalid = |error| bad_settings(config, &error);
+    // To sign a body is to hash it on the I/O threads. TLS and the exchange's checksums guard it already.
+    let builder = AmazonS3Builder::new().with_unsigned_payload(true);
+    let builder = configured!(builder, config, options.clone(), retries(config)?, lent);
+    let mut builder = builder.with_bucket_name(bucket);
+    // A container's credential service speaks plain HTTP.
+    let client = || Connector.connect(&options.clone().with_allow_http(true));
+    if let Some(credentials) = aws::credentials(config, client).map_err(invalid)? {
+        builder = builder.with_credentials(credentials);
+    }
+    let store = builder.clone().build().map_err(invalid)?;
+    check_identity(config, store.credentials()).await?;
+    Ok((store, builder))
+}
+
+/// Only a bucket's client finds them, but that bucket is never called.
+pub async fn aws_credentials(config: &Config) -> Result<AwsCredentialProvider> {
+    let (store, _) = s3(config, "none", &client_options(config, None)?, None).await?;
+    Ok(store.credentials().clone())
+}
+
+pub async fn bucket(url: &str, mut config: Config, lent: Option<&Lent>) -> Result<Bucket> {
     let name = url.split_once("://").map_or(url, |(_, name)| name);
-    let patience = patience(&config)?;
+    let (patience, retry) = (patience(&config)?, retries(&config)?);
     let options = client_options(&config, config.get("endpoint"))?;
     if config.cloud == Cloud::S3 {
         complete_s3(&mut config, name);
     }
-    let backoff = BackoffConfig { init_backoff: FIRST_PAUSE, max_backoff: LONGEST_PAUSE, base: 2.0 };
-    let retry = RetryConfig { backoff, max_retries: 5, retry_timeout: patience };
     let invalid = |error| bad_settings(&config, &error);
     match config.cloud {
         Cloud::S3 => {
-            // To sign a body is to hash it on the I/O threads. TLS and the exchange's checksums guard it already.
-            let builder = AmazonS3Builder::new().with_unsigned_payload(true);
-            let mut builder = configured!(builder, config, options.clone(), retry).with_bucket_name(name);
-            // A container's credential service speaks plain HTTP.
-            let client = || Connector.connect(&options.clone().with_allow_http(true));
-            if let Some(credentials) = aws::credentials(&config, client).map_err(invalid)? {
-                builder = builder.with_credentials(credentials);
-            }
-            let mut store = builder.clone().build().map_err(invalid)?;
-            check_identity(&config, store.credentials()).await?;
+            let (mut store, mut builder) = s3(&config, name, &options, lent).await?;
             if config.get("region").is_none()
                 && config.get("endpoint").is_none()
                 && let Ok(region) = resolve_bucket_region(name, &options).await
@@ -170,7 +199,7 @@ pub async fn bucket(url: &str, mut config: Config) -> Result<Bucket> {
             Ok(Bucket::new(url, store, patience).with_builder(builder))
         }
         Cloud::Google => {
-            let builder = configured!(GoogleCloudStorageBuilder::new(), config, options, retry);
+            let builder = configured!(GoogleCloudStorageBuilder::new(), config, options, retry, lent);
             let store = builder.with_bucket_name(name).build().map_err(invalid)?;
             check_identity(&config, store.credentials()).await?;
             Ok(Bucket::new(url, store, patience))
@@ -179,7 +208,7 @@ pub async fn bucket(url: &str, mut config: Config) -> Result<Bucket> {
             if !name.contains('@') && config.get("account_name").is_none() && !config.is_set("use_emulator") {
                 return Err(Error::input("the storage account is not named").hint("give --option account_name=NAME"));
             }
-            let builder = configured!(MicrosoftAzureBuilder::new(), config, options, retry);
+            let builder = configured!(MicrosoftAzureBuilder::new(), config, options, retry, lent);
             let store = builder.with_url(format!("az://{name}")).build().map_err(invalid)?;
             check_identity(&config, store.credentials()).await?;
             Ok(Bucket::new(url, store, patience))

@@ -7,23 +7,28 @@ mod connect;
 mod fault;
 mod http;
 mod list;
+mod loan;
 mod pages;
 mod retry;
 mod settings;
+mod signer;
 #[cfg(test)]
 mod tests;
 mod upload;
 mod web;
 
 pub use fault::store_fault;
+pub use loan::{Lender, Loan, Loans};
 pub use retry::{Cancel, spawn};
 pub use settings::check_options;
+pub use signer::Signer;
 pub use upload::Upload;
 
 use crate::location::{is_web, scheme};
 use crate::{Entry, Listing, redact};
 use bucket::{Bucket, Object};
 use bytes::Bytes;
+use loan::Lent;
 use object_store::ObjectStore;
 use object_store::path::Path;
 use settings::{Cloud, Config, Variables};
@@ -45,7 +50,9 @@ pub struct Stores {
     pub identity: u64,
     pub role: Role,
     pub options: Vec<(String, String)>,
-    /// By the URL up to the object's name.
+    /// These come before the role's own credentials, where they serve.
+    pub loans: Option<Arc<Loans>>,
+    /// By the URL up to the object's name, and the loan's prefix.
     buckets: Cache<Bucket>,
     /// By the URL without its query.
     resources: Cache<Resource>,
@@ -59,11 +66,30 @@ impl Stores {
     pub fn new(role: Role, options: &[(String, String)]) -> Self {
         static MADE: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
         let identity = MADE.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
-        Self { identity, role, options: options.to_vec(), buckets: Cache::default(), resources: Cache::default() }
+        Self {
+            identity,
+            role,
+            options: options.to_vec(),
+            loans: None,
+            buckets: Cache::default(),
+            resources: Cache::default(),
+        }
     }
 
-    async fn config(&self, cloud: Cloud, authority: &str) -> Result<Config> {
-        Config::gather(cloud, authority, self.role, &self.options, &Variables::of_process(cloud, self.role).await)
+    pub fn borrowing(&self, loans: Loans) -> Self {
+        Self { loans: Some(Arc::new(loans)), ..Self::new(self.role, &self.options) }
+    }
+
+    async fn config(&self, cloud: Cloud, authority: &str, lent: Option<&Lent>) -> Result<Config> {
+        let variables = Variables::of_process(cloud, self.role).await;
+        match lent {
+            Some(lent) => lent.config(cloud, authority, self.role, &self.options, variables),
+            None => Config::gather(cloud, authority, self.role, &self.options, &variables),
+        }
+    }
+
+    pub async fn signer(&self, service: &str, region: Option<&str>) -> Result<Signer> {
+        Signer::new(self.config(Cloud::S3, "", None).await?, service, region).await
     }
 }
 
@@ -135,13 +161,17 @@ impl Remote<'_> {
             );
         };
         let url = format!("{scheme}://{authority}");
-        let connect = async || connect::bucket(&url, self.stores.config(cloud, authority).await?).await;
-        let bucket = self.cached(&self.stores.buckets, &url, connect).map_err(|error| error.at(&shown))?;
+        let lent = self.stores.loans.as_ref().map(|loans| self.cancel.wait(Lent::serving(loans, location)));
+        let lent = lent.transpose()?.flatten();
+        let lent = lent.as_ref();
+        let key = lent.map_or_else(|| url.clone(), |lent| format!("{url} {}", lent.loan.prefix));
+        let connect = async || connect::bucket(&url, self.stores.config(cloud, authority, lent).await?, lent).await;
+        let bucket = self.cached(&self.stores.buckets, &key, connect).map_err(|error| error.at(&shown))?;
         Ok(Object { bucket, path })
     }
 
     fn resource(self, location: &str) -> Result<Arc<Resource>> {
-        let open = async || Resource::new(location, self.stores.config(Cloud::Web, "").await?);
+        let open = async || Resource::new(location, self.stores.config(Cloud::Web, "", None).await?);
         self.cached(&self.stores.resources, web::public(location), open).map_err(|error| error.at(redact(location)))
     }
 

@@ -38,7 +38,7 @@ impl Cloud {
     }
 
     /// The canonical name of a setting that this cloud knows.
-    fn name(self, key: &str) -> Option<String> {
+    pub(crate) fn name(self, key: &str) -> Option<String> {
         fn parse<Key: std::str::FromStr + AsRef<str>>(key: &str) -> Option<String> {
             key.parse::<Key>().ok().map(|key| key.as_ref().to_owned())
         }

@@ -15,6 +15,7 @@ use apache_avro::reader::datum::GenericDatumReader;
 use bytes::Bytes;
 use roaring::RoaringTreemap;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value as Json, json};
 use shardiff_common::memory::deletes as shares;
 use shardiff_common::{Error, Result};
 use shardiff_formats::parquet::{Columns, File, Find, Piece};
@@ -22,7 +23,7 @@ use shardiff_formats::{Places, Request, Sink, Summary};
 use shardiff_storage::{Access, Blob, Entry};
 use shardiff_values::types::{Type, Unit};
 use shardiff_values::value::{self, Decimal, Value};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -52,8 +53,8 @@ pub struct LogFile {
     pub entry: Entry,
     /// Completed writes reach at least this far. Past it, a torn block is one of a write that failed.
     pub committed: u64,
-    /// Commits that say they wrote to it.
-    pub instants: Vec<String>,
+    /// The commits that say they wrote to it, each with where its first block begins.
+    pub writes: BTreeMap<String, u64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -144,16 +145,29 @@ impl Logs {
     /// The blocks of records and of deletes that completed writes made, and that no later block rolls back.
     pub fn blocks(&self, access: &Access, commits: &Commits, largest: usize) -> Result<Vec<Block>> {
         let mut blocks = Vec::new();
+        let placed: HashSet<_> = self.files.iter().flat_map(|file| file.writes.keys().map(String::as_str)).collect();
         for file in &self.files {
-            scan(access.open(&file.entry)?, file, commits, largest, &mut blocks)
-                .map_err(blame(&file.entry.location))?;
+            // A task that was tried again leaves its failed attempt's blocks under the commit's own instant: in another
+            // file, or ahead of the good ones. The commit tells where those are.
+            let counts = |instant: &str, start: u64| match file.writes.get(instant) {
+                Some(first) => start >= *first,
+                None => commits.count(instant) && !placed.contains(instant),
+            };
+            scan(access.open(&file.entry)?, file, counts, largest, &mut blocks).map_err(blame(&file.entry.location))?;
         }
         Ok(blocks)
     }
 }
 
-fn scan(blob: Blob, file: &LogFile, commits: &Commits, largest: usize, blocks: &mut Vec<Block>) -> Result<()> {
-    let (mut start, size, mut unseen) = (0, file.entry.size, file.instants.clone());
+/// `counts` tells by a block's instant and its first byte whether a completed write made it.
+fn scan(
+    blob: Blob,
+    file: &LogFile,
+    counts: impl Fn(&str, u64) -> bool,
+    largest: usize,
+    blocks: &mut Vec<Block>,
+) -> Result<()> {
+    let (mut start, size, mut unseen) = (0, file.entry.size, file.writes.clone());
     while start < size {
         let mut cursor = Cursor::new(&blob, start..size, GLANCE);
         let begins = cursor.take(MAGIC.len() as u64)?.is_some_and(|magic| magic == MAGIC);
@@ -170,22 +184,25 @@ fn scan(blob: Blob, file: &LogFile, commits: &Commits, largest: usize, blocks: &
             _ => None,
         };
         let Some((end, content)) = whole else {
-            if instant.map_or(start < file.committed, |instant| commits.count(&instant) && start < file.committed) {
+            if start < file.committed && instant.is_none_or(|instant| counts(&instant, start)) {
                 return Err(torn());
             }
             start = next_magic(&blob, start + 1..size)?;
             continue;
         };
-        start = end;
         let instant = instant.ok_or_else(|| damaged("a log block has no instant"))?;
-        unseen.retain(|promised| *promised != instant);
+        let is_committed = counts(&instant, start);
+        if is_committed {
+            unseen.remove(&instant);
+        }
+        start = end;
         let kind = match (format.unwrap_or(0), kind.unwrap_or(0)) {
             (1, 0) if header.get(&COMMAND).is_some_and(|command| command == "0") => {
                 blocks.retain(|block| Some(&block.instant) != header.get(&TARGET_INSTANT));
                 continue;
             }
             // A compacted block only sums up others, which are still there. Change logs are not rows.
-            (1, 1..) if !commits.count(&instant) || header.contains_key(&COMPACTED) || kind == Some(6) => continue,
+            (1, 1..) if !is_committed || header.contains_key(&COMPACTED) || kind == Some(6) => continue,
             _ if header.get(&PARTIAL).is_some_and(|partial| partial == "true") => {
                 return Err(unsupported("a log block of partial updates (IS_PARTIAL)").hint("compact the table first"));
             }
@@ -198,7 +215,7 @@ fn scan(blob: Blob, file: &LogFile, commits: &Commits, largest: usize, blocks: &
         };
         blocks.push(Block { kind, blob: blob.clone(), instant, header: at, content });
     }
-    match unseen.first() {
+    match unseen.keys().next() {
         Some(instant) => Err(damaged(format_args!("it lacks the block that the commit {instant} wrote"))),
         None => Ok(()),
     }
@@ -219,12 +236,13 @@ fn next_magic(blob: &Blob, within: Range<u64>) -> Result<u64> {
 /// double, bytes, string, date, decimal, time and timestamp.
 static DELETE: LazyLock<Result<apache_avro::Schema>> = LazyLock::new(|| {
     let kinds = ["boolean", "int", "long", "float", "double", "bytes", "string", "int", "bytes", "long", "long"];
-    let wrapper =
-        |(at, kind)| format!(r#"{{"type":"record","name":"w{at}","fields":[{{"name":"value","type":"{kind}"}}]}}"#);
-    let wrappers = kinds.iter().enumerate().map(wrapper).collect::<Vec<_>>().join(",");
-    let text = |name: &str| format!(r#"{{"name":"{name}","type":["null","string"]}}"#);
-    let fields = format!(r#"{},{},{{"name":"order","type":["null",{wrappers}]}}"#, text("key"), text("partition"));
-    apache_avro::Schema::parse_str(&format!(r#"{{"type":"record","name":"delete","fields":[{fields}]}}"#))
+    let record = |name: &str, fields: &[(&str, Json)]| {
+        let fields: Vec<_> = fields.iter().map(|(name, ty)| json!({"name": name, "type": ty})).collect();
+        json!({"type": "record", "name": name, "fields": fields})
+    };
+    let wrappers = kinds.iter().enumerate().map(|(at, kind)| record(&format!("w{at}"), &[("value", json!(kind))]));
+    let (text, order) = (json!(["null", "string"]), [json!("null")].into_iter().chain(wrappers).collect());
+    avro::schema(record("delete", &[("key", text.clone()), ("partition", text), ("order", order)]))
         .map_err(|error| Error::internal(error.to_string()))
 });
 

@@ -35,7 +35,7 @@ fn count(log: &[u8], file: &std::path::Path) -> Result<usize> {
     std::fs::write(file, log).unwrap();
     let access = Access::new(Role::Side(Side::Source), &[]);
     let entry = access.head(file.to_str().unwrap())?.unwrap();
-    let logs = Logs { has_base: false, files: vec![LogFile { entry, committed: 100, instants: Vec::new() }] };
+    let logs = Logs { has_base: false, files: vec![LogFile { entry, committed: 100, writes: BTreeMap::new() }] };
     let commits = serde_json::from_str(r#"{"completed": ["1"], "pending": [], "start": ""}"#).unwrap();
     let amount = Type::Decimal { precision: 9, scale: 2 };
     let columns = [("id", int(64)), ("tags", Type::List(Type::String.into())), ("amount", amount)];
