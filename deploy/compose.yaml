@@ -23,7 +23,7 @@ x-shardiff: &shardiff
     AWS_ALLOW_HTTP: "true"
 
 x-minio: &minio
-  image: ${MINIO_IMAGE:-minio/minio}
+  image: ${MINIO_IMAGE:-quay.io/minio/minio:RELEASE.2025-09-07T16-13-09Z}
   environment:
     MINIO_ROOT_USER: *user
     MINIO_ROOT_PASSWORD: *password

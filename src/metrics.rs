@@ -48,7 +48,7 @@ impl Metrics {
             registry.register("stage_work_done", "Bytes scanned, or rows in a later stage", metrics.stage_done.clone());
             registry.register("stage_work", "All that the current stage has to do", metrics.stage_total.clone());
         }
-        let listener = io::wait(tokio::net::TcpListener::bind(address));
+        let listener = io::listen(address);
         let listener = listener.map_err(|error| Error::input(format!("cannot serve metrics on {address}: {error}")))?;
         let registry = Arc::new(registry);
         let page = move || {

@@ -40,7 +40,7 @@ impl Listener<'_> {
     /// Serves until the process ends, and returns the address.
     pub fn serve(self, notices: Sender<Notice>) -> Result<SocketAddr> {
         let refused = |why: &dyn std::fmt::Display| Error::input(format!("cannot listen on {}: {why}", self.address));
-        let listener = io::wait(tokio::net::TcpListener::bind(self.address)).map_err(|error| refused(&error))?;
+        let listener = io::listen(self.address).map_err(|error| refused(&error))?;
         let address = listener.local_addr().map_err(|error| refused(&error))?;
         if !(address.ip().is_loopback() || self.token.is_set() || self.insecure) {
             return Err(refused(&"whoever joins a run can decide its verdict, and there is no token")

@@ -1,5 +1,6 @@
 """The chart on a real Kubernetes, with tables in MinIO. `run` starts both and calls this."""
 
+import contextlib
 import json
 import os
 import secrets
@@ -121,21 +122,27 @@ class Release:
         print(report["metrics"])
         return report
 
-    def delete_in_mid_run(self, role):
-        """Holds up the workers when they begin to read staged records, and deletes a pod while they wait."""
-        waiting, deleted = [], threading.Event()
+    @contextlib.contextmanager
+    def in_mid_run(self):
+        """Holds up the workers when they begin to read staged records, and gives the pods that are waiting."""
+        waiting, released = [], threading.Event()
 
         def hold(request):
             if request.target.startswith(f"/{self.staging}/") and "range" in request.headers:
                 waiting.append(request.client)
-                deleted.wait()
+                released.wait()
 
         def held():
             return [pod for pod in self.pods("worker") if pod["status"].get("podIP") in waiting]
 
         self.proxy.rule = hold
         try:
-            workers = until(held, "a worker to read staged records")
+            yield until(held, "a worker to read staged records")
+        finally:
+            released.set()
+
+    def delete_in_mid_run(self, role):
+        with self.in_mid_run() as workers:
             victim = (workers if role == "worker" else self.pods(role))[0]["metadata"]["name"]
             start = time.monotonic()
             output("kubectl", "delete", "pod", victim)
@@ -144,8 +151,19 @@ class Release:
             assert self.outcome("coordinator") is None
             count = 3 if role == "worker" else 1
             until(lambda: len(self.pods(role)) == count, f"a new {role} pod", 60)
-        finally:
-            deleted.set()
+
+    def suspend_coordinator(self, suspend):
+        output("kubectl", "patch", "job", f"{self.name}-coordinator", "-p", json.dumps({"spec": {"suspend": suspend}}))
+
+    def check_resumes(self, tables):
+        """From here on, the run ends with the right report, and from what had been staged."""
+        scanned = {request.target for request in self.proxy.requests if request.method == "PUT"}
+        seen = len(self.proxy.requests)
+        assert self.finish()[0] == "Complete"
+        self.check_report(tables)
+        workers = {pod["status"].get("podIP") for pod in self.pods("worker")}
+        later = self.proxy.requests[seen:]
+        assert any(request.target in scanned and request.client in workers for request in later), "it began again"
 
 
 @pytest.fixture
@@ -179,17 +197,25 @@ def test_a_deleted_worker_changes_nothing(release, orders):
 def test_a_deleted_coordinator_resumes(release, orders):
     release.install(orders, failOnDifferent=False)
     release.delete_in_mid_run("coordinator")
-    scanned = {request.target for request in release.proxy.requests if request.method == "PUT"}
-    seen = len(release.proxy.requests)
-    assert release.finish()[0] == "Complete"
-    release.check_report(orders)
-    workers = {pod["status"].get("podIP") for pod in release.pods("worker")}
-    later = release.proxy.requests[seen:]
-    assert any(request.target in scanned and request.client in workers for request in later), "it began again"
+    release.check_resumes(orders)
+
+
+def test_a_coordinator_that_is_away_for_longer_than_a_worker_waits(release, orders):
+    def all_gave_up():
+        failed = [pod for pod in release.pods("worker") if pod["status"]["phase"] == "Failed"]
+        labels = [pod["metadata"]["labels"] for pod in failed if ended(pod)["exitCode"] == 2]
+        return len({label["batch.kubernetes.io/job-completion-index"] for label in labels}) == 3
+
+    release.install(orders, worker={"connectTimeout": "15s"}, failOnDifferent=False)
+    with release.in_mid_run():
+        release.suspend_coordinator(True)
+        until(all_gave_up, "every worker to give up")
+    release.suspend_coordinator(False)
+    release.check_resumes(orders)
 
 
 def test_bad_input_is_not_tried_again(release, orders):
-    release.install(orders, key="no_such_column", worker={"connectTimeout": "10s"})
+    release.install(orders, key="no_such_column", worker={"connectTimeout": "10s", "backoffLimit": 1})
     outcome, last = release.finish()
     assert (outcome, last["exitCode"], len(release.pods("coordinator"))) == ("Failed", 2, 1)
     assert "no_such_column" in last["message"]

@@ -13,7 +13,7 @@ Example:
 
 #[derive(Args)]
 pub struct Coordinator {
-    /// Where workers dial in
+    /// Where workers dial in. `:PORT` is every address, of IPv4 and IPv6
     #[arg(long, value_name = "HOST:PORT", help_heading = "Cluster")]
     pub listen: String,
     /// Keep a journal, so that a coordinator started again with this ID goes on. SIGTERM then only suspends

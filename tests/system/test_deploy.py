@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from servers import program
+from servers import clean_environment, program
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy" / "helm" / "shardiff"
@@ -142,3 +142,15 @@ def test_the_compose_file_is_valid_and_the_binary_takes_its_arguments(shardiff):
     assert not any("ports" in service for service in services.values())
     for role in "coordinator", "worker":
         assert shardiff(*services[role]["command"], "--help").status == 0
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "[::1]"])
+def test_a_bare_port_is_every_address(host, binary, tmp_path):
+    """As the chart listens. It runs in a network of its own, which has only loopback."""
+    (table := tmp_path / "t.csv").write_text("id\n1\n")
+    script = f"""ip link set lo up
+        "$0" worker --coordinator 'http://{host}:7311' --connect-timeout 20s --metrics-listen :9090 &
+        "$0" coordinator "$1" "$1" --listen :7311 --staging "$2" --worker-timeout 20s && wait $!"""
+    command = ["unshare", "--map-root-user", "--net", "sh", "-ec", script, binary, table, tmp_path]
+    done = subprocess.run(command, env=clean_environment() | {"SHARDIFF_TOKEN": "t"}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

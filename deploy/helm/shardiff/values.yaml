@@ -76,9 +76,9 @@ worker:
   resources:
     requests: {cpu: "2"}
     limits: {memory: 2Gi}
-  # How long a worker goes without a coordinator. It must cover the time that it takes to replace one.
+  # How long a worker waits for a coordinator, before it ends and is replaced.
   connectTimeout: 5min
-  # Crashes after which one worker is no longer replaced. Evictions are not counted.
+  # Crashes and such waits after which one worker is no longer replaced. Evictions are not counted.
   backoffLimit: 6
   nodeSelector: {}
   tolerations: []

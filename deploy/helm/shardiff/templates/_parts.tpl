@@ -95,7 +95,7 @@ template:
           - --log-format={{ $values.log.format }}
           - --log-level={{ $values.log.level }}
           {{- if $values.metrics.enabled }}
-          - --metrics-listen=0.0.0.0:9090
+          - --metrics-listen=:9090
           {{- end }}
           {{- .args | trim | nindent 10 }}
         env:

@@ -1,5 +1,5 @@
 {{- define "shardiff.coordinator.args" }}
-- --listen=0.0.0.0:7311
+- --listen=:7311
 - --run-id=$(RUN_ID)
 - --summary=/dev/termination-log
 {{- if .Values.tls.existingSecret }}

@@ -35,7 +35,5 @@ spec:
         onPodConditions: [{type: DisruptionTarget, status: "True"}]
       - action: Ignore
         onExitCodes: {containerName: worker, operator: In, values: [143]}
-      # It was refused, or found no coordinator. Another would fare no better.
-      - action: FailIndex
-        onExitCodes: {containerName: worker, operator: In, values: [2]}
+      # Exit 2 counts like a crash: the coordinator that the worker gave up on may yet come back.
   {{- include "shardiff.job" (dict "root" . "role" "worker" "args" (include "shardiff.worker.args" .) "env" (include "shardiff.worker.env" .)) | trim | nindent 2 }}
