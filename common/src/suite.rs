@@ -161,6 +161,7 @@ impl Verdict {
     pub fn gravity(self) -> u8 {
         match self {
             Verdict::Same => 0,
+            Verdict::Settled => 1,
             Verdict::WithinThreshold => 2,
             Verdict::Different => 3,
         }
