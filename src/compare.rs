@@ -9,7 +9,7 @@ use shardiff_common::input::Role;
 use shardiff_common::report::Report;
 use shardiff_common::{Class, Error, Result, Sides};
 use shardiff_coordinator::plan::Tables;
-use shardiff_coordinator::{Diff, Fleet, Mask, Notice, Options, Policy, Progress, Run, Stopped, shell_quote};
+use shardiff_coordinator::{Diff, Fleet, Mask, Notice, Options, Policy, Progress, Run, Stopped};
 use shardiff_storage::{Access, Exchange, is_local, join};
 use shardiff_worker::{Crew, Embedded};
 use std::cell::RefCell;
@@ -109,9 +109,15 @@ pub struct Session {
 
 impl Session {
     pub fn for_diff(args: &args::Diff, work: impl FnOnce(&Arc<Self>) -> Result<Status>) -> Status {
-        let [json, html, summary, manifest] =
-            [&args.tables.json, &args.html, &args.summary, &args.manifest].map(Option::as_deref);
-        Self::run(&args.tables, Named { json, html, summary, manifest }, args.samples.is_some(), work)
+        let [json, html, markdown, junit, summary, manifest, title] =
+            [&args.tables.json, &args.html, &args.markdown, &args.junit, &args.summary, &args.manifest, &args.title]
+                .map(Option::as_deref);
+        Self::run(
+            &args.tables,
+            Named { json, html, markdown, junit, summary, manifest, title },
+            args.samples.is_some(),
+            work,
+        )
     }
 
     fn run(
@@ -192,6 +198,7 @@ impl Session {
             |jobs| diff.report(jobs, 0),
             |report| {
                 clear();
+                let report = Report { title: args.title.clone(), ..report };
                 self.outputs.report(&with_command(report, started, &Mask::new(&options.comparison)))
             },
         );
@@ -211,10 +218,7 @@ impl Session {
 
 fn with_command(mut report: Report, started: jiff::Timestamp, mask: &Mask) -> Report {
     let provenance = &mut report.provenance;
-    let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
-    provenance.options = args::without_secrets(args::without_masked(words, mask));
-    provenance.command =
-        provenance.options.iter().fold("shardiff".into(), |command, word| format!("{command} {}", shell_quote(word)));
+    (provenance.options, provenance.command) = args::typed(mask);
     [provenance.started, provenance.finished] = [started, jiff::Timestamp::now()].map(|time| format!("{time:.3}"));
     report
 }

@@ -5,7 +5,7 @@ use shardiff_common::report::{Report, SchemaReport, Verdict};
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_coordinator::Manifest;
 use shardiff_report::terminal::Style;
-use shardiff_report::{html, json, terminal};
+use shardiff_report::{html, json, junit, markdown, terminal};
 use shardiff_storage::{Access, glob_matcher, is_local, redact};
 use std::path::{Path, PathBuf};
 
@@ -14,8 +14,11 @@ use std::path::{Path, PathBuf};
 pub struct Named<'a> {
     pub json: Option<&'a str>,
     pub html: Option<&'a str>,
+    pub markdown: Option<&'a str>,
+    pub junit: Option<&'a str>,
     pub summary: Option<&'a str>,
     pub manifest: Option<&'a str>,
+    pub title: Option<&'a str>,
 }
 
 /// It holds only the places that passed their check, so that a failure never writes over an input.
@@ -24,7 +27,10 @@ pub struct Outputs {
     json_on_stdout: bool,
     json: Option<String>,
     html: Option<String>,
+    markdown: Option<String>,
+    junit: Option<String>,
     summary: Option<String>,
+    title: Option<String>,
     pub manifest: Option<Manifest>,
     pub exit_zero: bool,
     pub all_samples: bool,
@@ -44,13 +50,31 @@ impl Outputs {
         let mut clear = |location: &str| access.check_writable(location).and_then(|()| access.remove(location));
         let json = check("--json", named.json.filter(|json| *json != "-"), &mut clear);
         let html = check("--html", named.html, &mut clear);
+        let markdown = check("--markdown", named.markdown, &mut clear);
+        let junit = check("--junit", named.junit, &mut clear);
         let summary = check("--summary", named.summary, &mut clear);
         let mut manifest = None;
         check("--manifest", named.manifest, &mut |location| {
             manifest.insert(Manifest::new(access.clone(), location)?).remove()
         });
         let json_on_stdout = named.json == Some("-");
-        (Self { access, json_on_stdout, json, html, summary, manifest, exit_zero: false, all_samples: false }, checked)
+        let title = named.title.map(String::from);
+        (
+            Self {
+                access,
+                json_on_stdout,
+                json,
+                html,
+                markdown,
+                junit,
+                summary,
+                title,
+                manifest,
+                exit_zero: false,
+                all_samples: false,
+            },
+            checked,
+        )
     }
 
     fn write(&self, location: &Option<String>, text: impl FnOnce() -> String) -> Result<()> {
@@ -76,6 +100,8 @@ impl Outputs {
     pub fn report(&self, report: &Report) -> Result<Status> {
         console::warn(&report.notes);
         self.write(&self.html, || html::report(report))?;
+        self.write(&self.markdown, || markdown::report(report))?;
+        self.write(&self.junit, || junit::report(report))?;
         self.write(&self.summary, || shardiff_report::summary(report) + "\n")?;
         self.finish(report.verdict, || json::report(report), |style| terminal::report(report, style))
     }
@@ -93,11 +119,13 @@ impl Outputs {
     /// Takes back whatever was written, and leaves the error in its place. A second failure must not hide the first.
     pub fn leave(&self, error: &Error) {
         let _ = self.manifest.as_ref().map(Manifest::remove);
-        [&self.html, &self.json, &self.summary]
+        [&self.html, &self.json, &self.markdown, &self.junit, &self.summary]
             .into_iter()
             .flatten()
             .for_each(|location| drop(self.access.remove(location)));
         let _ = self.write(&self.json, || json::error(error));
+        let _ = self.write(&self.markdown, || markdown::error(error, self.title.as_deref()));
+        let _ = self.write(&self.junit, || junit::error(error, self.title.as_deref()));
         let _ = self
             .write(&self.summary, || terminal::error(error, Style::default()).trim_end().replace('\n', "; ") + "\n");
         if self.json_on_stdout {

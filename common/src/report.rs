@@ -13,6 +13,8 @@ pub const MASK: &str = "***";
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Report {
     pub format_version: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     pub verdict: Verdict,
     /// False after `--fail-fast` stopped the run. The counts are then lower bounds.
     pub complete: bool,

@@ -62,7 +62,9 @@ def compare(source: Table, target: Table, options: Mapping[str, Option], env: Ma
         # A stream can be read only once.
         tables.append(tables[0] if target is source else location(target, folder / "target.parquet"))
         record, page = folder / "report.json", folder / "report.html"
-        status, stdout, stderr = run(["diff", f"--json={record}", f"--html={page}", *flags, "--", *tables], env or {})
+        # The report's command leaves out what is in this folder.
+        env = {**(env or {}), "SHARDIFF_SCRATCH": name}
+        status, stdout, stderr = run(["diff", f"--json={record}", f"--html={page}", *flags, "--", *tables], env)
         data = read_json(record)
         if status not in (0, 1) or "verdict" not in data:
             fault = data.get("error", {"class": "bad_input" if status == 2 else "internal"})

@@ -11,6 +11,8 @@ pub struct Finding<'a> {
     pub cells: u64,
     /// What follows the count: `values are 1h late, all with channel = pos`.
     pub sentence: String,
+    /// The sentence for many cells, less what is true of this column only. Findings of one kind are one pattern.
+    pub kind: String,
     pub examples: &'a [Example],
     /// What hints add to the sentence: that most of the cells moved alike, or what an option accepts.
     pub remarks: Vec<&'a str>,
@@ -41,15 +43,17 @@ impl<'a> Findings<'a> {
                     && matches!(cause, Cause::Other | Cause::Scaled | Cause::TimeShift);
                 // No cause is named for a recoding or a factor such as 1.19, but a hint has found it.
                 let is_explained = cause == Cause::Other && own.iter().any(|hint| hint.option.is_some());
-                let happened = match is_explained {
+                let happened = |cells, difference| match is_explained {
                     true => "values changed, nearly all in one way".into(),
                     false => words::happened(cause, cells, difference),
                 };
+                let amount = difference.filter(|_| !varied && matches!(cause, Cause::Scaled | Cause::TimeShift));
                 let finding = Finding {
                     column: name,
                     cause,
                     cells,
-                    sentence: happened + &shared,
+                    sentence: happened(cells, difference) + &shared,
+                    kind: happened(2, amount),
                     examples: column.examples.get(&cause).map_or(&[], Vec::as_slice),
                     remarks: own.iter().filter(|_| varied || is_explained).map(|hint| hint.text.as_str()).collect(),
                     options: own.iter().filter_map(|hint| hint.option.as_deref()).collect(),

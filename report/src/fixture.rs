@@ -1,7 +1,9 @@
 //! Reports for the tests.
 
 use serde_json::{Value, json};
+use shardiff_common::Error;
 use shardiff_common::report::{Cause, Report, Sample};
+use shardiff_common::suite::{SuiteHint, SuiteReport, Table};
 
 pub fn missing(id: u64, text: &str) -> Sample {
     serde_json::from_value(json!({"key": {"id": id.to_string()}, "cells": {"note": {"source": text}}})).unwrap()
@@ -57,6 +59,7 @@ pub fn with_text(text: &str) -> Report {
         report["scope"] =
             json!({"exact": false, "columns_left_out": [text], "filters": [text], "rules": [text], "tables": tables});
     }
+    report["title"] = json!((text != "item").then_some(text));
     report["keys"]["columns"] = json!(["id"]);
     report["provenance"]["command"] = json!(text);
     report["provenance"]["inputs"] = json!({"source": input, "target": input});
@@ -79,4 +82,22 @@ pub fn wide() -> Report {
     }
     report.samples.changed = vec![report.samples.changed[0].clone(); 10];
     report
+}
+
+/// A suite of `tables` copies of [`with_text`], and a table of each other standing.
+pub fn suite(text: &str, tables: usize) -> SuiteReport {
+    let report = Report { title: None, ..with_text(text) };
+    let copies = (0..tables).map(|n| (format!("t{n}{text}"), Table::new(text, Ok(report.clone()))));
+    let broken = ("broken".into(), Table::new("broken", Err(Error::input(text).hint(text))));
+    let mut suite = SuiteReport {
+        title: Some(text.into()),
+        only_in_source: vec![format!("old{text}")],
+        skipped: vec![format!("tmp{text}")],
+        tables: copies.chain([broken]).collect(),
+        hints: vec![SuiteHint { text: text.into(), tables: Vec::new(), lines: vec![text.into()] }],
+        notes: report.notes.clone(),
+        ..SuiteReport::default()
+    };
+    (suite.provenance.command, suite.provenance.inputs.source.location) = (text.into(), text.into());
+    suite.conclude()
 }

@@ -25,7 +25,7 @@ pub fn is_hidden(c: char) -> bool {
         || (c.is_whitespace() && c != ' ')
         || matches!(c, '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{180e}' | '\u{200b}'..='\u{200f}'
             | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{feff}' | '\u{ffa0}'
-            | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}')
+            | '\u{fff9}'..='\u{fffb}' | '\u{fffe}' | '\u{ffff}' | '\u{e0000}'..='\u{e007f}')
 }
 
 /// Not `\n`: a newline that became a backslash and an `n` is a fault that the report must show.
@@ -39,8 +39,7 @@ fn spell(c: char) -> String {
     }
 }
 
-/// A sentence or a path, with its hidden characters spelled out.
-pub fn prose(text: &str) -> String {
+fn spelled(text: &str, spell: impl Fn(char) -> String) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
         if is_hidden(c) {
@@ -50,6 +49,37 @@ pub fn prose(text: &str) -> String {
         }
     }
     out
+}
+
+/// A sentence or a path, with its hidden characters spelled out.
+pub fn prose(text: &str) -> String {
+    spelled(text, spell)
+}
+
+/// A sentence in parts, each with whether it stood between backticks.
+pub fn quoted(text: &str) -> Vec<(bool, String)> {
+    let text = prose(text);
+    if text.matches('`').count() % 2 == 1 {
+        return vec![(false, text)];
+    }
+    text.split('`').enumerate().map(|(n, part)| (n % 2 == 1, part.into())).collect()
+}
+
+/// A shell's words, whose hidden characters all stand between single quotes. Any POSIX shell reads the same words from
+/// what is shown. A newline stays, since `$(…)` would drop it.
+pub fn command(text: &str) -> String {
+    let octal = |c: char| c.to_string().bytes().map(|byte| format!("\\{byte:03o}")).collect::<String>();
+    spelled(text, |c| if c == '\n' { c.into() } else { format!("'\"$(printf '{}')\"'", octal(c)) })
+}
+
+/// As [`command`], but on one line. A newline then needs bash, zsh or another shell that has `$'…'`.
+pub fn option(text: &str) -> String {
+    command(text).replace('\n', r"'$'\n''")
+}
+
+/// A line of TOML, whose hidden characters all stand in basic strings.
+pub fn toml(line: &str) -> String {
+    spelled(line, |c| format!("\\U{:08X}", u32::from(c)))
 }
 
 /// Terminal columns that `text` takes.

@@ -1,4 +1,4 @@
-//! The sentences that the terminal and the page share. Users' text in them is already visible.
+//! The sentences that all outputs share. Users' text in them is already visible.
 
 use crate::visible;
 use shardiff_common::Side;
@@ -21,6 +21,24 @@ pub fn name(text: &str) -> String {
 
 pub fn names<'a>(all: impl IntoIterator<Item = &'a String>) -> String {
     all.into_iter().map(|text| name(text)).collect::<Vec<_>>().join(", ")
+}
+
+/// `a, b and 12 more`
+pub fn some(all: impl IntoIterator<Item = String>, most: usize) -> String {
+    let mut all = all.into_iter();
+    let named = all.by_ref().take(most).collect::<Vec<_>>().join(", ");
+    match all.count() {
+        0 => named,
+        rest => format!("{named} and {} more", number(rest as u64)),
+    }
+}
+
+/// An option of the scope.
+pub fn option(option: &str) -> String {
+    match option.char_indices().nth(OPTION_ROOM) {
+        Some((end, _)) => visible::prose(&option[..end]) + "…",
+        None => visible::prose(option),
+    }
 }
 
 /// `1 row`, `2 rows`
@@ -46,6 +64,32 @@ pub fn verdict(verdict: Verdict) -> &'static str {
         Verdict::WithinThreshold => "within threshold",
         Verdict::Settled => "settled",
     }
+}
+
+/// How a verdict is coloured. Only a bad one fails a run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mood {
+    Good,
+    Caution,
+    Bad,
+}
+
+impl Mood {
+    pub fn of(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Same | Verdict::Settled => Mood::Good,
+            Verdict::Different => Mood::Bad,
+            Verdict::WithinThreshold => Mood::Caution,
+        }
+    }
+}
+
+pub fn rows_of(report: &Report, side: Side) -> u64 {
+    if side == Side::Source { report.rows.source } else { report.rows.target }
+}
+
+pub fn differing(report: &Report) -> u64 {
+    report.rows.changed + report.rows.missing + report.rows.extra
 }
 
 /// What the verdict rests on.
@@ -107,13 +151,7 @@ fn settling(&Settle { rounds, settled, moving, stuck }: &Settle) -> String {
 
 /// What the verdict does not cover, in up to three parts, each with its label.
 pub fn scope(scope: &Scope) -> Vec<(&'static str, String)> {
-    let options = |all: &[String]| {
-        let shown = all.iter().map(|option| match option.char_indices().nth(OPTION_ROOM) {
-            Some((end, _)) => visible::prose(&option[..end]) + "…",
-            None => visible::prose(option),
-        });
-        shown.collect::<Vec<_>>().join(" ")
-    };
+    let options = |all: &[String]| all.iter().map(|text| option(text)).collect::<Vec<_>>().join(" ");
     let parts = [
         ("left out", names(&scope.columns_left_out)),
         ("filters", options(&scope.filters)),

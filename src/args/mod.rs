@@ -7,7 +7,7 @@ mod units;
 mod usage;
 
 pub use cluster::{Coordinator, Worker};
-pub use record::{without_masked, without_secrets};
+pub use record::{typed, without_secrets};
 
 use crate::{Status, console};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
@@ -176,6 +176,15 @@ pub struct Diff {
     /// Write the report as one page
     #[arg(long, value_name = "PATH", help_heading = "Outputs")]
     pub html: Option<String>,
+    /// Write the report as Markdown, for a pull request or a job summary
+    #[arg(long, value_name = "PATH", help_heading = "Outputs")]
+    pub markdown: Option<String>,
+    /// Write the report as JUnit XML, for CI
+    #[arg(long, value_name = "PATH", help_heading = "Outputs")]
+    pub junit: Option<String>,
+    /// Head each report with this
+    #[arg(long, value_name = "TEXT", help_heading = "Outputs")]
+    pub title: Option<String>,
     /// Write every differing row as Parquet: one file if PATH ends in .parquet, else a folder
     #[arg(long, value_name = "PATH", help_heading = "Outputs")]
     pub manifest: Option<String>,

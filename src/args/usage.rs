@@ -50,9 +50,10 @@ fn leave_error(commands: &clap::Command, words: &[String], error: &clap::Error) 
     let (&[source, target, ..], true) = (&tables[..], command.get_positionals().count() == 2) else { return None };
     let given = |name: &'static str| options.iter().filter(move |(known, _)| *known == name).map(|(_, value)| *value);
     let settings: Vec<_> = given("--staging-option").filter_map(|text| super::units::setting(text).ok()).collect();
-    let [json, html, summary, manifest] =
-        ["--json", "--html", "--summary", "--manifest"].map(|name| given(name).next());
-    let named = Named { json, html, summary, manifest };
+    let [json, html, markdown, junit, summary, manifest, title] =
+        ["--json", "--html", "--markdown", "--junit", "--summary", "--manifest", "--title"]
+            .map(|name| given(name).next());
+    let named = Named { json, html, markdown, junit, summary, manifest, title };
     let (outputs, _) = Outputs::prepare(Access::new(Role::Staging, &settings), named, Sides { source, target });
     let text = error.render().to_string();
     let said = text.trim_start_matches("error: ").split("\n\n").next()?.split_whitespace().map(String::from);

@@ -59,6 +59,7 @@ pub fn report(plan: &Plan, findings: &Findings, complete: bool, likely_key: Opti
     };
     let mut report = Report {
         format_version: FORMAT_VERSION,
+        title: None,
         verdict,
         complete,
         rows,

@@ -1,10 +1,10 @@
 //! The report of a diff, on one screen.
 
 use super::line::{Ink, Line, Screen};
-use super::{Style, samples, verdict_line};
+use super::{Style, samples, sides, title, verdict_line};
 use crate::findings::{self, Finding, Findings};
-use crate::words;
-use shardiff_common::Side;
+use crate::overview::Standing;
+use crate::{visible, words};
 use shardiff_common::report::{Hint, Level, Report};
 use std::collections::BTreeMap;
 
@@ -75,15 +75,11 @@ impl Drawing<'_> {
 
     fn head(&mut self) {
         let report = self.report;
-        self.screen.wrapped(Line::default(), verdict_line(report.verdict, &words::outcome(report)), 4);
-        let rows = [report.rows.source, report.rows.target].map(|rows| words::count(rows, "row"));
-        let widest = rows.iter().map(String::len).max().unwrap_or(0);
-        for (side, rows) in Side::BOTH.into_iter().zip(rows) {
-            let lead = Line::of(Ink::Faint, &format!("  {side}    ")).text(&format!("{rows:>widest$}  "));
-            let room = self.screen.width.saturating_sub(lead.width());
-            self.screen.clipped(lead.then(Line::plain(&words::input(report, side)).clip_start(room)));
-        }
-        self.screen.clipped(Line::of(Ink::Faint, "  compared  ").text(&words::pairing(report)));
+        title(&mut self.screen, &report.title);
+        let verdict = verdict_line(Standing::Compared(report.verdict), &words::outcome(report));
+        self.screen.wrapped(Line::default(), verdict, 4);
+        let side = |side| (words::count(words::rows_of(report, side), "row"), words::input(report, side));
+        sides(&mut self.screen, side, &words::pairing(report));
         for (label, text) in words::scope(&report.scope) {
             self.screen.wrapped(Line::of(Ink::Caution, &format!("  {label:<10}")), Line::plain(&text), 8);
         }
@@ -143,7 +139,7 @@ impl Drawing<'_> {
         let lead = Line::indent(2).add(Ink::Bold, &words::name(finding.column)).text(": ");
         let sentence = Line::plain(&format!("{} {}", words::number(finding.cells), finding.sentence));
         self.screen.wrapped(lead, sentence, 3);
-        let drawn = samples::examples(&mut self.screen, finding, examples);
+        let drawn = samples::examples(&mut self.screen, finding.column, finding.examples, examples);
         if self.detail.patterns == 0 {
             self.elided |= !finding.options.is_empty();
             return drawn;
@@ -152,7 +148,7 @@ impl Drawing<'_> {
             self.screen.wrapped(Line::indent(4), Line::plain(remark), 2);
         }
         for option in &finding.options {
-            self.screen.beside(Line::of(Ink::Faint, "to accept: ").add(Ink::Option, option));
+            self.screen.beside(Line::of(Ink::Faint, "to accept: ").add(Ink::Option, &visible::option(option)));
         }
         drawn
     }
@@ -184,7 +180,7 @@ impl Drawing<'_> {
         for hint in hints.iter().take(self.detail.listed) {
             self.screen.wrapped(Line::indent(2), Line::plain(&hint.text), 3);
             if let Some(option) = &hint.option {
-                self.screen.beside(Line::of(Ink::Faint, "try: ").add(Ink::Option, option));
+                self.screen.beside(Line::of(Ink::Faint, "try: ").add(Ink::Option, &visible::option(option)));
             }
         }
         self.more(hints.len());

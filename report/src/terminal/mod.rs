@@ -4,15 +4,19 @@ mod diff;
 mod line;
 mod samples;
 mod schema;
+mod suite;
 #[cfg(test)]
 mod tests;
 
 pub use diff::report;
 pub use schema::schema;
+pub use suite::suite;
 
+use crate::overview::Standing;
+use crate::words::Mood;
 use line::{Ink, Line, Screen};
-use shardiff_common::Error;
-use shardiff_common::report::{Level, Note, Verdict};
+use shardiff_common::report::{Level, Note};
+use shardiff_common::{Error, Side};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Style {
@@ -54,11 +58,32 @@ fn note_line(note: &Note) -> Line {
     label.text(&crate::words::note(note))
 }
 
-fn verdict_line(verdict: Verdict, outcome: &str) -> Line {
-    let ink = match verdict {
-        Verdict::Same | Verdict::Settled => Ink::Good,
-        Verdict::Different => Ink::Bad,
-        Verdict::WithinThreshold => Ink::Caution,
-    };
-    Line::of(ink, &crate::words::verdict(verdict).to_uppercase()).text("  ").text(outcome)
+impl From<Mood> for Ink {
+    fn from(mood: Mood) -> Self {
+        match mood {
+            Mood::Good => Ink::Good,
+            Mood::Caution => Ink::Caution,
+            Mood::Bad => Ink::Bad,
+        }
+    }
+}
+
+fn title(screen: &mut Screen, title: &Option<String>) {
+    title.iter().for_each(|title| screen.whole(Line::of(Ink::Bold, title)));
+}
+
+fn verdict_line(standing: Standing, outcome: &str) -> Line {
+    Line::of(standing.mood().into(), &standing.label().to_uppercase()).text("  ").text(outcome)
+}
+
+/// Each side's rows and place, and how they were paired.
+fn sides(screen: &mut Screen, of: impl Fn(Side) -> (String, String), pairing: &str) {
+    let both = Side::BOTH.map(of);
+    let widest = both.iter().map(|(rows, _)| rows.len()).max().unwrap_or(0);
+    for (side, (rows, place)) in Side::BOTH.into_iter().zip(both) {
+        let lead = Line::of(Ink::Faint, &format!("  {side}    ")).text(&format!("{rows:>widest$}  "));
+        let room = screen.width.saturating_sub(lead.width());
+        screen.clipped(lead.then(Line::plain(&place).clip_start(room)));
+    }
+    screen.clipped(Line::of(Ink::Faint, "  compared  ").text(pairing));
 }

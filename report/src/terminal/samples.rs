@@ -1,18 +1,18 @@
 //! Rows and cells in the terminal report.
 
 use super::line::{Ink, Line, Screen};
-use crate::findings::{self, Change, Finding};
+use crate::findings::{self, Change};
 use crate::{visible, words};
 use shardiff_common::Side;
-use shardiff_common::report::{Cell, Key, Report, Sample};
+use shardiff_common::report::{Cell, Example, Key, Report, Sample};
 
-/// Draws at most `most` lines of a finding's examples, and returns how many.
-pub fn examples(screen: &mut Screen, finding: &Finding, most: usize) -> usize {
-    let shown = &finding.examples[..finding.examples.len().min(most)];
+/// Draws at most `most` lines of a column's examples, and returns how many.
+pub fn examples(screen: &mut Screen, column: &str, all: &[Example], most: usize) -> usize {
+    let shown = &all[..all.len().min(most)];
     let keys = key_width(screen, shown.iter().map(|example| &example.key));
     let lines = shown.iter().flat_map(|example| {
         let lead = Line::indent(4).then(key(&example.key, keys));
-        cell(lead, finding.column, &example.cell, false, screen.width)
+        cell(lead, column, &example.cell, false, screen.width)
     });
     let lines: Vec<_> = lines.take(most).collect();
     let drawn = lines.len();

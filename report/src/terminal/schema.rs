@@ -2,6 +2,7 @@
 
 use super::line::{Ink, Line, Screen};
 use super::{Style, note_line, verdict_line};
+use crate::overview::Standing;
 use crate::words;
 use shardiff_common::report::{Footer, Leaf, Level, Schema, SchemaReport};
 use shardiff_common::{Side, Sides};
@@ -11,7 +12,7 @@ use std::collections::{HashMap, HashSet};
 /// Warnings are left to [`super::warning`].
 pub fn schema(report: &SchemaReport, style: Style) -> String {
     let mut screen = Screen::new(style);
-    screen.wrapped(Line::default(), verdict_line(report.verdict, &outcome(&report.schema)), 4);
+    screen.wrapped(Line::default(), verdict_line(Standing::Compared(report.verdict), &outcome(&report.schema)), 4);
     columns(&mut screen, &report.schema);
     if let Some(footers) = &report.physical {
         physical(&mut screen, footers);
