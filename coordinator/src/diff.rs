@@ -9,7 +9,6 @@ use crate::plan::{Setting, Tables};
 use crate::run::Jobs;
 use crate::scheduler::Ended;
 use crate::verdict;
-use shardiff_common::error::Role;
 use shardiff_common::job::{Pairing, Staging};
 use shardiff_common::memory::process;
 use shardiff_common::report::Report;
@@ -34,7 +33,7 @@ impl Diff<'_> {
         let report = self.compare(jobs, number);
         jobs.exchange.release(|job, _| job == number);
         let mask = Mask::new(&self.options.comparison);
-        report.map_err(|error| error.showing(Role::Place, |place| mask.place(place)))
+        report.map_err(|error| mask.error(error))
     }
 
     fn compare(&self, jobs: &Jobs, number: JobId) -> Result<Report> {

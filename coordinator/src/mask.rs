@@ -1,6 +1,8 @@
 //! What `--mask` and `--samples 0` hide beside cells: the values in partition folders' names, and in options.
 
 use crate::options::Comparison;
+use shardiff_common::Error;
+use shardiff_common::error::Role;
 use shardiff_common::report::MASK;
 use shardiff_values::filter::{conceal_condition, conceal_query};
 
@@ -30,6 +32,11 @@ impl Mask {
         let renamed: Vec<_> = maps.filter(|(source, _)| mask.has(source)).map(|(_, target)| letters(target)).collect();
         mask.names.extend(renamed);
         mask
+    }
+
+    /// For a log line that is written without a table's options at hand.
+    pub fn everything() -> Self {
+        Self { all: true, names: Vec::new() }
     }
 
     fn has(&self, name: &str) -> bool {
@@ -63,6 +70,10 @@ impl Mask {
             _ => folder.to_owned(),
         });
         folders.collect::<Vec<_>>().join("/")
+    }
+
+    pub fn error(&self, error: Error) -> Error {
+        error.showing(Role::Place, |place| self.place(place))
     }
 
     /// A place in an error. What follows its last folder is a file's name, and perhaps where in that file.

@@ -5,6 +5,7 @@
 //! A task may have several attempts, but the first to finish is the only one that is accepted. A worker that closes
 //! its stream, says that it leaves, or falls silent goes by one path, [`Scheduler::lose`].
 
+use crate::mask::Mask;
 use crate::pipeline::{Pipeline, Stage, TaskId};
 use shardiff_common::error::words;
 use shardiff_common::task::{AttemptId, Failed, JobId, Message, NewJob, Order, Outcome, Run, Said};
@@ -253,7 +254,7 @@ impl Scheduler {
                 tracing::warn!(
                     worker = from,
                     attempt = id,
-                    %error,
+                    error = %Mask::everything().error(error),
                     "a task failed, and will be tried again"
                 );
                 if history.attempts.is_empty() {

@@ -86,9 +86,9 @@ fn check(opening: &Opening, manifest: &Manifest, own: &Entry, files: &[Entry]) -
     let find = |url: &str| url.match_indices('/').find_map(|(slash, _)| sizes.get(&url[slash + 1..]).copied());
     let mut note = None;
     for Listed { url, meta } in &manifest.entries {
-        let lists = || format!("{} lists {}", redact(&own.location), redact(url));
+        let lists = || place(redact(&own.location)) + " lists " + place(redact(url));
         let size = find(&format!("/{url}")).or_else(|| find(&decode(url))).ok_or_else(|| {
-            Error::input(format!("{}, which the folder lacks", lists())).hint(format!(
+            Error::input(lists() + ", which the folder lacks").hint(format!(
                 "copy it there; or to compare the rest, leave the manifest out with --{}-exclude",
                 opening.side
             ))

@@ -7,6 +7,7 @@ use super::log::LogFile;
 use super::timeline::{Commits, Timeline};
 use crate::store::Store;
 use crate::{damaged, unsupported};
+use shardiff_common::error::{Sentence, place};
 use shardiff_common::{Error, Result};
 use shardiff_storage::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -133,16 +134,18 @@ fn names<'a>(store: &'a Store, commits: &Commits, promises: &HashMap<&'a str, Pr
     let (mut names, strays): (BTreeSet<_>, _) =
         listed().filter_map(Name::new).partition(|name| partitions.contains(name.folder));
     // Tools that copy a table may skip hidden files, and what is left must not pass for a table with fewer rows.
-    let incomplete = |what: String| Error::input(what).hint("copy the table again, with its hidden files");
+    let incomplete = |what: Sentence| Error::input(what).hint("copy the table again, with its hidden files");
     if let Some(name) =
         names.iter().chain(&strays).find(|name| commits.is_empty() && name.is_data() && name.log.is_none())
     {
-        return Err(incomplete(format!("{} has no commit in its timeline, though it holds {}", store.root, name.path)));
+        return Err(incomplete(
+            place(&store.root) + " has no commit in its timeline, though it holds " + place(name.path),
+        ));
     }
     let is_archived = |name: &Name| commits.count(name.instant) && !commits.is_active(name.instant);
     if let Some(name) = strays.iter().find(|name| name.is_data() && is_archived(name)) {
         let file = store.location(name.path);
-        return Err(incomplete(format!("{file} is in a folder that has no .hoodie_partition_metadata")));
+        return Err(incomplete(place(file) + " is in a folder that has no .hoodie_partition_metadata"));
     }
     for path in promises.keys().filter(|path| !path.ends_with(".cdc")) {
         names.insert(Name::new(path).ok_or_else(|| unsupported("this kind of Hudi file").at(store.location(path)))?);

@@ -3,6 +3,7 @@
 use crate::io;
 use futures::FutureExt;
 use futures::future::RemoteHandle;
+use shardiff_common::error::Role;
 use shardiff_common::{Class, Error, Result};
 use std::time::{Duration, Instant};
 use tokio::sync::watch;
@@ -23,7 +24,8 @@ pub async fn retry<T, F: Future<Output = Result<T>>>(patience: Duration, mut req
                 if first_failure.get_or_insert_with(Instant::now).elapsed() >= patience {
                     return Err(error);
                 }
-                tracing::debug!(%error, "trying again");
+                // A file's folders may hold masked values.
+                tracing::debug!(error = %error.showing(Role::Place, |_| "…".into()), "trying again");
             }
             done => return done,
         }
