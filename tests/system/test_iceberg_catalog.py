@@ -195,7 +195,7 @@ def test_a_worker_asks_the_catalog_itself(vending, cluster):
     assert len(texts) > 2 and len(vending.used()) > 1
     report, _ = cluster(vending.tables, SIGNED_IN, {})
     assert (report["error"]["class"], report["error"]["retryable"]) == ("bad_input", False)
-    assert "every worker asks the catalog" in report["error"]["message"]
+    assert "every worker asks the catalog" in report["error"]["hint"]
 
 
 @pytest.mark.parametrize("changed", ["data", "deletes"])

@@ -708,7 +708,7 @@ def test_a_declared_key_is_offered(kind, diff, tmp_path):
         table.commit("10", table.base("10", rows.to_pylist()))
     pq.write_table(pa.Table.from_pylist([row(1, 1), row(3, 2)]), tmp_path / "rows.parquet")
     (option,) = [hint["option"] for hint in diff("shop/orders", "rows.parquet")["hints"] if hint["option"]]
-    assert option in ("--key ts,name", "--key name,ts")
+    assert sorted(option.split()[1::2]) == ["name", "ts"]
 
 
 @pytest.mark.parametrize("archived", [False, True])
