@@ -35,6 +35,9 @@ pub struct Input {
     pub version: Option<String>,
     pub table: Option<String>,
     pub query: Option<String>,
+    /// What the whole run may ask of a database.
+    pub max_connections: Option<u32>,
+    pub max_rows_per_second: Option<u64>,
     /// Storage, catalog or driver settings.
     pub options: Vec<(String, String)>,
     /// `COL=TYPE`, as typed: only the columns' names can tell where a name with `=` in it ends.

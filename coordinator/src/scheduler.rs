@@ -8,6 +8,7 @@
 use crate::mask::Mask;
 use crate::pipeline::{Pipeline, Stage, TaskId};
 use shardiff_common::error::words;
+use shardiff_common::memory::Reservation;
 use shardiff_common::task::{AttemptId, Failed, JobId, Message, NewJob, Order, Outcome, Run, Said};
 use shardiff_common::{Class, Error, Result};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -110,9 +111,11 @@ pub struct Scheduler {
     queue: VecDeque<Task>,
     /// Tasks that wait out a back-off.
     delayed: BTreeSet<(Duration, Task)>,
-    /// Tasks that have failed on every worker that has room, and wait for one of the others.
+    /// Tasks that wait for a permit, or have failed on every worker that has room and wait for one of the others.
     set_aside: Vec<Task>,
     attempts: BTreeMap<AttemptId, Attempt>,
+    /// What scans hold of the caps on their databases.
+    permits: BTreeMap<AttemptId, Vec<Reservation>>,
     tasks: BTreeMap<Task, History>,
     next_attempt: AttemptId,
     alone_since: Duration,
@@ -371,11 +374,20 @@ impl Scheduler {
             } else if !self.arriving.is_empty() && busy * self.workers.len() >= self.queue.len() + self.attempts.len() {
                 // It has its share. Otherwise the first few workers to pull would take the whole scan.
                 break;
-            } else {
+            } else if let Some(permits) = self.take_permits(task) {
                 self.queue.pop_front();
+                self.permits.insert(self.next_attempt, permits);
                 self.lease(now, task, worker, isolate);
+            } else {
+                self.set_aside.extend(self.queue.pop_front());
             }
         }
+    }
+
+    /// None if the task would take a database past its caps. Only scans read one, and those are never raced.
+    fn take_permits(&self, Task { job, id }: Task) -> Option<Vec<Reservation>> {
+        let gates = self.pipeline(job)?.plan().gates[id.side].iter().filter(|_| id.stage == Stage::Scan);
+        gates.map(|gate| gate.reserve(1)).collect()
     }
 
     fn lease(&mut self, now: Duration, task: Task, to: WorkerId, isolate: bool) {
@@ -404,6 +416,7 @@ impl Scheduler {
     /// Forgets an attempt, however it ended.
     fn close(&mut self, id: AttemptId) -> Option<Attempt> {
         let attempt = self.attempts.remove(&id)?;
+        self.permits.remove(&id);
         self.update(attempt.worker, |worker| {
             worker.attempts.remove(&id);
             worker.isolated = false;

@@ -2,6 +2,7 @@
 //!
 //! The `url` crate would refuse or rewrite what database clients accept: several hosts, no host, or a path as typed.
 
+use crate::caps::Caps;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use shardiff_common::{Error, Result};
@@ -11,7 +12,7 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b
 const RESERVED_IN_QUERY: &AsciiSet = &RESERVED.remove(b'/').remove(b':');
 
 /// `scheme://user:password@host/path?key=value`, where every part but the scheme may be absent.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Address {
     pub scheme: String,
     pub user: Option<String>,
@@ -21,6 +22,7 @@ pub struct Address {
     /// As typed, with its first slash. For a database in a file, the file's path.
     pub path: String,
     pub parameters: Vec<(String, String)>,
+    pub caps: Caps,
 }
 
 pub fn encode(text: &str) -> String {
@@ -198,7 +200,8 @@ mod tests {
         ] {
             let address = Address::parse(url);
             assert_eq!((address.password.as_deref(), address.to_string().as_str()), (password, shown), "{url}");
-            assert!(Address::parse(&address.reveal()) == address, "{url}");
+            let parts = |of: Address| (of.scheme, of.user, of.password, of.host, of.path, of.parameters);
+            assert!(parts(Address::parse(&address.reveal())) == parts(address), "{url}");
         }
     }
 }

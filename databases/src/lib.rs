@@ -6,12 +6,15 @@
 
 mod adbc;
 mod address;
+mod caps;
 mod cells;
 mod fault;
 mod mysql;
 mod plan;
 mod postgres;
 mod settings;
+
+pub use caps::gates;
 
 use address::Address;
 use arrow_array::ArrayRef;
@@ -28,7 +31,7 @@ use shardiff_storage::Access;
 use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub const FORMAT: &str = "database";
 
@@ -179,10 +182,11 @@ pub fn open(opening: Opening) -> Result<Box<dyn Table>> {
 
 pub fn reader(spec: &Spec, side: Side, access: &Access, typed: Option<&Input>) -> Result<Arc<dyn Reader>> {
     let (shared, plan): (Address, _) = postcard::take_from_bytes(&spec.detail).map_err(damaged)?;
-    let address = match typed {
+    let mut address = match typed {
         Some(input) => settings::of(input, side)?,
         None => settings::with_environment(shared, side),
     };
+    address.caps.connections = None;
     match address.scheme.as_str() {
         scheme if postgres::SCHEMES.contains(&scheme) => Streamer::<postgres::Postgres>::shared(address, plan, access),
         scheme if mysql::SCHEMES.contains(&scheme) => Streamer::<mysql::Mysql>::shared(address, plan, access),
@@ -325,7 +329,7 @@ impl<B: Backend> Reader for Streamer<B> {
         }
         let placed = |error| fault::scrub(error, &self.address).at(&split.path);
         let limits = Limits {
-            rows: (request.memory / ROW_BYTES).clamp(1, WINDOW_ROWS),
+            rows: (request.memory / ROW_BYTES).min(self.address.caps.window_rows()).clamp(1, WINDOW_ROWS),
             bytes: request
                 .window_bytes
                 .unwrap_or(usize::MAX)
@@ -338,7 +342,7 @@ impl<B: Backend> Reader for Streamer<B> {
         let scan =
             Scan { address: &self.address, plan: &self.plan, pin: &self.pin, columns: request.columns, pages, limits };
         let mut rows = B::scan(scan).map_err(placed)?;
-        let mut place = 0;
+        let (mut place, mut asked) = (0, Instant::now());
         while let Some(window) = rows.next().map_err(placed)? {
             self.access.count(window.bytes as u64);
             if window.rows == 0 {
@@ -350,6 +354,8 @@ impl<B: Backend> Reader for Streamer<B> {
             if sink.window(Places::Run(places), &window.arrays)?.is_break() {
                 break;
             }
+            self.address.caps.pace(asked, window.rows, || sink.idle())?;
+            asked = Instant::now();
         }
         Ok(Summary::default())
     }

@@ -1,13 +1,14 @@
 //! One side's connection settings: its URL, then its options, then `SHARDIFF_SOURCE_<KEY>` and its like.
 
 use super::address::{Address, is_secret};
+use super::caps::Caps;
 use object_store::{aws::AmazonS3ConfigKey, azure::AzureConfigKey, gcp::GoogleConfigKey};
 use shardiff_common::input::{Input, Role};
 use shardiff_common::{Result, Side};
 use std::path::PathBuf;
 
 pub fn of(input: &Input, side: Side) -> Result<Address> {
-    let mut address = Address::parse(&input.location);
+    let mut address = Address { caps: Caps::new(input, side), ..Address::parse(&input.location) };
     if address.is_file() && !address.path.is_empty() {
         address.path = shardiff_storage::absolute(&address.path)?;
     }

@@ -8,7 +8,7 @@ use shardiff_common::{Error, Result, Side};
 const HEADING: &str = "Reading the tables (each also as --source-X and --target-X)";
 
 /// The name, the value's name if it takes one, and the help.
-const OPTIONS: [(&str, Option<&str>, &str); 22] = [
+const OPTIONS: [(&str, Option<&str>, &str); 24] = [
     (
         "format",
         Some("FORMAT"),
@@ -39,6 +39,8 @@ const OPTIONS: [(&str, Option<&str>, &str); 22] = [
     ("version", Some("ID"), "A Delta version or an Iceberg snapshot id"),
     ("table", Some("NAME"), "A database's or a catalog's table, or a workbook's sheet"),
     ("query", Some("SQL"), "A database query, in place of --table"),
+    ("max-connections", Some("N"), "Keep no more connections to a database open, over all workers"),
+    ("max-rows-per-second", Some("N"), "Read a database no faster, over all workers"),
     ("option", Some("K=V"), "A setting for storage, a catalog or a driver"),
 ];
 
@@ -119,6 +121,7 @@ impl SideOptions {
 
     pub fn input(&self, side: Side, location: &str) -> Result<Input> {
         const CHAR: &str = "one ASCII character, or `tab`";
+        const COUNT: &str = "a whole number above 0";
         let last = |name| self.all(side, name).pop();
         let quote = |text: &str| if text == "none" { Some(None) } else { character(text).map(Some) };
         let own_names = self.0.get_many::<String>(&format!("side:{side}-names"));
@@ -155,6 +158,9 @@ impl SideOptions {
             version: last("version"),
             table: last("table"),
             query: last("query"),
+            max_connections: self.one(side, "max-connections", COUNT, |text| text.parse().ok().filter(|n| *n > 0))?,
+            max_rows_per_second: self
+                .one(side, "max-rows-per-second", COUNT, |text| text.parse().ok().filter(|n| *n > 0))?,
             options: self.all(side, "option").iter().flat_map(|text| units::setting(text)).collect(),
             types: self.all(side, "type"),
             timezones: self.all(side, "timezone"),

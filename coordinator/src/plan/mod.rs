@@ -22,6 +22,7 @@ use crate::options::{Allowance, Options, SchemaMode};
 use columns::Columns;
 use serde::{Deserialize, Serialize};
 use shardiff_common::job::{self, Job, Staging};
+use shardiff_common::memory::Pool;
 use shardiff_common::report::{FORMAT_VERSION, InputRecord, Note, Schema, SchemaReport, Scope, Verdict};
 use shardiff_common::split::{SPLITS, Split};
 use shardiff_common::{Error, Result, Side, Sides};
@@ -51,6 +52,8 @@ pub struct Plan {
     pub fail_fast: bool,
     /// Bytes of records for one match task.
     pub match_bytes: u64,
+    /// See [`shardiff_databases::gates`].
+    pub gates: Sides<Vec<Pool>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -278,6 +281,7 @@ impl<'a> Tables<'a> {
             max_diffs,
             fail_fast,
             match_bytes,
+            gates: Sides::new(|side| shardiff_databases::gates(&options.inputs[side], side)),
         })
     }
 

@@ -123,6 +123,7 @@ impl Tables {
             max_diffs: Allowance::Rows(3),
             fail_fast: self.fail_fast,
             match_bytes,
+            gates: Sides::default(),
         })
     }
 }

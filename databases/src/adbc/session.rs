@@ -10,6 +10,7 @@ use adbc_driver_manager::{ManagedConnection, ManagedStatement};
 use arrow_array::cast::AsArray;
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{ArrowError, DataType, Schema, SchemaRef};
+use shardiff_common::memory::Reservation;
 use shardiff_common::{Class, Error, Result};
 
 /// How to connect.
@@ -21,7 +22,10 @@ pub struct Setup {
     pub statements: Vec<String>,
 }
 
-pub struct Session(ManagedConnection);
+pub struct Session {
+    connection: ManagedConnection,
+    _permit: Option<Reservation>,
+}
 
 pub fn names(schema: &Schema) -> Vec<String> {
     schema.fields().iter().map(|field| field.name().clone()).collect()
@@ -31,8 +35,10 @@ impl Session {
     pub fn open(setup: &Setup, address: &Address) -> Result<Self> {
         let option =
             |(key, value): &(String, String)| (OptionDatabase::from(key.as_str()), OptionValue::from(value.as_str()));
+        let _permit = address.caps.permit();
         let database = driver::load(&setup.driver, address)?.new_database_with_opts(setup.options.iter().map(option));
-        let mut session = Self(database.and_then(|database| database.new_connection()).map_err(failed)?);
+        let connection = database.and_then(|database| database.new_connection()).map_err(failed)?;
+        let mut session = Self { connection, _permit };
         for sql in &setup.statements {
             session.statement(sql)?.execute_update().map_err(failed)?;
         }
@@ -40,7 +46,7 @@ impl Session {
     }
 
     pub fn statement(&mut self, sql: &str) -> Result<ManagedStatement> {
-        let mut statement = self.0.new_statement().map_err(failed)?;
+        let mut statement = self.connection.new_statement().map_err(failed)?;
         statement.set_sql_query(sql).map_err(failed)?;
         Ok(statement)
     }

@@ -7,6 +7,7 @@ use super::connect::{self, failed};
 use crate::address::Address;
 use mysql_async::prelude::Queryable;
 use mysql_async::{Conn, Opts, Row, from_row_opt};
+use shardiff_common::memory::Reservation;
 use shardiff_common::{Error, Result};
 
 /// The first holds for the second alone. The snapshot is left to the first read, which has waited for any `TRUNCATE`
@@ -35,12 +36,14 @@ pub struct Session {
     /// Unique to this session.
     tag: String,
     settings: String,
+    _permit: Option<Reservation>,
 }
 
 impl Session {
     pub async fn open(address: &Address) -> Result<Self> {
+        let _permit = address.caps.permit();
         let connection = connect::open(address).await?;
-        let mut session = Self { connection, is_mariadb: false, tag: String::new(), settings: String::new() };
+        let mut session = Self { connection, is_mariadb: false, tag: String::new(), settings: String::new(), _permit };
         if let Err(error) = session.begin().await {
             session.close().await;
             return Err(error);

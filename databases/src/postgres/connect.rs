@@ -9,6 +9,7 @@ use crate::address::{self, Address};
 use crate::{fault, settings};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Fuse};
+use shardiff_common::memory::Reservation;
 use shardiff_common::{Class, Error, Result};
 use shardiff_storage::io;
 use std::path::{Path, PathBuf};
@@ -72,11 +73,12 @@ pub struct Session {
     begun: bool,
     /// The server's process and when its transaction began, once it is set up.
     transaction: Option<(i32, SystemTime)>,
+    _permit: Option<Reservation>,
 }
 
 impl Session {
     pub fn open(address: &Address) -> Result<Self> {
-        let (config, tls) = configure(address)?;
+        let ((config, tls), _permit) = (configure(address)?, address.caps.permit());
         let limit = config.get_connect_timeout().map_or(Duration::MAX, |each| *each * config.get_hosts().len() as u32);
         let connected = io::wait(async { tokio::time::timeout(limit, config.connect(tls.clone())).await });
         let connected = connected.map_err(|_| Error::transient("the server did not answer in time"))?;
@@ -88,6 +90,7 @@ impl Session {
             config,
             begun: false,
             transaction: None,
+            _permit,
         })
     }
 

@@ -55,7 +55,9 @@ impl Backend for Postgres {
             (found.bytes, found.rows) = (family.bytes, family.rows);
         }
         if address.get("parallel") != Some("false") {
-            if Session::open(address).is_ok_and(|mut spare| spare.is_served_within(WAIT_FOR_SPARE)) {
+            if address.caps.has_spare()
+                && Session::open(address).is_ok_and(|mut spare| spare.is_served_within(WAIT_FOR_SPARE))
+            {
                 let id =
                     session.query("SELECT pg_catalog.pg_export_snapshot()", &[]).map_err(|error| error.hint(ALONE))?;
                 let id = id.first().ok_or_else(fault::ended_early)?.get(0);
@@ -63,7 +65,7 @@ impl Backend for Postgres {
                 found.pin.members = family.members;
                 return Ok(found);
             }
-            let text = "the server or its pool has no connection to spare, so one connection reads every row";
+            let text = "the server, its pool or --max-connections has no connection to spare, so one connection reads every row";
             found.notes.push(Note::new("one_connection", None, text));
         }
         session.end();
