@@ -3,6 +3,7 @@
 
     databases.py --bin target/release/shardiff parquet   # PostgreSQL against Parquet, beside psql's own COPY
     databases.py --bin ... wide                          # PostgreSQL against MariaDB, in 512 MiB
+    databases.py --bin ... inside                        # two tables of one PostgreSQL, inside it and streamed
 
 Needs what .ci/install installs, and about 3 GB of temporary disk.
 """
@@ -25,8 +26,8 @@ ALLOWANCE = 1.3
 MEMORY_MIB = 512
 
 
-def fill(database: Database, file: str) -> None:
-    """Makes the table `bench` of a Parquet file's rows."""
+def fill(database: Database, file: str, table: str = "bench") -> None:
+    """Makes a table of a Parquet file's rows."""
     import polars as pl
     import pyarrow.parquet as pq
 
@@ -35,10 +36,10 @@ def fill(database: Database, file: str) -> None:
     pl.scan_parquet(file).sink_csv(rows, include_header=False, null_value="\\N")
     columns = ", ".join(f"{field.name} {SQL_TYPES.get(str(field.type), 'text')}" for field in pq.read_schema(file))
     if database.url.startswith("postgresql"):
-        load = [f"copy bench from '{rows}' (delimiter ',')", "vacuum freeze analyze bench", "checkpoint"]
+        load = [f"copy {table} from '{rows}' (delimiter ',')", f"vacuum freeze analyze {table}", "checkpoint"]
     else:
-        load = [f"load data infile '{rows}' into table bench fields terminated by ','", "analyze table bench"]
-    database.run(f"create table bench ({columns})", *load)
+        load = [f"load data infile '{rows}' into table {table} fields terminated by ','", f"analyze table {table}"]
+    database.run(f"create table {table} ({columns})", *load)
     rows.unlink()
 
 
@@ -83,8 +84,21 @@ def against_mariadb(args: argparse.Namespace, timer: Callable[[list[str]], Run])
     return ours.mib <= MEMORY_MIB
 
 
+def inside(args: argparse.Namespace, timer: Callable[[list[str]], Run]) -> bool:
+    job = prepared("parquet", args.scale)
+    with run_postgres("ssl=off", "max_wal_size=8GB") as postgres:
+        fill(postgres, job.source, "before")
+        fill(postgres, job.target, "after")
+        command = [args.bin, "diff", postgres.url, postgres.url, "--source-table=before", "--target-table=after"]
+        runners = {
+            f"--in-database {when}": [*command, f"--in-database={when}", *job.options()] for when in ("auto", "never")
+        }
+        take_turns(runners, job, args.runs, timer)
+    return True
+
+
 def main() -> None:
-    benchmarks = {"parquet": against_parquet, "wide": against_mariadb}
+    benchmarks = {"parquet": against_parquet, "wide": against_mariadb, "inside": inside}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--bin", required=True, type=lambda path: str(Path(path).resolve()))
     parser.add_argument("--scale", type=float, default=1)

@@ -114,7 +114,7 @@ impl Session {
                 .map(Option::as_deref);
         Self::run(
             &args.tables,
-            Named { json, html, markdown, junit, summary, manifest, title },
+            Named { json, html, markdown, junit, summary, manifest, title, repair: args.repair.as_deref() },
             args.samples.is_some(),
             work,
         )
@@ -190,7 +190,7 @@ impl Session {
         };
         let clear = || meter.borrow_mut().iter_mut().for_each(Meter::clear);
         let (pipes, manifest) = (self.pipes(&options)?, self.outputs.manifest.as_ref());
-        let diff = Diff { options: &options, access: &access, pipes, manifest };
+        let diff = Diff { options: &options, access: &access, pipes, manifest, repair: self.outputs.repair.as_ref() };
         let run =
             Run { exchange: &exchange, policy, resumable, build: BUILD, suspending: &suspending, observe: &observe };
         let ended = run.run(

@@ -3,7 +3,7 @@
 use crate::{Status, console};
 use shardiff_common::report::{Report, SchemaReport, Verdict};
 use shardiff_common::{Error, Result, Side, Sides};
-use shardiff_coordinator::Manifest;
+use shardiff_coordinator::{Manifest, Repair};
 use shardiff_report::terminal::Style;
 use shardiff_report::{html, json, junit, markdown, terminal};
 use shardiff_storage::{Access, glob_matcher, is_local, redact};
@@ -18,6 +18,7 @@ pub struct Named<'a> {
     pub junit: Option<&'a str>,
     pub summary: Option<&'a str>,
     pub manifest: Option<&'a str>,
+    pub repair: Option<&'a str>,
     pub title: Option<&'a str>,
 }
 
@@ -32,6 +33,7 @@ pub struct Outputs {
     summary: Option<String>,
     title: Option<String>,
     pub manifest: Option<Manifest>,
+    pub repair: Option<Repair>,
     pub exit_zero: bool,
     pub all_samples: bool,
 }
@@ -53,6 +55,8 @@ impl Outputs {
         let markdown = check("--markdown", named.markdown, &mut clear);
         let junit = check("--junit", named.junit, &mut clear);
         let summary = check("--summary", named.summary, &mut clear);
+        let repair =
+            check("--repair", named.repair, &mut clear).map(|location| Repair { access: access.fork(), location });
         let mut manifest = None;
         check("--manifest", named.manifest, &mut |location| {
             manifest.insert(Manifest::new(access.clone(), location)?).remove()
@@ -70,6 +74,7 @@ impl Outputs {
                 summary,
                 title,
                 manifest,
+                repair,
                 exit_zero: false,
                 all_samples: false,
             },
@@ -119,6 +124,7 @@ impl Outputs {
     /// Takes back whatever was written, and leaves the error in its place. A second failure must not hide the first.
     pub fn leave(&self, error: &Error) {
         let _ = self.manifest.as_ref().map(Manifest::remove);
+        let _ = self.repair.as_ref().map(|repair| self.access.remove(&repair.location));
         [&self.html, &self.json, &self.markdown, &self.junit, &self.summary]
             .into_iter()
             .flatten()

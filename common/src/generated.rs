@@ -375,7 +375,7 @@ pub enum Content {
     Cells = 2,
     /// The rows of a split that cannot be read again, in Arrow IPC, in row order.
     Spool = 3,
-    /// One Parquet file of the manifest.
+    /// One Parquet file of the manifest; or, on the target's side, the statements that repair its rows.
     Manifest = 4,
 }
 impl Content {

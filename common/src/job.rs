@@ -22,6 +22,8 @@ pub struct Job {
     /// Rows to keep for each status.
     pub samples: usize,
     pub manifest: bool,
+    /// Each row of the manifest that is not accepted also becomes a statement.
+    pub repair: bool,
     /// None when the one process keeps staged data itself.
     pub staging: Option<Staging>,
     /// Some input or the staging is across a network, so tasks should overlap their waits.

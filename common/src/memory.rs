@@ -88,6 +88,10 @@ pub mod process {
     pub const INDEX: Share = Share(1, 16);
     /// One row or page, when the coordinator looks at rows itself. No task of that job runs meanwhile.
     pub const PEEK: Share = Share(1, 2);
+    /// DuckDB's, while it compares two of its tables. No task of that job runs meanwhile.
+    pub const SIEVE: Share = Share(1, 4);
+    /// The list of the rows that a database leaves to be streamed. The splits and their tasks hold it again.
+    pub const KEPT_ROWS: Share = Share(1, 16);
     /// Sample rows. The report, and then each output, holds them again.
     pub const SAMPLES: Share = Share(1, 10);
 }
@@ -197,6 +201,8 @@ pub mod reread {
     pub const PARTNERS_BESIDE_MANIFEST: Share = Share(1, 8);
     /// One part of the manifest, which is copied once when it is finished.
     pub const MANIFEST_PART: Share = Share(1, 16);
+    /// The statements of `--repair`. Growing and joining them takes three times as much.
+    pub const STATEMENTS: Share = Share(1, 64);
     /// The cells that are written at a time. On its way into Parquet each is copied several times, on both sides.
     pub const MANIFEST_BATCH: Share = Share(1, 160);
 }

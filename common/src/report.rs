@@ -21,6 +21,8 @@ pub struct Report {
     pub rows: Rows,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settle: Option<Settle>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repair: Option<Repair>,
     #[serde(default)]
     pub scope: Scope,
     pub keys: Keys,
@@ -83,6 +85,15 @@ pub struct Settle {
     pub moving: u64,
     /// They changed on neither side.
     pub stuck: u64,
+}
+
+/// The script of `--repair`, and its statements of each kind.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Repair {
+    pub path: String,
+    pub delete: u64,
+    pub update: u64,
+    pub insert: u64,
 }
 
 /// What the verdict does not cover. Options are listed as typed, used or not, less masked values.

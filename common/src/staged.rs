@@ -101,6 +101,7 @@ impl std::ops::Index<Side> for Groups {
 
 impl Lane {
     pub const SPOOL: Self = Self::new(Content::Spool, Side::Source, 0);
+    pub const REPAIR: Self = Self::new(Content::Manifest, Side::Target, 0);
     pub const MANIFEST: Self = Self::new(Content::Manifest, Side::Source, 0);
 
     const fn new(content: Content, side: Side, round: u32) -> Self {

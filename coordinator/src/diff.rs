@@ -25,6 +25,7 @@ pub struct Diff<'a> {
     /// A private folder for copies of pipes.
     pub pipes: Option<&'a Path>,
     pub manifest: Option<&'a Manifest>,
+    pub repair: Option<&'a crate::Repair>,
 }
 
 impl Diff<'_> {
@@ -101,6 +102,7 @@ impl Diff<'_> {
         let likely_key =
             (plan.job.pairing == Pairing::Keyless).then(|| tables.likely_key(plan, unpaired && complete)).flatten();
         let mut report = verdict::report(plan, findings, complete, likely_key)?;
+        self.repair.map_or(Ok(()), |repair| repair.write(plan, jobs.exchange, findings, &mut report))?;
         if let Some(manifest) = self.manifest {
             jobs.announce("manifest");
             let rows = report.rows.changed + report.rows.missing + report.rows.extra;

@@ -60,7 +60,7 @@ impl Header {
             let reading = live.then_some((settings, &input.nulls, &input.types, &input.timezones));
             (cut, reading, &record.location, &record.files, &input.table, &input.query)
         });
-        let asked = (format!("{:?}", options.comparison), options.buckets, by_lines);
+        let asked = (format!("{:?}", options.comparison), options.buckets, by_lines, plan.identical.is_some());
         let fingerprint = xxhash_rust::xxh3::xxh3_128(&encode(&(asked, pairing, columns, filters, sides))?);
         let live = plan.sides.as_ref().map(|side| side.live.then(|| side.clone()));
         Ok(Self {
@@ -77,7 +77,8 @@ impl Header {
     /// What a run under this header did that still counts under `plan`, which has its seed and whose header is `new`.
     /// The plan takes over what those outcomes rest on.
     pub fn carry_over(self, mut accepted: Accepted, new: &Header, plan: &mut Plan) -> Option<Accepted> {
-        if self.fingerprint != new.fingerprint {
+        // Which rows a database found identical holds for one snapshot only.
+        if self.fingerprint != new.fingerprint || plan.identical.is_some() {
             return None;
         }
         let job = Arc::make_mut(&mut plan.job);

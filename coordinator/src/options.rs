@@ -51,7 +51,11 @@ pub struct Comparison {
     pub settle: Option<Patience>,
     pub fail_fast: bool,
     pub samples: usize,
+    /// Every differing row is read in full.
     pub manifest: bool,
+    pub repair: bool,
+    /// `--in-database never`.
+    pub streamed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -8,13 +8,18 @@ mod adbc;
 mod address;
 mod caps;
 mod cells;
+mod definition;
 mod fault;
 mod mysql;
 mod plan;
 mod postgres;
+mod repair;
 mod settings;
+mod sieve;
 
 pub use caps::gates;
+pub use repair::Statements;
+pub use sieve::Sieve;
 
 use address::Address;
 use arrow_array::ArrayRef;
@@ -107,6 +112,8 @@ struct Scan<'a, R, P> {
     pin: &'a P,
     columns: &'a [usize],
     pages: Option<Pages>,
+    /// Only these of their rows.
+    kept: Option<&'a [sieve::Kept]>,
     limits: Limits,
 }
 
@@ -338,9 +345,12 @@ impl<B: Backend> Reader for Streamer<B> {
             memory: request.memory,
             largest: request.largest,
         };
-        let pages = postcard::from_bytes(&split.detail).map_err(damaged)?;
-        let scan =
-            Scan { address: &self.address, plan: &self.plan, pin: &self.pin, columns: request.columns, pages, limits };
+        let (pages, kept) = postcard::take_from_bytes(&split.detail).map_err(damaged)?;
+        let kept: Option<Vec<sieve::Kept>> =
+            (!kept.is_empty()).then(|| postcard::from_bytes(kept)).transpose().map_err(damaged)?;
+        let (address, plan, pin, kept) = (&self.address, &self.plan, &self.pin, kept.as_deref());
+        let scan = Scan { address, plan, pin, columns: request.columns, pages, kept, limits };
+        let not_as_kept = || Error::changed(&split.path);
         let mut rows = B::scan(scan).map_err(placed)?;
         let (mut place, mut asked) = (0, Instant::now());
         while let Some(window) = rows.next().map_err(placed)? {
@@ -351,11 +361,16 @@ impl<B: Backend> Reader for Streamer<B> {
             }
             let places = place..place + window.rows as u64;
             place = places.end;
-            if sink.window(Places::Run(places), &window.arrays)?.is_break() {
-                break;
+            let own = kept.map(|kept| kept.get(places.start as usize..place as usize).ok_or_else(not_as_kept));
+            let own: Option<Vec<_>> = own.transpose()?.map(|kept| kept.iter().map(|kept| kept.place).collect());
+            if sink.window(own.as_deref().map_or(Places::Run(places), Places::Each), &window.arrays)?.is_break() {
+                return Ok(Summary::default());
             }
             self.address.caps.pace(asked, window.rows, || sink.idle())?;
             asked = Instant::now();
+        }
+        if kept.is_some_and(|kept| kept.len() as u64 != place) {
+            return Err(not_as_kept());
         }
         Ok(Summary::default())
     }

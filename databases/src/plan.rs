@@ -133,6 +133,7 @@ pub struct Column<R> {
     /// The database compares it with an integer as we do.
     pub plain_integer: bool,
     pub codec: R,
+    pub definition: Option<crate::definition::Definition>,
     /// What the user should know of how it is read, to follow its name.
     #[serde(skip)]
     pub note: Option<String>,
@@ -150,6 +151,7 @@ impl<R> Column<R> {
             expression: None,
             plain_integer,
             codec,
+            definition: None,
             note: None,
             refusal: None,
         }

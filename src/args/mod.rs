@@ -172,6 +172,9 @@ pub struct Diff {
     /// Tell lag from loss: read the differing keys again for up to this long, such as 30s or 5min
     #[arg(long, value_name = "TIME", value_parser = units::patience, help_heading = "After the first run")]
     settle: Option<Patience>,
+    /// Write the SQL that would make a target in a database equal the source. It is never run
+    #[arg(long, value_name = "PATH", requires = "key", help_heading = "After the first run")]
+    pub repair: Option<String>,
 
     /// Write the report as one page
     #[arg(long, value_name = "PATH", help_heading = "Outputs")]
@@ -201,6 +204,9 @@ pub struct Diff {
     /// A folder or URL for data between stages [default for diff: memory, then TMPDIR]
     #[arg(long, value_name = "URL", help_heading = "Resources")]
     pub staging: Option<String>,
+    /// Whether two tables of one PostgreSQL or DuckDB database are compared inside it
+    #[arg(long, value_name = "WHEN", default_value = "auto", value_parser = ["auto", "never"], help_heading = "Resources")]
+    in_database: String,
     /// How many ways rows are divided by key [default: from the input]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Resources")]
     buckets: Option<u32>,
@@ -306,7 +312,9 @@ impl Diff {
             settle: self.settle.clone(),
             fail_fast: self.fail_fast,
             samples: self.samples.unwrap_or(10).min(MAX_SAMPLES),
-            manifest: self.manifest.is_some(),
+            manifest: self.manifest.is_some() || self.repair.is_some(),
+            repair: self.repair.is_some(),
+            streamed: self.in_database == "never",
             ..self.tables.comparison()
         })
     }

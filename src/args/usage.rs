@@ -53,7 +53,7 @@ fn leave_error(commands: &clap::Command, words: &[String], error: &clap::Error) 
     let [json, html, markdown, junit, summary, manifest, title] =
         ["--json", "--html", "--markdown", "--junit", "--summary", "--manifest", "--title"]
             .map(|name| given(name).next());
-    let named = Named { json, html, markdown, junit, summary, manifest, title };
+    let named = Named { json, html, markdown, junit, summary, manifest, title, repair: given("--repair").next() };
     let (outputs, _) = Outputs::prepare(Access::new(Role::Staging, &settings), named, Sides { source, target });
     let text = error.render().to_string();
     let said = text.trim_start_matches("error: ").split("\n\n").next()?.split_whitespace().map(String::from);

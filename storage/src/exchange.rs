@@ -148,7 +148,18 @@ impl Exchange {
                     (Entry { location: join(folder, &piece.name), size: piece.range().end, etag: None }, piece.range())
                 };
                 let read = access.read_many(&pieces.iter().map(range).collect::<Vec<_>>());
-                pieces.iter().zip(read.map_err(|error| error.at("staging"))?).map(checked).collect()
+                let is_lost = |piece: &&Piece| {
+                    let found = access.head(&join(folder, &piece.name));
+                    found.is_ok_and(|found| found.is_none_or(|found| found.size < piece.range().end))
+                };
+                // The user named no such file, so that it is missing is no fault of the input.
+                let explained = |error: Error| match error.class() {
+                    Class::BadInput | Class::InputChanged if let Some(lost) = pieces.iter().find(is_lost) => {
+                        damaged(lost, "is gone or cut short")
+                    }
+                    _ => error.at("staging"),
+                };
+                pieces.iter().zip(read.map_err(explained)?).map(checked).collect()
             }
             Self::Own(own) => pieces.iter().map(|piece| Self::read_own(own, piece)).collect(),
         }
@@ -268,12 +279,16 @@ mod tests {
     }
 
     #[test]
-    fn a_changed_byte_is_found() {
+    fn a_changed_cut_or_lost_object_is_an_internal_fault() {
         let folder = tempfile::tempdir().unwrap();
         let exchange =
             Exchange::Shared { access: Access::new(Role::Staging, &[]), folder: folder.path().display().to_string() };
         let piece = exchange.write(0, Lane::SPOOL, "x", b"abc".into(), &[(0, 3)]).unwrap();
-        std::fs::write(folder.path().join("x"), b"abd").unwrap();
-        assert!(exchange.read(&[piece]).unwrap_err().to_string().contains("checksum"));
+        for (left, said) in [(Some("abd"), "checksum"), (Some("a"), "cut short"), (None, "gone")] {
+            let file = folder.path().join("x");
+            left.map_or_else(|| std::fs::remove_file(&file), |left| std::fs::write(&file, left)).unwrap();
+            let error = exchange.read(std::slice::from_ref(&piece)).unwrap_err();
+            assert!(error.class() == Class::Internal && error.to_string().contains(said), "{error}");
+        }
     }
 }

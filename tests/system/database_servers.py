@@ -75,7 +75,10 @@ def until_ready(database: Database) -> Database:
 
 
 def postgres_program(name: str) -> str:
-    return shutil.which(name) or str(max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}")))
+    """`.ci/run postgres` names another version's folder."""
+    return shutil.which(name, path=os.environ.get("TEST_POSTGRES")) or str(
+        max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+    )
 
 
 @contextlib.contextmanager

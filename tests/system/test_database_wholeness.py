@@ -364,3 +364,22 @@ def test_snowflake_policies_are_refused(snowflake, diff, parquet, table):
     assert "row policy" in run("'T (+ RowAccessPolicy)'", "null")["error"]["message"]
     assert "masks column `BORN`" in run("'T'", "'HIDE'")["error"]["message"]
     assert run("'T'", "'HIDE'", "--ignore", "BORN").status == 0
+
+
+@pytest.mark.parametrize(
+    ("charset", "stray", "other", "valid"),
+    [("ascii", "e9", "e8", "a?"), ("cp1250", "81", "83", "ż?"), ("sjis", "8540", "8541", "あ?")],
+)
+def test_mysql_text_with_bytes_of_no_character_equals_only_itself(
+    mariadb, charset, stray, other, valid, diff, parquet, table
+):
+    for side, digits in ("a", stray), ("b", other):
+        mariadb.run(
+            f"create table {table}{side} (id int, v varchar(9) character set {charset})",
+            f"insert into {table}{side} values (1, x'{digits}'), (3, null), (2, '{valid}')",
+        )
+    tables = [mariadb.url, mariadb.url, "-kid", "--source-table", f"{table}a", "--target-table"]
+    assert [counts(diff(*tables, table + side)) for side in "ab"] == [{"match": 3}, {"match": 2, "changed": 1}]
+    query = ["--source-query", f"select v from {table}a order by id desc", "--by-position"]
+    for sent in "?", "":
+        assert counts(diff(mariadb.url, parquet(v=[None, valid, sent]), *query)) == {"match": 2, "changed": 1}

@@ -5,6 +5,7 @@
 
 use crate::attempt::Attempt;
 use crate::manifest::{self, Manifest};
+use crate::repair::Repair;
 use crate::scatter::Wants;
 use crate::{cells, reread, sample};
 use arrow_array::ArrayRef;
@@ -36,6 +37,7 @@ pub fn run(attempt: &Attempt, task: &Reread) -> Result<Outcome> {
     let mut partners = cells::Reader::new(attempt, &task.cells, &mut wants, attempt.reserve(share)?)?;
     let mut comparer = Comparer::new(attempt, task)?;
     reread::rows(attempt, Side::Source, &task.splits, &mut wants, &columns, |wants, arrays| {
+        comparer.repair.lone(Side::Source, wants, &arrays)?;
         let (wants, arrays) = comparer.manifest.take_lone(Side::Source, wants, arrays)?;
         let mut done = 0;
         while done < wants.len() {
@@ -46,7 +48,8 @@ pub fn run(attempt: &Attempt, task: &Reread) -> Result<Outcome> {
             comparer.compare(&Pairs {
                 wants,
                 keys: &source[..keys],
-                cells: Sides { source: &source[keys..], target: &target },
+                cells: Sides { source: &source[keys..], target: &target[if attempt.job.repair { keys } else { 0 }..] },
+                staged: Sides { source: &source, target: &target },
             })?;
             done += target_wants.len();
         }
@@ -60,6 +63,8 @@ struct Pairs<'a> {
     keys: &'a [ArrayRef],
     /// The round's columns.
     cells: Sides<&'a [ArrayRef]>,
+    /// The same after the keys, which the target has only under `--repair`.
+    staged: Sides<&'a [ArrayRef]>,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -80,6 +85,7 @@ struct Comparer<'a> {
     changed_in_split: Sides<Vec<u64>>,
     again: Sides<Wants<'a>>,
     manifest: Manifest<'a>,
+    repair: Repair<'a>,
     samples: Samples<'a>,
 }
 
@@ -98,6 +104,7 @@ impl<'a> Comparer<'a> {
             changed_in_split: Sides::new(|side| vec![0; attempt.job.tables[side].splits as usize]),
             again: Sides::try_new(|side| Wants::new(attempt, Lane::wants(side, task.round + 1), &task.groups[side]))?,
             manifest: Manifest::new(attempt),
+            repair: Repair::new(attempt),
             samples: Samples { attempt, task, differing_cells: Vec::new(), weight: 0 },
         })
     }
@@ -132,6 +139,7 @@ impl<'a> Comparer<'a> {
                 }
             }
         }
+        self.repair.changed(pairs.wants.source, pairs.staged, &differing)?;
         self.manifest.changed(pairs.keys, pairs.cells, &differing)
     }
 
@@ -227,7 +235,9 @@ impl<'a> Comparer<'a> {
                 self.tally.sides[side].splits.entry(split).or_default().changed = changed;
             }
         }
-        let objects = [self.again.source.finish()?, self.again.target.finish()?, self.manifest.finish()?].concat();
+        let objects =
+            [self.again.source.finish()?, self.again.target.finish()?, self.manifest.finish()?, self.repair.finish()?]
+                .concat();
         Ok(Outcome::new(self.tally, objects))
     }
 }

@@ -3,6 +3,7 @@
 
 use crate::attempt::Attempt;
 use crate::manifest::Manifest;
+use crate::repair::Repair;
 use crate::{cells, reread};
 use shardiff_common::task::{Outcome, Reread};
 use shardiff_common::{Result, Side};
@@ -12,6 +13,8 @@ pub fn run(attempt: &Attempt, task: &Reread) -> Result<Outcome> {
     let keys = if attempt.job.manifest { attempt.job.keys() } else { 0 };
     let columns: Vec<_> = (0..keys).chain(task.columns()).collect();
     let (mut writer, mut manifest) = (cells::Writer::new(attempt, task)?, Manifest::new(attempt));
+    // A statement finds its row by the target's own spelling of the key.
+    let (mut repair, unsent) = (Repair::new(attempt), if attempt.job.repair { 0 } else { keys });
     reread::rows(
         attempt,
         Side::Target,
@@ -19,9 +22,10 @@ pub fn run(attempt: &Attempt, task: &Reread) -> Result<Outcome> {
         &mut reread::wants(attempt, task)?,
         &columns,
         |wants, arrays| {
+            repair.lone(Side::Target, wants, &arrays)?;
             let (wants, arrays) = manifest.take_lone(Side::Target, wants, arrays)?;
-            writer.push(&wants, &arrays[keys..])
+            writer.push(&wants, &arrays[unsent..])
         },
     )?;
-    Ok(Outcome::new(Default::default(), [writer.finish()?, manifest.finish()?].concat()))
+    Ok(Outcome::new(Default::default(), [writer.finish()?, manifest.finish()?, repair.finish()?].concat()))
 }

@@ -14,6 +14,7 @@ mod gather;
 mod manifest;
 mod matching;
 mod order;
+mod repair;
 mod reread;
 mod sample;
 mod scan;

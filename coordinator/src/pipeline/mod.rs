@@ -76,6 +76,7 @@ pub struct Findings {
     pub context: BTreeMap<Position, SampleRow>,
     pub context_columns: Vec<usize>,
     pub manifest: Vec<Piece>,
+    pub repair: Vec<Piece>,
 }
 
 pub struct Pipeline {
@@ -123,6 +124,7 @@ impl Pipeline {
             findings,
             end: None,
         };
+        pipeline.findings.tally = pipeline.plan.identical.clone().unwrap_or_default();
         if pipeline.plan.fail_fast
             && pipeline.plan.schema.different
             && !pipeline.plan.unique_key
@@ -246,6 +248,7 @@ impl Pipeline {
                 Stage::Compare(_) => self.enter(Stage::Context),
                 Stage::Context => {
                     self.findings.manifest = self.lane(Lane::MANIFEST).cloned().collect();
+                    self.findings.repair = self.lane(Lane::REPAIR).cloned().collect();
                     self.end = Some(End::Complete);
                 }
             }

@@ -4,6 +4,7 @@ mod columns;
 mod dates;
 mod filters;
 mod identity;
+mod inside;
 mod lines;
 mod peek;
 mod room;
@@ -25,6 +26,7 @@ use shardiff_common::job::{self, Job, Staging};
 use shardiff_common::memory::Pool;
 use shardiff_common::report::{FORMAT_VERSION, InputRecord, Note, Schema, SchemaReport, Scope, Verdict};
 use shardiff_common::split::{SPLITS, Split};
+use shardiff_common::tally::Tally;
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::{Need, Opening, Table};
 use shardiff_storage::{Access, is_local};
@@ -54,6 +56,8 @@ pub struct Plan {
     pub match_bytes: u64,
     /// See [`shardiff_databases::gates`].
     pub gates: Sides<Vec<Pool>>,
+    /// Of the rows that a database found identical, and that no scan will read.
+    pub identical: Option<Tally>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -226,7 +230,7 @@ impl<'a> Tables<'a> {
         });
         let mut splits =
             layouts.map(|layout| (layout.rows.map(|rows| rows.saturating_sub(layout.pruned)), layout.splits));
-        let sides = Sides::new(|side| {
+        let mut sides = Sides::new(|side| {
             let (promised, mut splits) = std::mem::take(&mut splits[side]);
             let live = shardiff_databases::is_url(&options.inputs[side].location);
             splits.iter_mut().for_each(|split| split.spooled |= split.guess.rows > sizing::REREAD_ROWS);
@@ -250,11 +254,16 @@ impl<'a> Tables<'a> {
             by_lines: false,
             samples,
             manifest,
+            repair: comparison.repair,
             staging,
             remote,
         };
         job.prepare()?;
         dates::settle(self, &mut job, &sides, &mut notes)?;
+        if job.repair {
+            crate::repair::admit(&job)?;
+        }
+        let identical = inside::compare(self, &mut job, &mut sides, &mut notes)?;
 
         if comparison.fail_fast && manifest {
             notes.push(Note::new(
@@ -281,6 +290,7 @@ impl<'a> Tables<'a> {
             max_diffs,
             fail_fast,
             match_bytes,
+            identical,
             gates: Sides::new(|side| shardiff_databases::gates(&options.inputs[side], side)),
         })
     }

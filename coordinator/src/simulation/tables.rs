@@ -101,6 +101,7 @@ impl Tables {
             by_lines: false,
             samples: 10,
             manifest: self.manifest,
+            repair: false,
             staging: None,
             remote: true,
         };
@@ -123,6 +124,7 @@ impl Tables {
             max_diffs: Allowance::Rows(3),
             fail_fast: self.fail_fast,
             match_bytes,
+            identical: None,
             gates: Sides::default(),
         })
     }

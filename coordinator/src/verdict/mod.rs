@@ -64,6 +64,7 @@ pub fn report(plan: &Plan, findings: &Findings, complete: bool, likely_key: Opti
         complete,
         rows,
         settle: None,
+        repair: None,
         scope: Scope { exact: plan.scope.covers_all(), ..plan.scope.clone() },
         keys,
         columns: causes::columns(job, findings),

@@ -4,6 +4,7 @@ use super::arrays::{self, Transfer};
 use super::session::{Session, Setup};
 use super::{Described, Dialect, Found, Statement};
 use crate::address::Address;
+use crate::definition::{Definition, Filled};
 use crate::plan::{Column, Plan, Quotes};
 use arrow_schema::{DataType, Field};
 use shardiff_common::Result;
@@ -11,6 +12,22 @@ use shardiff_values::types::Type;
 
 /// It cannot scan a wide table in less, and would fill any more with pages that we have already read.
 const MEMORY: (usize, usize) = (128 << 20, 1 << 30);
+
+/// The columns of the tables of one name, in any schema. Views are not among them.
+const LISTED: &str =
+    "SELECT lower(t.schema_name), lower(t.database_name), t.estimated_size, c.column_name, c.is_generated
+    FROM duckdb_tables() t JOIN information_schema.columns c
+        ON (c.table_catalog, c.table_schema, c.table_name) = (t.database_name, t.schema_name, t.table_name)
+    WHERE lower(t.table_name) = lower(?)";
+
+/// Whether a column's values have types of their own, which their text does not tell.
+pub fn has_untold_types(column: &Definition) -> bool {
+    // Names and an ENUM's members may hold any word, and are in quotes.
+    let words = column.ty.split(['\'', '"']).step_by(2);
+    words
+        .flat_map(|words| words.split(|letter: char| !letter.is_alphabetic()))
+        .any(|word| ["UNION", "VARIANT"].contains(&word))
+}
 
 pub struct Duckdb;
 
@@ -58,16 +75,27 @@ impl Dialect for Duckdb {
                 },
             }
         });
-        let (columns, mut key, mut rows) = (columns.collect(), Vec::new(), None);
+        let (mut columns, mut key, mut rows) = (columns.collect::<Vec<_>>(), Vec::new(), None);
         if subject.table.is_some() {
             let name = subject.relation.sql();
             let described = session.texts(&format!("DESCRIBE {name}"), None)?;
             key.extend(
                 described.iter().filter(|row| row.get(3).is_some_and(|key| key == "PRI")).map(|row| row[0].clone()),
             );
-            let size = "SELECT max(estimated_size) FROM duckdb_tables() WHERE table_name = ?";
-            let size = session.texts(size, subject.table.iter().flatten().last().map(String::as_str))?;
-            rows = size.concat().first().and_then(|rows| rows.parse().ok());
+            let table = subject.table.iter().flatten().last().map(String::as_str);
+            let listed = session.texts(LISTED, table)?;
+            // Which of the tables of that name it is.
+            let parts =
+                subject.table.iter().flatten().rev().skip(1).map(|part| part.to_lowercase()).collect::<Vec<_>>();
+            let schema = parts.first().map_or("main", |part| part.as_str());
+            let own =
+                |row: &&Vec<String>| row[0] == schema || (parts.len() == 1 && row[0] == "main" && row[1] == schema);
+            for (column, described) in columns.iter_mut().zip(&described) {
+                let Some(row) = listed.iter().filter(own).find(|row| row[3] == column.field.name) else { continue };
+                let filled = if row[4] == "ALWAYS" { Filled::Generated } else { Filled::AsWritten };
+                column.definition = Some(Definition { ty: described[1].clone(), filled, ..Definition::default() });
+                rows = row[2].parse().ok();
+            }
         }
         Ok(Found { rows, ..subject.found(columns, key) })
     }

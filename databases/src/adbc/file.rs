@@ -53,6 +53,19 @@ pub struct Pin {
     /// What follows `FROM`.
     pub from: String,
     pub columns: Vec<String>,
+    /// If the scan must see the very rows that another statement saw.
+    pub state: Option<State>,
+}
+
+/// What any write to a DuckDB file or to its log changes.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct State([i64; 3], Option<[i64; 3]>);
+
+impl State {
+    pub fn of(path: &str) -> Result<Self> {
+        let log = std::fs::canonicalize(path).ok().and_then(|file| metadata(&format!("{}.wal", file.display())).ok());
+        Ok(Self(stamp(&metadata(path)?), log.as_ref().map(stamp)))
+    }
 }
 
 impl Pin {
@@ -61,6 +74,9 @@ impl Pin {
         self.identity.check(&metadata(path)?)?;
         if session::names(&*session.schema(&self.from)?) != self.columns {
             return Err(fault::changed_columns());
+        }
+        if self.state.is_some_and(|then| State::of(path).ok() != Some(then)) {
+            return Err(changed());
         }
         // With a write-ahead log, SQLite's writers go on writing to the file while it is read.
         let has_log =

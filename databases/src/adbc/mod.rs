@@ -7,10 +7,13 @@ mod driver;
 mod duckdb;
 mod file;
 mod session;
+mod sieve;
 mod snowflake;
 mod sqlite;
 mod sqlserver;
 mod stream;
+
+pub use duckdb::has_untold_types;
 
 use super::address::Address;
 use super::plan::{self, Column, Plan, Quotes, Relation, Subject, Wanted};
@@ -113,14 +116,23 @@ impl Backend for Adbc {
                 (relation, None, schema)
             }
         };
-        let pin =
-            identity.map(|identity| file::Pin { identity, from: relation.sql(), columns: session::names(&schema) });
+        let pin = identity.map(|identity| file::Pin {
+            identity,
+            from: relation.sql(),
+            columns: session::names(&schema),
+            state: None,
+        });
         Ok(Found { pin, ..dialect.describe(&mut session, Described { relation, table, schema: &schema, wanted })? })
     }
 
-    fn scan(Scan { address, plan, pin, columns, limits, .. }: Scan<Transfer, Self::Pin>) -> Result<Box<dyn Rows>> {
+    fn scan(
+        Scan { address, plan, pin, columns, kept, limits, .. }: Scan<Transfer, Self::Pin>,
+    ) -> Result<Box<dyn Rows>> {
         let dialect = dialect_of(address)?;
-        let (setup, statement) = (dialect.setup(address, limits.largest)?, dialect.statement(plan, columns));
+        let (setup, mut statement) = (dialect.setup(address, limits.largest)?, dialect.statement(plan, columns));
+        if let Some(kept) = kept {
+            statement.sql = plan.select(&plan.selected(columns), vec![sieve::among(kept)]);
+        }
         let columns = columns.iter().map(|&column| plan.columns[column].clone()).collect();
         Ok(Box::new(stream::Stream::start(setup, address.clone(), pin.clone(), statement, columns, limits)?))
     }

@@ -9,6 +9,7 @@ use super::session::{Session, Setup};
 use super::{Described, Dialect, Found, Statement};
 use crate::address::{self, Address};
 use crate::cells::Cells;
+use crate::definition::{Definition, Filled};
 use crate::plan::{Column, Plan, Quotes, Relation};
 use crate::{WINDOW_BYTES, fault};
 use arrow_array::cast::AsArray;
@@ -69,13 +70,22 @@ impl Dialect for Sqlite {
             }
             None => Vec::new(),
         };
+        let table = subject.table.iter().flatten().last().map_or("", String::as_str);
+        let kind = "SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE";
+        let is_table = session.texts(kind, Some(table))?.concat() != ["0"];
         let columns = names.iter().zip(seen).map(|(name, &seen)| {
-            let declared = declared.iter().find(|row| row[0] == **name).map_or("", |row| &row[1]);
+            let listed = declared.iter().find(|row| row[0] == **name);
+            let declared = listed.map_or("", |row| &row[1]);
             let classes = seen as Classes & 15 | Classes::from(seen >= 16);
             let is_boolean = declared.starts_with("BOOL") && seen & !32 == 0 && !subject.wanted.is_wide(name);
             let ty = if is_boolean { Type::Boolean } else { type_of(classes, declared) };
             let mut column = Column::new(name, Quotes::STANDARD, ty, Transfer::Sqlite(classes));
-            if classes.count_ones() > 1 && column.field.ty == Type::Json {
+            let mixed = classes.count_ones() > 1 && column.field.ty == Type::Json;
+            column.definition = listed.filter(|_| is_table).map(|row| {
+                let filled = if ["2", "3"].contains(&&*row[3]) { Filled::Generated } else { Filled::AsWritten };
+                Definition { ty: declared.into(), filled, mixed, ..Definition::default() }
+            });
+            if mixed {
                 let held: Vec<_> = each(classes).map(|(_, name, _)| name).collect();
                 column.note = Some(format!("mixes {} values, so it is read as documents", held.join(" and ")));
             }

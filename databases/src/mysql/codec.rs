@@ -2,6 +2,7 @@
 
 use super::QUOTES;
 use crate::cells::Cells;
+use crate::definition::{Definition, Filled};
 use crate::fault;
 use crate::plan::Column;
 use arrow_buffer::i256;
@@ -67,6 +68,22 @@ pub fn column(sent: &mysql_async::Column, declared: &str, wide: bool, is_mariadb
         column.note = Some("is a geometry, which is read as its SRID and WKB bytes".into());
     }
     column
+}
+
+/// `ty` and `extra` are as `SHOW COLUMNS` gives them.
+pub fn definition(sent: &mysql_async::Column, ty: String, extra: &str) -> Definition {
+    let says = |words: &[&str]| words.iter().any(|word| extra.to_ascii_lowercase().contains(word));
+    let filled = match () {
+        () if says(&["virtual", "stored", "persistent"]) => Filled::Generated,
+        () if says(&["on update"]) => Filled::OnUpdate,
+        () => Filled::AsWritten,
+    };
+    let has_decimals = [MYSQL_TYPE_DATETIME, MYSQL_TYPE_TIMESTAMP, MYSQL_TYPE_TIME].contains(&sent.column_type())
+        || ["float(", "double(", "decimal("].iter().any(|name| ty.starts_with(name));
+    let length =
+        ty.trim_start_matches("var").strip_prefix("char(").and_then(|rest| rest.split(')').next()?.parse().ok());
+    let (decimals, padded) = (has_decimals.then(|| sent.decimals().into()), ty.starts_with("char("));
+    Definition { ty, filled, decimals, length, padded, ..Definition::default() }
 }
 
 #[inline]

@@ -1,5 +1,6 @@
 //! MySQL and MariaDB: one prepared statement in one read-only transaction. Its binary rows keep floats exact.
 
+mod charset;
 mod codec;
 mod connect;
 mod session;
@@ -41,6 +42,10 @@ impl Backend for Mysql {
             let found = match wanted.subject {
                 Subject::Query(query) => describe_query(&mut session, query, wanted).await,
                 Subject::Table(name) => describe_table(&mut session, name, wanted).await,
+            };
+            let found = match found {
+                Ok(mut found) => charset::keep_stray_bytes(&mut session, &mut found).await.map(|()| found),
+                failed => failed,
             };
             session.close().await;
             found
@@ -95,6 +100,14 @@ async fn describe_table(session: &mut Session, name: &str, wanted: &Wanted<'_>) 
     let kind: String;
     (kind, found.rows, found.bytes) =
         status.map_err(failed)?.and_then(|row| from_row_opt(row).ok()).unwrap_or_default();
+    if ["BASE TABLE", "SYSTEM VERSIONED"].contains(&kind.as_str()) {
+        // A repair must not depend on its client's default database.
+        found.relation = Relation::Table(QUOTES.path(&[first.schema_str().into(), first.table_str().into()]));
+        for (column, sent) in found.columns.iter_mut().zip(sent.iter()) {
+            let row = listed.iter().find(|row| text(row, 0) == column.field.name);
+            column.definition = row.map(|row| codec::definition(sent, text(row, 1), &text(row, 5)));
+        }
+    }
     if kind == "SYSTEM VERSIONED" {
         let text = "the table is system-versioned: its current rows are compared, and not their history";
         found.notes.push(Note::new("history_left_out", None, text));

@@ -58,6 +58,12 @@ pub fn primary_key(session: &mut Session, table: &str) -> Result<Vec<String>> {
     Ok(session.query(PRIMARY_KEY, &[(&table, Type::TEXT)])?.iter().map(|row| row.get(0)).collect())
 }
 
+/// And not a view, or a table of another server.
+pub fn is_table(session: &mut Session, table: &str) -> Result<bool> {
+    let sql = "SELECT FROM pg_catalog.pg_class WHERE oid = $1::regclass AND relkind IN ('r', 'p')";
+    Ok(!session.query(sql, &[(&table, Type::TEXT)])?.is_empty())
+}
+
 /// A table with its partitions and heirs.
 #[derive(Default)]
 pub struct Family {
@@ -72,8 +78,9 @@ pub struct Family {
 pub fn family(session: &mut Session, table: &str) -> Result<Family> {
     let rows = session.query(FAMILY, &[(&table, Type::TEXT)])?;
     Ok(rows.first().map_or_else(Family::default, |row| {
-        let count = |n| row.get::<_, Option<i64>>(n).filter(|&count| count > 0).map(|count| count as u64);
-        Family { bytes: count(0), rows: count(1), pages: count(2), members: row.get(3) }
+        let count = |n| row.get::<_, Option<i64>>(n).map(|count| count as u64);
+        let known = |n| count(n).filter(|&count| count > 0);
+        Family { bytes: known(0), rows: known(1), pages: count(2), members: row.get(3) }
     }))
 }
 

@@ -2,6 +2,7 @@
 
 use super::codec::Codec;
 use super::connect::Session;
+use crate::definition::{Definition, Filled};
 use crate::fault;
 use crate::plan::{Column, Quotes, Relation};
 use serde::{Deserialize, Serialize};
@@ -10,8 +11,10 @@ use shardiff_values::types::Type;
 use tokio_postgres::Row;
 use tokio_postgres::types::{Field, Kind, Type as Pg};
 
-const OF_TABLE: &str = "SELECT attname::text, atttypid, atttypmod, attndims::int FROM pg_catalog.pg_attribute
-    WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+/// Older servers lack the last two fields.
+const OF_TABLE: &str = "SELECT attname::text, atttypid, atttypmod, attndims::int,
+        coalesce(pg_catalog.to_jsonb(a) ->> 'attgenerated', '') <> '', coalesce(pg_catalog.to_jsonb(a) ->> 'attidentity', '') = 'a'
+    FROM pg_catalog.pg_attribute a WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
 
 /// The columns of several dimensions, in the tables that this transaction has read.
 const DIMENSIONS: &str = "SELECT attrelid, attnum, attname::text, atttypid, attndims::int FROM pg_catalog.pg_attribute
@@ -32,11 +35,25 @@ pub struct Attribute {
     type_id: u32,
     modifier: i32,
     dimensions: i32,
+    /// None in a query.
+    filled: Option<Filled>,
 }
 
 pub fn attributes(session: &mut Session, relation: &Relation) -> Result<Vec<Attribute>> {
-    let attribute =
-        |row: &Row| Attribute { name: row.get(0), type_id: row.get(1), modifier: row.get(2), dimensions: row.get(3) };
+    let attribute = |row: &Row| {
+        let filled = match (row.get(4), row.get(5)) {
+            (true, _) => Filled::Generated,
+            (_, true) => Filled::Identity,
+            (false, false) => Filled::AsWritten,
+        };
+        Attribute {
+            name: row.get(0),
+            type_id: row.get(1),
+            modifier: row.get(2),
+            dimensions: row.get(3),
+            filled: Some(filled),
+        }
+    };
     match relation {
         Relation::Table(name) => Ok(session.query(OF_TABLE, &[(name, Pg::TEXT)])?.iter().map(attribute).collect()),
         Relation::Query(_) => of_query(session, &relation.sql()),
@@ -54,8 +71,10 @@ fn of_query(session: &mut Session, query: &str) -> Result<Vec<Attribute>> {
     // A record is the number of its fields, and then each one's type and length.
     let ids = shape.get::<_, &[u8]>(1).as_chunks().0.iter().skip(1).step_by(2).map(|id| u32::from_be_bytes(*id));
     let names = shape.get::<_, Vec<String>>(0).into_iter();
-    let mut found: Vec<_> =
-        names.zip(ids).map(|(name, type_id)| Attribute { name, type_id, modifier: -1, dimensions: 0 }).collect();
+    let mut found: Vec<_> = names
+        .zip(ids)
+        .map(|(name, type_id)| Attribute { name, type_id, modifier: -1, dimensions: 0, filled: None })
+        .collect();
     if found.is_empty() {
         return Ok(found);
     }
@@ -106,7 +125,7 @@ pub fn column(session: &mut Session, attribute: &Attribute, wide: bool) -> Resul
     let (pg, modifier) = resolve(session, attribute.type_id, attribute.modifier)?;
     let new = |ty, codec| Column::new(&attribute.name, Quotes::STANDARD, ty, codec);
     let name = Quotes::STANDARD.name(&attribute.name);
-    Ok(match Codec::of(&pg, modifier, attribute.dimensions.clamp(1, 6) as u8, wide) {
+    let column = match Codec::of(&pg, modifier, attribute.dimensions.clamp(1, 6) as u8, wide) {
         Some((codec, ty)) if Pg::from_oid(pg.oid()).is_some() => {
             // An OID wraps round when it is compared with a negative number.
             Column { plain_integer: matches!(codec, Codec::Int2 | Codec::Int4 | Codec::Int8), ..new(ty, codec) }
@@ -123,5 +142,26 @@ pub fn column(session: &mut Session, attribute: &Attribute, wide: bool) -> Resul
             text.note_text(pg.name());
             text
         }
-    })
+    };
+    let definition = attribute.filled.map(|filled| {
+        let (ty, spelled) = (attribute.type_id.to_string(), column.note.is_some());
+        Definition { ty, filled, spelled, ..bounds(&pg, modifier, spelled) }
+    });
+    Ok(Column { definition, ..column })
+}
+
+/// What a type's modifier says that a value, or each item of an array, may hold.
+fn bounds(pg: &Pg, modifier: i32, spelled: bool) -> Definition {
+    let item = if let Kind::Array(item) = pg.kind() { item } else { pg };
+    let mut bounds = Definition { padded: *item == Pg::BPCHAR && !spelled, ..Definition::default() };
+    match *item {
+        _ if modifier < 0 || spelled => {}
+        Pg::BPCHAR | Pg::VARCHAR => bounds.length = Some((modifier - 4) as u32),
+        Pg::NUMERIC => bounds.decimals = Some(((modifier - 4) << 21 >> 21) as i16),
+        Pg::TIME | Pg::TIMESTAMP | Pg::TIMESTAMPTZ | Pg::INTERVAL => {
+            bounds.decimals = Some((modifier & 0xffff).min(6) as i16)
+        }
+        _ => {}
+    }
+    bounds
 }

@@ -5,10 +5,12 @@ mod codec;
 mod columns;
 mod connect;
 mod numeric;
+mod sieve;
 mod stream;
 mod tls;
 
 use super::address::Address;
+use super::definition::Definition;
 use super::plan::{Relation, Subject, Wanted};
 use super::{Backend, Found, Rows, Scan, Snapshot, fault};
 use codec::Codec;
@@ -31,6 +33,18 @@ pub struct Pin {
     attributes: Vec<columns::Attribute>,
     /// The table and its partitions in the shared snapshot. Scans pass over any that is attached later.
     members: Vec<u32>,
+    /// Its rows can be asked for by where they are.
+    has_pages: bool,
+    /// See [`sieve::SERVER`].
+    server: String,
+}
+
+impl Pin {
+    /// The condition that a row is from one of the members.
+    fn of_members(&self) -> Option<String> {
+        let ids: Vec<_> = self.members.iter().map(u32::to_string).collect();
+        (!ids.is_empty()).then(|| format!("tableoid = ANY ('{{{}}}')", ids.join(",")))
+    }
 }
 
 impl Backend for Postgres {
@@ -53,7 +67,15 @@ impl Backend for Postgres {
             found.primary_key = catalog::primary_key(&mut session, name)?;
             family = catalog::family(&mut session, name)?;
             (found.bytes, found.rows) = (family.bytes, family.rows);
+            found.pin.has_pages = family.pages.is_some();
+            let is_table = catalog::is_table(&mut session, name)?;
+            for column in &mut found.columns {
+                let indexed = found.primary_key.contains(&column.field.name);
+                column.definition =
+                    column.definition.take().filter(|_| is_table).map(|own| Definition { indexed, ..own });
+            }
         }
+        found.pin.server = session.query(sieve::SERVER, &[])?.first().ok_or_else(fault::ended_early)?.get(0);
         if address.get("parallel") != Some("false") {
             if address.caps.has_spare()
                 && Session::open(address).is_ok_and(|mut spare| spare.is_served_within(WAIT_FOR_SPARE))
@@ -72,7 +94,7 @@ impl Backend for Postgres {
         Ok(found)
     }
 
-    fn scan(Scan { address, plan, pin, columns, pages, limits }: Scan<Codec, Pin>) -> Result<Box<dyn Rows>> {
+    fn scan(Scan { address, plan, pin, columns, pages, kept, limits }: Scan<Codec, Pin>) -> Result<Box<dyn Rows>> {
         let mut session = Session::open(address)?;
         if let Some(id) = &plan.snapshot {
             session.join(id)?;
@@ -87,16 +109,15 @@ impl Backend for Postgres {
             // The server then fails where it would have applied a policy, also under a view.
             session.run("SET LOCAL row_security = off")?;
         }
-        let mut conditions = Vec::new();
-        if !pin.members.is_empty() {
-            let ids: Vec<_> = pin.members.iter().map(u32::to_string).collect();
-            conditions.push(format!("tableoid = ANY ('{{{}}}')", ids.join(",")));
-        }
+        let mut conditions = Vec::from_iter(pin.of_members());
         if let Some((from, to)) = pages {
             conditions.push(format!("ctid >= '({from},0)'"));
             conditions.extend(to.map(|to| format!("ctid < '({to},0)'")));
         }
-        let select = plan.select(&plan.selected(columns), conditions);
+        let select = match kept {
+            Some(kept) => sieve::select(plan, &plan.selected(columns), kept, conditions),
+            None => plan.select(&plan.selected(columns), conditions),
+        };
         let columns = columns.iter().map(|&column| plan.columns[column].clone()).collect();
         Ok(Box::new(stream::Stream::start(session, select, pin.members.clone(), columns, limits)))
     }

@@ -106,6 +106,11 @@ impl Access {
         self.0.cancel.set();
     }
 
+    /// Fails once it is cancelled, for one who waits on something other than storage.
+    pub fn go_on(&self) -> Result<()> {
+        self.0.cancel.check()
+    }
+
     pub(crate) fn remote(&self) -> Remote<'_> {
         Remote { stores: &self.0.stores, cancel: &self.0.cancel }
     }

@@ -3,6 +3,7 @@
 
 mod cause;
 mod compare;
+mod convert;
 mod expected;
 mod spec;
 #[cfg(test)]
@@ -12,6 +13,7 @@ pub(crate) mod text;
 pub use cause::{Cause, Change, Shift, cause_of};
 pub use compare::PathChange;
 pub use compare::order;
+pub use convert::Conversion;
 pub use expected::Expected;
 pub use spec::{DateOrder, SideOptions, Spec, Step, TIME_UNITS, Tolerance, time_unit};
 pub use text::{Declared, Dialect, LocalDate, lower, trim, usual_spellings, usual_truth};

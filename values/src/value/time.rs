@@ -34,6 +34,14 @@ pub fn lenient_days(year: i64, month: u32, day: u32) -> Option<i64> {
     })
 }
 
+/// Undoes [`lenient_days`].
+pub fn lenient_civil(day: i64) -> (i64, u32, u32) {
+    match day - days(-99_999, 1, 1).unwrap_or(0) {
+        odd @ 0..4_160_000 => (odd / 32 / 13, (odd / 32 % 13) as u32, (odd % 32) as u32),
+        _ => civil(day),
+    }
+}
+
 /// The year, month and day of a day since 1970.
 pub fn civil(day: i64) -> (i64, u32, u32) {
     let start = |year, month| days(year, month, 1).unwrap_or(i64::MAX);
@@ -197,6 +205,12 @@ pub fn localize(local: i128, zone: &TimeZone) -> i128 {
         AmbiguousOffset::Gap { before, .. } | AmbiguousOffset::Fold { before, .. } => before,
     };
     local - i128::from(offset.seconds()) * SECOND
+}
+
+/// What clocks in `zone` showed at an instant.
+pub fn on_clock(nanos: i128, zone: &TimeZone) -> i128 {
+    let at = jiff::Timestamp::from_nanosecond(nanos.clamp(-377_000_000_000 * SECOND, 253_402_000_000 * SECOND));
+    nanos + i128::from(zone.to_offset(at.unwrap_or_default()).seconds()) * SECOND
 }
 
 /// Reads `HH:MM[:SS[.fraction]]` as nanoseconds since midnight.
