@@ -38,6 +38,8 @@ pub struct Input {
     /// What the whole run may ask of a database.
     pub max_connections: Option<u32>,
     pub max_rows_per_second: Option<u64>,
+    /// A snapshot of the database that is held elsewhere, as for all tables of a suite, to read in place of a new one.
+    pub snapshot: Option<String>,
     /// Storage, catalog or driver settings.
     pub options: Vec<(String, String)>,
     /// `COL=TYPE`, as typed: only the columns' names can tell where a name with `=` in it ends.

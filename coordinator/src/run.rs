@@ -39,7 +39,17 @@ pub struct Progress {
     pub done: u64,
     pub total: u64,
     pub workers: usize,
+    /// Of all jobs so far. The stage is that of the running job with the most work in it.
     pub metrics: Metrics,
+    /// In a suite, the tables that are done and all of them.
+    pub tables: Option<(usize, usize)>,
+}
+
+impl Progress {
+    fn at(self, pipeline: &Pipeline) -> Self {
+        let (done, total) = pipeline.work();
+        Self { stage: pipeline.stage_name(), done, total, ..self }
+    }
 }
 
 /// Why a run gave no report.
@@ -59,12 +69,14 @@ pub struct Jobs<'a> {
     earlier: Option<Mutex<Earlier>>,
     requests: Option<Sender<Request>>,
     wake: Sender<Notice>,
+    over: &'a AtomicBool,
 }
 
 enum Request {
     Job(Box<Handed>),
     /// What is being done for a job apart from its tasks.
     Stage(&'static str),
+    Tables(usize, usize),
 }
 
 struct Handed {
@@ -100,6 +112,15 @@ impl Jobs<'_> {
         self.ask(Request::Stage(stage));
     }
 
+    pub(crate) fn count_tables(&self, done: usize, all: usize) {
+        self.ask(Request::Tables(done, all));
+    }
+
+    /// Whether the run was cancelled or has failed, so that nothing more should be begun.
+    pub(crate) fn is_over(&self) -> bool {
+        self.over.load(Ordering::Relaxed)
+    }
+
     /// A run that has ended drops what it is asked.
     fn ask(&self, request: Request) {
         self.requests.iter().zip([request]).for_each(|(requests, request)| drop(requests.send(request)));
@@ -124,8 +145,8 @@ impl Run<'_> {
         publish: impl FnOnce(R) -> Result<T>,
     ) -> Result<T, Stopped> {
         let scheduler = Scheduler::new(self.policy, self.resumable);
-        let (replies, progress) = Default::default();
-        let mut serving = Serving { run: self, fleet, scheduler, journal: None, replies, progress, live: false };
+        let (replies, progress, metrics) = Default::default();
+        let mut serving = Serving { run: self, fleet, scheduler, journal: None, replies, progress, metrics, live: false };
         let done = Error::catch(Class::Internal, || serving.beside(work));
         let Serving { fleet, mut journal, live, .. } = serving;
         let written = journal.as_mut().map_or(Ok(()), Journal::close);
@@ -160,6 +181,8 @@ struct Serving<'a> {
     journal: Option<Journal>,
     replies: HashMap<JobId, Sender<Result<Box<Ended>>>>,
     progress: Progress,
+    /// Each job's latest.
+    metrics: HashMap<JobId, Metrics>,
     /// Some job has read a database.
     live: bool,
 }
@@ -172,14 +195,15 @@ impl Serving<'_> {
             let opened = Journal::open(access, folder, self.run.build)?;
             (self.journal, earlier) = (Some(opened.0), Some(Mutex::new(opened.1)));
         }
-        let (requests, asked) = channel();
-        let jobs = Jobs { exchange: self.run.exchange, earlier, requests: Some(requests), wake: self.fleet.sender() };
+        let ((requests, asked), over) = (channel(), &AtomicBool::new(false));
+        let jobs = Jobs { exchange: self.run.exchange, earlier, requests: Some(requests), wake: self.fleet.sender(), over };
         std::thread::scope(|scope| {
             let work = move || Error::catch(Class::Internal, || work(&jobs));
             let working = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work);
             let working =
                 working.map_err(|error| Error::new(Class::Resources, format!("cannot start a thread: {error}")))?;
             let served = Error::catch(Class::Internal, || self.serve(asked));
+            over.store(true, Ordering::Relaxed);
             self.replies.clear();
             served.and(working.join().map_err(|_| Error::internal("planning failed"))?)
         })
@@ -196,19 +220,35 @@ impl Serving<'_> {
             match asked.try_recv() {
                 Ok(Request::Job(handed)) => self.add(started.elapsed(), *handed)?,
                 Ok(Request::Stage(stage)) => self.progress = Progress { stage, done: 0, total: 0, ..self.progress },
+                Ok(Request::Tables(done, all)) => self.progress.tables = Some((done, all)),
                 Err(TryRecvError::Empty) => {}
                 Err(TryRecvError::Disconnected) => return Ok(()),
             }
-            let oldest = self.scheduler.pipelines().next();
-            if ticked || oldest.is_some_and(|pipeline| pipeline.stage_name() != self.progress.stage) {
+            let only = self.scheduler.pipelines().next().filter(|_| self.replies.len() == 1);
+            if ticked || only.is_some_and(|pipeline| pipeline.stage_name() != self.progress.stage) {
                 next_tick = started.elapsed() + TICK;
-                self.progress = oldest.map_or(self.progress, progress);
                 let is_spent = |job, lane| self.scheduler.pipeline(job).is_some_and(|pipeline| pipeline.is_spent(lane));
                 self.run.exchange.release(is_spent);
-                (self.run.observe)(&Progress { workers: self.scheduler.workers(), ..self.progress });
+                self.observe();
             }
             self.act();
         }
+    }
+
+    fn observe(&mut self) {
+        let running = self.replies.keys().filter_map(|job| Some((*job, self.scheduler.pipeline(*job)?)));
+        self.metrics.extend(running.map(|(job, pipeline)| (job, verdict::metrics(&pipeline.findings.tally))));
+        let largest = self.scheduler.pipelines().max_by_key(|pipeline| pipeline.work().1);
+        self.progress = largest.map_or(self.progress, |pipeline| self.progress.at(pipeline));
+        let metrics = self.metrics.values().fold(Metrics::default(), |sum, job| Metrics {
+            bytes_read: sum.bytes_read + job.bytes_read,
+            bytes_staged: sum.bytes_staged + job.bytes_staged,
+            rows_compared_total: sum.rows_compared_total + job.rows_compared_total,
+            value_diverged_total: sum.value_diverged_total + job.value_diverged_total,
+            peak_index_bytes: sum.peak_index_bytes.max(job.peak_index_bytes),
+            ..sum
+        });
+        (self.run.observe)(&Progress { workers: self.scheduler.workers(), metrics, ..self.progress });
     }
 
     fn add(&mut self, now: Duration, Handed { number, pipeline, journal, reply }: Handed) -> Result<()> {
@@ -234,7 +274,10 @@ impl Serving<'_> {
                     }
                 }
                 Action::Ended(job, ended) => {
-                    self.progress = ended.as_ref().map_or(self.progress, |ended| progress(&ended.pipeline));
+                    if let Ok(Ended { pipeline, .. }) = ended.as_deref() {
+                        self.progress = self.progress.at(pipeline);
+                        self.metrics.insert(job, verdict::metrics(&pipeline.findings.tally));
+                    }
                     self.replies.remove(&job).map(|reply| reply.send(ended));
                 }
             }
@@ -242,13 +285,3 @@ impl Serving<'_> {
     }
 }
 
-fn progress(pipeline: &Pipeline) -> Progress {
-    let (done, total) = pipeline.work();
-    Progress {
-        stage: pipeline.stage_name(),
-        done,
-        total,
-        workers: 0,
-        metrics: verdict::metrics(&pipeline.findings.tally),
-    }
-}

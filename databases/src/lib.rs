@@ -11,6 +11,7 @@ mod cells;
 mod definition;
 mod fault;
 mod mysql;
+mod namespace;
 mod plan;
 mod postgres;
 mod repair;
@@ -20,6 +21,8 @@ mod sieve;
 pub use caps::gates;
 pub use repair::Statements;
 pub use sieve::Sieve;
+
+pub use namespace::{Listed, Namespace};
 
 use address::Address;
 use arrow_array::ArrayRef;

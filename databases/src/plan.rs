@@ -29,6 +29,8 @@ pub struct Wanted<'a> {
     pub subject: Subject<'a>,
     /// The columns to read in a type that holds their every value, however rare.
     pub wide: Vec<String>,
+    /// As in [`Input::snapshot`].
+    pub snapshot: Option<&'a str>,
 }
 
 #[derive(Clone, Copy)]
@@ -55,7 +57,7 @@ impl<'a> Wanted<'a> {
             }
         };
         let wide = address.get("wide").into_iter().flat_map(|names| names.split(','));
-        Ok(Self { subject, wide: wide.map(Into::into).collect() })
+        Ok(Self { subject, wide: wide.map(Into::into).collect(), snapshot: input.snapshot.as_deref() })
     }
 
     pub fn is_wide(&self, column: &str) -> bool {

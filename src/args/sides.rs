@@ -161,6 +161,7 @@ impl SideOptions {
             max_connections: self.one(side, "max-connections", COUNT, |text| text.parse().ok().filter(|n| *n > 0))?,
             max_rows_per_second: self
                 .one(side, "max-rows-per-second", COUNT, |text| text.parse().ok().filter(|n| *n > 0))?,
+            snapshot: None,
             options: self.all(side, "option").iter().flat_map(|text| units::setting(text)).collect(),
             types: self.all(side, "type"),
             timezones: self.all(side, "timezone"),

@@ -28,6 +28,13 @@ pub enum Listing {
     Pipe,
 }
 
+/// A file or folder directly in a folder.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Child {
+    pub name: String,
+    pub is_folder: bool,
+}
+
 pub(crate) fn truncated(location: &str, end: u64) -> Error {
     Error::input(place(location) + format!(" is truncated: it ends before byte {end}"))
 }

@@ -14,7 +14,7 @@ mod location;
 mod remote;
 
 pub use access::{Access, Blob, Output, Readahead, Settings, Stream};
-pub use entry::{Entry, Listing};
+pub use entry::{Child, Entry, Listing};
 pub use exchange::{Exchange, Spill};
 pub use glob::matcher as glob_matcher;
 pub use local::{absolute, is_draft};

@@ -1,6 +1,10 @@
 //! The one place that decides who opens and reads a table: `formats`, `lakehouse` or `databases`. Internal to
 //! shardiff: any release may change it.
 
+mod collection;
+
+pub use collection::{Collection, Member, table_name};
+
 use shardiff_common::input::Input;
 use shardiff_common::{Result, Side};
 use shardiff_formats::files::folder;

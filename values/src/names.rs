@@ -62,13 +62,16 @@ pub fn position_as(wanted: &str, names: &[&str], loose: bool) -> Option<usize> {
 
 /// Like [`position`], with an error that gives the nearest names. `table` is whose names they are.
 pub fn find(wanted: &str, names: &[&str], table: impl std::fmt::Display) -> Result<usize> {
-    position(wanted, names).ok_or_else(|| {
-        let mut nearest: Vec<_> = names.iter().map(|name| (likeness(wanted, name), name)).collect();
-        nearest.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let nearest: Vec<_> = nearest.iter().take(3).map(|(_, name)| format!("`{name}`")).collect();
-        let error = Error::input(format!("the {table} has no column `{wanted}`"));
-        if nearest.is_empty() { error } else { error.hint(format!("the nearest names are {}", nearest.join(", "))) }
-    })
+    position(wanted, names)
+        .ok_or_else(|| nearest(Error::input(format!("the {table} has no column `{wanted}`")), wanted, names))
+}
+
+/// The error, with a hint of the names that are most like `wanted`.
+pub fn nearest(error: Error, wanted: &str, names: &[&str]) -> Error {
+    let mut nearest: Vec<_> = names.iter().map(|name| (likeness(wanted, name), name)).collect();
+    nearest.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let nearest: Vec<_> = nearest.iter().take(3).map(|(_, name)| format!("`{name}`")).collect();
+    if nearest.is_empty() { error } else { error.hint(format!("the nearest names are {}", nearest.join(", "))) }
 }
 
 /// From 0 for names with nothing in common to 1 for names that differ only in case and punctuation.

@@ -6,6 +6,7 @@ mod arrays;
 mod driver;
 mod duckdb;
 mod file;
+pub mod namespace;
 mod session;
 mod sieve;
 mod snowflake;

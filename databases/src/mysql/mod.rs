@@ -3,6 +3,7 @@
 mod charset;
 mod codec;
 mod connect;
+pub mod namespace;
 mod session;
 mod stream;
 

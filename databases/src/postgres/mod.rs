@@ -4,6 +4,7 @@ mod catalog;
 mod codec;
 mod columns;
 mod connect;
+pub mod namespace;
 mod numeric;
 mod sieve;
 mod stream;
@@ -37,6 +38,8 @@ pub struct Pin {
     has_pages: bool,
     /// See [`sieve::SERVER`].
     server: String,
+    /// The snapshot's holder has no lock on the table, so its columns may change.
+    unlocked: bool,
 }
 
 impl Pin {
@@ -57,7 +60,10 @@ impl Backend for Postgres {
             Subject::Query(query) => Relation::Query(query.into()),
             Subject::Table(name) => Relation::Table(catalog::find(&mut session, name)?),
         };
-        take_snapshot(&mut session, &relation)?;
+        match wanted.snapshot {
+            Some(id) => session.join(id).and_then(|()| session.set_up())?,
+            None => take_snapshot(&mut session, &relation)?,
+        }
         let attributes = columns::attributes(&mut session, &relation)?;
         let columns = attributes.iter().map(|one| columns::column(&mut session, one, wanted.is_wide(&one.name)));
         let mut found = Found::<_, Pin>::new(relation, columns.collect::<Result<_>>()?);
@@ -76,13 +82,12 @@ impl Backend for Postgres {
             }
         }
         found.pin.server = session.query(sieve::SERVER, &[])?.first().ok_or_else(fault::ended_early)?.get(0);
-        if address.get("parallel") != Some("false") {
-            if address.caps.has_spare()
-                && Session::open(address).is_ok_and(|mut spare| spare.is_served_within(WAIT_FOR_SPARE))
-            {
-                let id =
-                    session.query("SELECT pg_catalog.pg_export_snapshot()", &[]).map_err(|error| error.hint(ALONE))?;
-                let id = id.first().ok_or_else(fault::ended_early)?.get(0);
+        if let Some(id) = wanted.snapshot {
+            found.snapshot = Some(Snapshot { id: id.into(), pages: family.pages, _holder: Box::new(()) });
+            (found.pin.members, found.pin.unlocked) = (family.members, true);
+        } else if address.get("parallel") != Some("false") {
+            if has_spare(address) {
+                let id = export(&mut session)?;
                 found.snapshot = Some(Snapshot { id, pages: family.pages, _holder: Box::new(session) });
                 found.pin.members = family.members;
                 return Ok(found);
@@ -101,9 +106,9 @@ impl Backend for Postgres {
             session.set_up()?;
         } else {
             take_snapshot(&mut session, &plan.relation)?;
-            if columns::attributes(&mut session, &plan.relation)? != pin.attributes {
-                return Err(fault::changed_columns());
-            }
+        }
+        if (plan.snapshot.is_none() || pin.unlocked) && columns::attributes(&mut session, &plan.relation)? != pin.attributes {
+            return Err(fault::changed_columns());
         }
         if matches!(plan.relation, Relation::Table(_)) {
             // The server then fails where it would have applied a policy, also under a view.
@@ -121,6 +126,16 @@ impl Backend for Postgres {
         let columns = columns.iter().map(|&column| plan.columns[column].clone()).collect();
         Ok(Box::new(stream::Stream::start(session, select, pin.members.clone(), columns, limits)))
     }
+}
+
+fn has_spare(address: &Address) -> bool {
+    address.caps.has_spare() && Session::open(address).is_ok_and(|mut spare| spare.is_served_within(WAIT_FOR_SPARE))
+}
+
+/// The name by which other connections join the session's snapshot.
+fn export(session: &mut Session) -> Result<String> {
+    let id = session.query("SELECT pg_catalog.pg_export_snapshot()", &[]).map_err(|error| error.hint(ALONE))?;
+    Ok(id.first().ok_or_else(fault::ended_early)?.get(0))
 }
 
 /// A table is locked before the snapshot if it can be, and so waits for a `TRUNCATE` that is under way. A query's

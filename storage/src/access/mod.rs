@@ -9,7 +9,7 @@ pub use output::Output;
 pub use readahead::{Readahead, Stream};
 
 use crate::remote::{Cancel, Lender, Loan, Loans, Remote, Signer, Stores};
-use crate::{Entry, Listing, is_local, is_secret, local};
+use crate::{Child, Entry, Listing, is_local, is_secret, local};
 use bytes::Bytes;
 use object_store::ObjectStore;
 use serde::{Deserialize, Serialize};
@@ -124,6 +124,15 @@ impl Access {
     /// Every file under a folder, at any depth, in path order. A folder that does not exist has none.
     pub fn list(&self, folder: &str) -> Result<Vec<Entry>> {
         if is_local(folder) { local::list(folder) } else { self.remote().list(folder) }
+    }
+
+    /// What lies directly in a folder, by name. A prefix in a bucket exists only while something lies under it, so there
+    /// the answer may be nothing where a local folder that does not exist is an error.
+    pub fn children(&self, folder: &str) -> Result<Vec<Child>> {
+        self.check_options()?;
+        let mut children = if is_local(folder) { local::children(folder) } else { self.remote().children(folder) }?;
+        children.sort_unstable();
+        Ok(children)
     }
 
     /// The file, if it exists.

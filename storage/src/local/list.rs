@@ -3,7 +3,7 @@
 
 use super::{entry, fault, is_absent, path};
 use crate::glob::{self, Glob};
-use crate::{Entry, Listing, join};
+use crate::{Child, Entry, Listing, join};
 use shardiff_common::error::place;
 use shardiff_common::{Error, Result};
 use std::fs::{self, Metadata};
@@ -52,6 +52,18 @@ fn split_glob(location: &str) -> Option<(&str, &str)> {
 
 pub fn list(folder: &str) -> Result<Vec<Entry>> {
     Walk::default().run(folder.trim_end_matches('/'))
+}
+
+pub fn children(folder: &str) -> Result<Vec<Child>> {
+    let child = |child: std::io::Result<fs::DirEntry>| {
+        let child = child.map_err(|error| fault(folder, error))?;
+        let name = child.file_name().to_string_lossy().into_owned();
+        if child.file_name().to_str().is_none() && !is_hidden(&name) {
+            return Err(not_unicode(&join(folder, &name)));
+        }
+        Ok(Child { name, is_folder: child.path().is_dir() })
+    };
+    fs::read_dir(path(folder)).map_err(|error| fault(folder, error))?.map(child).collect()
 }
 
 #[derive(Default)]

@@ -6,7 +6,7 @@ mod pin;
 mod tests;
 mod write;
 
-pub use list::{list, resolve};
+pub use list::{children, list, resolve};
 pub use pin::check_unchanged;
 pub use write::{Draft, check_writable, check_writable_folder, is_draft, put, remove, remove_all};
 

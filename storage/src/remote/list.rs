@@ -3,7 +3,7 @@
 use super::bucket::Object;
 use super::{REQUESTS, pages};
 use crate::glob::{self, Glob};
-use crate::{Entry, Listing};
+use crate::{Child, Entry, Listing};
 use futures::{StreamExt, TryStreamExt, future, stream};
 use object_store::ObjectMeta;
 use object_store::path::Path;
@@ -52,6 +52,16 @@ async fn everything(folder: &Object) -> Result<Vec<ObjectMeta>> {
 
 pub async fn files(folder: &Object) -> Result<Vec<Entry>> {
     Ok(entries(folder, everything(folder).await?))
+}
+
+pub async fn children(folder: &Object) -> Result<Vec<Child>> {
+    let level = folder.request(|| folder.bucket.store.list_with_delimiter(Some(&folder.path))).await?;
+    let child = |path: &Path, is_folder| Child { name: pages::key(path).rsplit('/').next().unwrap_or("").into(), is_folder };
+    let is_marker = |meta: &ObjectMeta| {
+        meta.size == 0 && (meta.location.as_ref().ends_with("_$folder$") || level.common_prefixes.contains(&meta.location))
+    };
+    let files = level.objects.iter().filter(|meta| !is_marker(meta)).map(|meta| child(&meta.location, false));
+    Ok(files.chain(level.common_prefixes.iter().map(|path| child(path, true))).collect())
 }
 
 /// Goes down a level at a time while the pattern rules folders out, so that a glob in a huge bucket lists little.

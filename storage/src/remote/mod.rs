@@ -25,7 +25,7 @@ pub use signer::Signer;
 pub use upload::Upload;
 
 use crate::location::{is_web, scheme};
-use crate::{Entry, Listing, redact};
+use crate::{Child, Entry, Listing, redact};
 use bucket::{Bucket, Object};
 use bytes::Bytes;
 use loan::Lent;
@@ -188,6 +188,10 @@ impl Remote<'_> {
 
     pub fn list(self, folder: &str) -> Result<Vec<Entry>> {
         if is_web(folder) { Ok(Vec::new()) } else { self.cancel.wait(list::files(&self.object(folder)?)) }
+    }
+
+    pub fn children(self, folder: &str) -> Result<Vec<Child>> {
+        self.cancel.wait(list::children(&self.object(folder)?))
     }
 
     pub fn head(self, location: &str) -> Result<Option<Entry>> {

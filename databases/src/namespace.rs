@@ -1,0 +1,86 @@
+//! The tables of one schema of a database, and the snapshot that they share where a database can lend one.
+
+use crate::plan::Quotes;
+use crate::{adbc, fault, mysql, postgres, redact, settings};
+use shardiff_common::input::Input;
+use shardiff_common::{Error, Result, Side};
+use shardiff_values::names;
+
+pub struct Namespace {
+    pub name: String,
+    pub tables: Vec<Listed>,
+    /// For [`Input::snapshot`], with the connection that it lasts as long as.
+    pub snapshot: Option<(String, Box<dyn Send>)>,
+}
+
+pub struct Listed {
+    pub name: String,
+    /// For [`Input::table`].
+    pub path: String,
+    /// Its rows are kept somewhere else, as a view's are.
+    pub is_view: bool,
+}
+
+/// How a database tells of its schemas and tables.
+pub(crate) struct Catalog {
+    pub quotes: Quotes,
+    /// Gives the name of the schema in which a table's bare name is looked for.
+    pub usual: &'static str,
+    pub namespaces: &'static str,
+    /// Gives each table's schema, its name, and its type as `information_schema` spells it.
+    pub tables: &'static str,
+}
+
+impl Catalog {
+    pub const STANDARD: Self = Self {
+        quotes: Quotes::STANDARD,
+        usual: "SELECT CURRENT_SCHEMA()",
+        namespaces: "SELECT schema_name FROM information_schema.schemata",
+        tables: "SELECT table_schema, table_name, table_type FROM information_schema.tables",
+    };
+
+    /// `ask` runs a statement, and gives its rows as text.
+    pub fn list(
+        &self,
+        wanted: Option<&str>,
+        ask: &mut dyn FnMut(&str) -> Result<Vec<Vec<String>>>,
+    ) -> Result<Namespace> {
+        let name = match wanted {
+            None => ask(self.usual)?.concat().pop().filter(|name| !name.is_empty()).ok_or_else(|| {
+                Error::input("the connection has no default schema").hint("name one with --namespace")
+            })?,
+            Some(wanted) => {
+                let known = ask(self.namespaces)?.concat();
+                let known: Vec<_> = known.iter().map(String::as_str).collect();
+                let at = names::position(wanted, &known);
+                known[at.ok_or_else(|| names::nearest(Error::input(format!("there is no schema `{wanted}`")), wanted, &known))?].into()
+            }
+        };
+        let listed = |row: Vec<String>| {
+            let [schema, table, kind] = <[String; 3]>::try_from(row).ok().filter(|row| row[0] == name)?;
+            let is_view = ["VIEW", "SEQUENCE"].iter().any(|word| kind.to_ascii_uppercase().contains(word));
+            Some(Listed { path: format!("{}.{}", self.part(&schema), self.part(&table)), name: table, is_view })
+        };
+        let tables = ask(self.tables)?.into_iter().filter_map(listed).collect();
+        Ok(Namespace { name, tables, snapshot: None })
+    }
+
+    /// Reports show it, so it has quotes only where it would be read as something else without.
+    fn part(&self, name: &str) -> String {
+        if name.contains(['.', '"', self.quotes.0]) { self.quotes.name(name) } else { name.into() }
+    }
+}
+
+impl Namespace {
+    /// Lists the schema that is `wanted`, or else the connection's default one.
+    pub fn open(side: Side, input: &Input, wanted: Option<&str>) -> Result<Self> {
+        let place = redact(&input.location);
+        let address = settings::of(input, side).map_err(|error| error.at(&place))?;
+        let listed = match address.scheme.as_str() {
+            scheme if postgres::SCHEMES.contains(&scheme) => postgres::namespace::list(&address, wanted),
+            scheme if mysql::SCHEMES.contains(&scheme) => mysql::namespace::list(&address, wanted),
+            _ => adbc::namespace::list(&address, wanted),
+        };
+        listed.map_err(|error| fault::scrub(error, &address).at(place))
+    }
+}
