@@ -47,36 +47,35 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 
 pub fn coordinator(args: args::Coordinator) -> Status {
     args.diff.process.start_log(tracing::Level::INFO);
-    Session::for_diff(&args.diff, |session| {
-        allow_many_connections();
-        let mut options = compare::options(&args.diff, Resources::new(&args.diff.process, 0), true)?;
-        Side::BOTH.into_iter().for_each(|side| mark_query(side, &mut options.inputs[side]));
-        let staging = args.diff.staging.as_ref().ok_or_else(|| {
-            Error::input("a coordinator needs --staging").hint("name a bucket or a folder that every worker can reach")
-        })?;
-        let exchange = session.shared_exchange(staging, args.run_id.as_deref())?;
-        let tls = args.tls_cert.as_deref().zip(args.tls_key.as_deref());
-        let tls = tls.map(|(certificate, key)| Ok::<_, Error>((read(certificate)?, read(key)?))).transpose()?;
-        let (fleet, metrics) = (Fleet::default(), Metrics::serve(args.metrics_listen.as_deref(), true)?);
-        let listener = Listener {
-            address: &args.listen,
-            build: BUILD,
-            token: Token::from_environment()?,
-            insecure: args.insecure,
-            tls,
-            lease: args.lease,
-        };
-        let address = listener.serve(fleet.sender())?;
-        tracing::info!(%address, "listening");
-        let fleet = fleet.lingering_until(Instant::now() + DIAL_EVERY * 3 / 2);
-        let policy =
-            Some(Policy { lease: args.lease, worker_timeout: args.worker_timeout, race_after: args.lease / 2 });
-        let (access, resumable) = (compare::access(&options), args.run_id.is_some());
-        session.compare(
-            &args.diff,
-            Shell { options, access, exchange, fleet, policy, resumable, observe: &|now| metrics.set(now) },
-        )
-    })
+    Session::for_diff(&args.diff, |session| session.compare(&args.diff, shell(session, &args.diff, &args.cluster)?))
+}
+
+/// The shell whose workers dial in.
+pub fn shell(session: &Session, diff: &args::Diff, args: &args::Cluster) -> Result<Shell> {
+    allow_many_connections();
+    let mut options = compare::options(diff, Resources::new(&diff.process, 0), true)?;
+    Side::BOTH.into_iter().for_each(|side| mark_query(side, &mut options.inputs[side]));
+    let staging = diff.staging.as_ref().ok_or_else(|| {
+        Error::input("a coordinator needs --staging").hint("name a bucket or a folder that every worker can reach")
+    })?;
+    let exchange = session.shared_exchange(staging, args.run_id.as_deref())?;
+    let tls = args.tls_cert.as_deref().zip(args.tls_key.as_deref());
+    let tls = tls.map(|(certificate, key)| Ok::<_, Error>((read(certificate)?, read(key)?))).transpose()?;
+    let (fleet, metrics) = (Fleet::default(), Some(Metrics::serve(args.metrics_listen.as_deref(), true)?));
+    let listener = Listener {
+        address: &args.listen,
+        build: BUILD,
+        token: Token::from_environment()?,
+        insecure: args.insecure,
+        tls,
+        lease: args.lease,
+    };
+    let address = listener.serve(fleet.sender())?;
+    tracing::info!(%address, "listening");
+    let fleet = fleet.lingering_until(Instant::now() + DIAL_EVERY * 3 / 2);
+    let policy = Some(Policy { lease: args.lease, worker_timeout: args.worker_timeout, race_after: args.lease / 2 });
+    let (access, resumable) = (compare::access(&options), args.run_id.is_some());
+    Ok(Shell { options, access, apart: Default::default(), exchange, fleet, policy, resumable, metrics })
 }
 
 pub fn worker(args: args::Worker) -> Status {

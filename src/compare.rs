@@ -1,17 +1,17 @@
 //! The commands that compare. `diff` is the embedded shell: the coordinator and one worker, joined by channels.
 
 use crate::machine::Resources;
+use crate::metrics::Metrics;
 use crate::outputs::{Named, Outputs};
 use crate::progress::Meter;
 use crate::signals::{self, Signal};
 use crate::{BUILD, Status, args, console};
 use shardiff_common::input::Role;
-use shardiff_common::report::Report;
 use shardiff_common::{Class, Error, Result, Sides};
 use shardiff_coordinator::plan::Tables;
-use shardiff_coordinator::{Diff, Fleet, Mask, Notice, Options, Policy, Progress, Run, Stopped};
+use shardiff_coordinator::{Diff, Fleet, Jobs, Mask, Notice, Options, Policy, Progress, Run, Stopped};
 use shardiff_storage::{Access, Exchange, is_local, join};
-use shardiff_worker::{Crew, Embedded};
+use shardiff_worker::{Apart, Crew, Embedded};
 use std::cell::RefCell;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -48,26 +48,30 @@ pub fn schema(args: args::Schema) -> Status {
 
 pub fn diff(args: args::Diff) -> Status {
     args.process.start_log(tracing::Level::WARN);
-    Session::for_diff(&args, |session| {
-        let resources = Resources::new(&args.process, PER_THREAD);
-        let options = options(&args, resources, false)?;
-        let (budget, staging) = resources.tasks_and_staging(options.inputs.any(|input| !is_local(&input.location)));
-        let (budget, exchange) = match &args.staging {
-            Some(staging) => (resources.tasks(), session.shared_exchange(staging, None)?),
-            None => (budget, Exchange::own(staging)),
-        };
-        let (fleet, access) = (Fleet::default(), access(&options));
-        let embedded = Embedded { exchange: exchange.clone(), access: access.clone(), inputs: options.inputs.clone() };
-        let notices = fleet.sender();
-        let mut crew =
-            Some(Crew::new(budget, Some(embedded), move |message| drop(notices.send(Notice::Said(0, message)))));
-        let link = move |order| crew = crew.take().and_then(|crew: Crew| crew.obey(order));
-        fleet.sender().send(Notice::Joined(0, Box::new(link))).map_err(|_| Error::internal("the fleet is gone"))?;
-        session.compare(
-            &args,
-            Shell { options, access, exchange, fleet, policy: None, resumable: false, observe: &|_| {} },
-        )
-    })
+    Session::for_diff(&args, |session| session.compare(&args, embedded(session, &args)?))
+}
+
+/// The shell whose one worker is in this process.
+pub fn embedded(session: &Session, args: &args::Diff) -> Result<Shell> {
+    let resources = Resources::new(&args.process, PER_THREAD);
+    let options = options(args, resources, false)?;
+    let (budget, staging) = resources.tasks_and_staging(options.inputs.any(|input| !is_local(&input.location)));
+    let (budget, exchange) = match &args.staging {
+        Some(staging) => (resources.tasks(), session.shared_exchange(staging, None)?),
+        None => (budget, Exchange::own(staging)),
+    };
+    let (fleet, access, apart) = (Fleet::default(), access(&options), Apart::default());
+    let embedded = Embedded {
+        exchange: exchange.clone(),
+        access: access.clone(),
+        inputs: options.inputs.clone(),
+        apart: apart.clone(),
+    };
+    let notices = fleet.sender();
+    let mut crew = Some(Crew::new(budget, Some(embedded), move |message| drop(notices.send(Notice::Said(0, message)))));
+    let link = move |order| crew = crew.take().and_then(|crew: Crew| crew.obey(order));
+    fleet.sender().send(Notice::Joined(0, Box::new(link))).map_err(|_| Error::internal("the fleet is gone"))?;
+    Ok(Shell { options, access, apart, exchange, fleet, policy: None, resumable: false, metrics: None })
 }
 
 pub fn options(args: &args::Diff, resources: Resources, cluster: bool) -> Result<Options> {
@@ -84,24 +88,32 @@ pub fn options(args: &args::Diff, resources: Resources, cluster: bool) -> Result
     })
 }
 
+fn named(args: &args::Diff) -> Named<'_> {
+    let [json, html, markdown, junit, summary, manifest, title] =
+        [&args.tables.json, &args.html, &args.markdown, &args.junit, &args.summary, &args.manifest, &args.title]
+            .map(Option::as_deref);
+    Named { json, html, markdown, junit, summary, manifest, title, repair: args.repair.as_deref(), ..Named::default() }
+}
+
 pub fn access(options: &Options) -> Sides<Access> {
     Sides::new(|side| Access::new(Role::Side(side), &options.inputs[side].options))
 }
 
 /// What the embedded shell and the cluster's each bring to a run.
-pub struct Shell<'a> {
+pub struct Shell {
     pub options: Options,
     pub access: Sides<Access>,
+    pub apart: Apart,
     pub exchange: Exchange,
     pub fleet: Fleet,
     pub policy: Option<Policy>,
     pub resumable: bool,
-    pub observe: &'a dyn Fn(&Progress),
+    pub metrics: Option<Metrics>,
 }
 
 /// One command's outputs and temporary files. It ends once, by the command's thread or by a signal's.
 pub struct Session {
-    outputs: Outputs,
+    pub outputs: Outputs,
     staging: Access,
     pipes: OnceLock<TempDir>,
     ended: Mutex<Option<Status>>,
@@ -109,15 +121,13 @@ pub struct Session {
 
 impl Session {
     pub fn for_diff(args: &args::Diff, work: impl FnOnce(&Arc<Self>) -> Result<Status>) -> Status {
-        let [json, html, markdown, junit, summary, manifest, title] =
-            [&args.tables.json, &args.html, &args.markdown, &args.junit, &args.summary, &args.manifest, &args.title]
-                .map(Option::as_deref);
-        Self::run(
-            &args.tables,
-            Named { json, html, markdown, junit, summary, manifest, title, repair: args.repair.as_deref() },
-            args.samples.is_some(),
-            work,
-        )
+        Self::run(&args.tables, named(args), args.samples.is_some(), work)
+    }
+
+    /// `read` are the places that it reads beside its two sides.
+    pub fn for_suite(args: &args::Diff, read: &[String], work: impl FnOnce(&Arc<Self>) -> Result<Status>) -> Status {
+        let named = Named { read, ..named(args).for_suite() };
+        Self::run(&args.tables, named, args.samples.is_some(), work)
     }
 
     fn run(
@@ -164,12 +174,41 @@ impl Session {
         Ok(Exchange::Shared { access: self.staging.fork(), folder })
     }
 
+    /// The way to staging and the outputs.
+    pub fn staging(&self) -> Access {
+        self.staging.fork()
+    }
+
     pub fn compare(self: &Arc<Self>, args: &args::Diff, shell: Shell) -> Result<Status> {
-        let Shell { options, access, exchange, mut fleet, policy, resumable, observe } = shell;
-        let started = jiff::Timestamp::now();
+        let (options, access, started) = (shell.options.clone(), shell.access.clone(), jiff::Timestamp::now());
+        let (pipes, manifest) = (self.pipes(&options)?, self.outputs.manifest.as_ref());
+        let diff = Diff { options: &options, access: &access, pipes, manifest, repair: self.outputs.repair.as_ref() };
+        self.serve(
+            shell,
+            args.process.quiet,
+            |jobs| diff.report(jobs, 0),
+            |mut report| {
+                let provenance = &mut report.provenance;
+                (provenance.options, provenance.command) = args::typed(&Mask::new(&options.comparison));
+                [provenance.started, provenance.finished] = since(started);
+                report.title = args.title.clone();
+                self.outputs.report(&report)
+            },
+        )
+    }
+
+    /// Runs the jobs that `work` hands in, with signals and progress, and gives what it returns to `publish`.
+    pub fn serve<R: Send>(
+        self: &Arc<Self>,
+        shell: Shell,
+        quiet: bool,
+        work: impl FnOnce(&Jobs) -> Result<R> + Send,
+        publish: impl FnOnce(R) -> Result<Status>,
+    ) -> Result<Status> {
+        let Shell { access, exchange, mut fleet, policy, resumable, metrics, .. } = shell;
         let suspending = Arc::new(AtomicBool::new(false));
         let (session, notices, stop, staged, flag) =
-            (self.clone(), fleet.sender(), access.clone(), exchange.clone(), suspending.clone());
+            (self.clone(), fleet.sender(), access, exchange.clone(), suspending.clone());
         signals::watch(move |signal| {
             let suspend = resumable && signal == Signal::Terminate;
             flag.store(suspend, Ordering::Relaxed);
@@ -183,25 +222,18 @@ impl Session {
             std::thread::sleep(Duration::from_secs(if matches!(staged, Exchange::Own(_)) { 1 } else { 20 }));
             session.end(if suspend { Ok(Status::Suspended) } else { Err(Error::cancelled()) }).exit()
         });
-        let meter = RefCell::new((!args.process.quiet).then(Meter::new));
+        let meter = RefCell::new((!quiet).then(Meter::new));
         let observe = |progress: &Progress| {
-            observe(progress);
+            metrics.iter().for_each(|metrics| metrics.set(progress));
             meter.borrow_mut().iter_mut().for_each(|meter| meter.show(progress));
         };
         let clear = || meter.borrow_mut().iter_mut().for_each(Meter::clear);
-        let (pipes, manifest) = (self.pipes(&options)?, self.outputs.manifest.as_ref());
-        let diff = Diff { options: &options, access: &access, pipes, manifest, repair: self.outputs.repair.as_ref() };
         let run =
             Run { exchange: &exchange, policy, resumable, build: BUILD, suspending: &suspending, observe: &observe };
-        let ended = run.run(
-            &mut fleet,
-            |jobs| diff.report(jobs, 0),
-            |report| {
-                clear();
-                let report = Report { title: args.title.clone(), ..report };
-                self.outputs.report(&with_command(report, started, &Mask::new(&options.comparison)))
-            },
-        );
+        let ended = run.run(&mut fleet, work, |done| {
+            clear();
+            publish(done)
+        });
         clear();
         match ended {
             Ok(status) => Ok(status),
@@ -216,9 +248,7 @@ impl Session {
     }
 }
 
-fn with_command(mut report: Report, started: jiff::Timestamp, mask: &Mask) -> Report {
-    let provenance = &mut report.provenance;
-    (provenance.options, provenance.command) = args::typed(mask);
-    [provenance.started, provenance.finished] = [started, jiff::Timestamp::now()].map(|time| format!("{time:.3}"));
-    report
+/// That time and now, as the provenance keeps them.
+pub fn since(started: jiff::Timestamp) -> [String; 2] {
+    [started, jiff::Timestamp::now()].map(|time| format!("{time:.3}"))
 }

@@ -66,6 +66,12 @@ pub fn warn(notes: &[Note]) {
     }
 }
 
+/// The warnings of one of a suite's tables.
+pub fn warn_of(table: &str, notes: &[Note]) {
+    let named = |note: &Note| Note::warning(&note.code, note.side, format!("table `{table}`: {}", note.text));
+    warn(&Vec::from_iter(notes.iter().filter(|note| note.level == Level::Warning).map(named)));
+}
+
 pub fn fail(error: &Error) -> Status {
     if logs_json() {
         tracing::error!(class = ?error.class(), hint = error.remedy, "{}", error.to_string());

@@ -9,6 +9,7 @@ mod metrics;
 mod outputs;
 mod progress;
 mod signals;
+mod suite;
 
 use args::Command;
 use shardiff_common::{Class, Error};
@@ -45,6 +46,7 @@ fn main() {
         signals::hold()?;
         Ok(match args::parse() {
             Command::Diff(args) => compare::diff(*args),
+            Command::Suite(args) => suite::suite(*args),
             Command::Coordinator(args) => cluster::coordinator(*args),
             Command::Worker(args) => cluster::worker(args),
             Command::Schema(args) => compare::schema(*args),

@@ -2,7 +2,9 @@
 
 use crate::{Status, console};
 use shardiff_common::report::{Report, SchemaReport, Verdict};
+use shardiff_common::suite::SuiteReport;
 use shardiff_common::{Error, Result, Side, Sides};
+use shardiff_coordinator::suite::{Folder, Kind};
 use shardiff_coordinator::{Manifest, Repair};
 use shardiff_report::terminal::Style;
 use shardiff_report::{html, json, junit, markdown, terminal};
@@ -20,6 +22,17 @@ pub struct Named<'a> {
     pub manifest: Option<&'a str>,
     pub repair: Option<&'a str>,
     pub title: Option<&'a str>,
+    /// A suite's folders, with a file for each table.
+    pub manifests: Option<&'a str>,
+    pub repairs: Option<&'a str>,
+    /// What is read beside the two sides, and so must not be written over.
+    pub read: &'a [String],
+}
+
+impl Named<'_> {
+    pub fn for_suite(self) -> Self {
+        Self { manifests: self.manifest, repairs: self.repair, manifest: None, repair: None, ..self }
+    }
 }
 
 /// It holds only the places that passed their check, so that a failure never writes over an input.
@@ -34,6 +47,8 @@ pub struct Outputs {
     title: Option<String>,
     pub manifest: Option<Manifest>,
     pub repair: Option<Repair>,
+    pub manifests: Option<Folder>,
+    pub repairs: Option<Folder>,
     pub exit_zero: bool,
     pub all_samples: bool,
 }
@@ -44,7 +59,7 @@ impl Outputs {
         let (mut checked, mut taken) = (Ok(()), Vec::new());
         let mut check = |option: &str, location: Option<&str>, clear: &mut dyn FnMut(&str) -> Result<()>| {
             let location = location?;
-            let cleared = apart_from(inputs, &mut taken, location).and_then(|()| clear(location));
+            let cleared = apart_from(inputs, named.read, &mut taken, location).and_then(|()| clear(location));
             let passed = cleared.is_ok().then(|| location.to_owned());
             checked = checked.clone().and(cleared.map_err(|error| error.at(option)));
             passed
@@ -61,6 +76,14 @@ impl Outputs {
         check("--manifest", named.manifest, &mut |location| {
             manifest.insert(Manifest::new(access.clone(), location)?).remove()
         });
+        let folders = [("--manifest", named.manifests, Kind::Manifests), ("--repair", named.repairs, Kind::Repairs)];
+        let [manifests, repairs] = folders.map(|(option, location, kind)| {
+            let mut folder = None;
+            check(option, location, &mut |location| {
+                folder.insert(Folder::new(access.clone(), location, kind)?).clear()
+            });
+            folder
+        });
         let json_on_stdout = named.json == Some("-");
         let title = named.title.map(String::from);
         (
@@ -75,6 +98,8 @@ impl Outputs {
                 title,
                 manifest,
                 repair,
+                manifests,
+                repairs,
                 exit_zero: false,
                 all_samples: false,
             },
@@ -111,6 +136,25 @@ impl Outputs {
         self.finish(report.verdict, || json::report(report), |style| terminal::report(report, style))
     }
 
+    /// A table that could not be compared takes back no output: they tell of the others, and of its error.
+    pub fn suite(&self, report: &SuiteReport) -> Result<Status> {
+        console::warn(&report.notes);
+        for (name, table) in &report.tables {
+            match table.result() {
+                Ok(report) => console::warn_of(name, &report.notes),
+                Err(failure) => drop(console::fail(&Error::from(failure).at(format_args!("table `{name}`")))),
+            }
+        }
+        self.write(&self.html, || html::suite(report))?;
+        self.write(&self.markdown, || markdown::suite(report))?;
+        self.write(&self.junit, || junit::suite(report))?;
+        self.write(&self.summary, || shardiff_report::suite_summary(report) + "\n")?;
+        let verdict = report.verdict();
+        let shown = verdict.clone().unwrap_or_default();
+        let status = self.finish(shown, || json::suite(report), |style| terminal::suite(report, style))?;
+        Ok(verdict.map_or_else(|error| console::fail(&error), |_| status))
+    }
+
     pub fn schema(&self, report: &SchemaReport) -> Result<Status> {
         console::warn(&report.notes);
         self.finish(report.verdict, || json::schema(report), |style| terminal::schema(report, style))
@@ -125,6 +169,7 @@ impl Outputs {
     pub fn leave(&self, error: &Error) {
         let _ = self.manifest.as_ref().map(Manifest::remove);
         let _ = self.repair.as_ref().map(|repair| self.access.remove(&repair.location));
+        self.manifests.iter().chain(&self.repairs).for_each(|folder| drop(folder.clear()));
         [&self.html, &self.json, &self.markdown, &self.junit, &self.summary]
             .into_iter()
             .flatten()
@@ -152,7 +197,7 @@ fn resolved(location: &str) -> PathBuf {
     existing.unwrap_or(path).components().collect()
 }
 
-fn apart_from(inputs: Sides<&str>, taken: &mut Vec<PathBuf>, output: &str) -> Result<()> {
+fn apart_from(inputs: Sides<&str>, read: &[String], taken: &mut Vec<PathBuf>, output: &str) -> Result<()> {
     let (place, shown) = (resolved(output), redact(output));
     if output == "-" {
         return Err(Error::input("only --json can go to standard output").hint("give a path"));
@@ -170,6 +215,9 @@ fn apart_from(inputs: Sides<&str>, taken: &mut Vec<PathBuf>, output: &str) -> Re
                 Error::input(format!("{shown} lies on the {side}")).hint("write it somewhere outside both tables")
             );
         }
+    }
+    if read.iter().map(|read| resolved(read)).any(|read| read.starts_with(&place) || place.starts_with(&read)) {
+        return Err(Error::input(format!("{shown} is also read")).hint("write it somewhere else"));
     }
     if taken.iter().any(|other| other.starts_with(&place) || place.starts_with(other)) {
         return Err(Error::input(format!("{shown} is the place of another output")).hint("give each output its own"));

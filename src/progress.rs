@@ -32,7 +32,10 @@ impl Meter {
         if now < self.next {
             return;
         }
-        let pace = pace(progress, now - self.stage.1);
+        let (stage, done, total, pace) = match progress.tables {
+            Some((done, all)) => ("tables", done as u64, all as u64, over_tables(done, all, progress)),
+            None => (progress.stage, progress.done, progress.total, pace(progress, now - self.stage.1)),
+        };
         if self.on_terminal {
             let style = ProgressStyle::with_template("{prefix:8} [{bar:24}] {wide_msg}")
                 .map(|style| style.progress_chars("=> "));
@@ -40,15 +43,15 @@ impl Meter {
                 ProgressBar::no_length().with_style(style.unwrap_or(ProgressStyle::default_bar()))
             });
             bar.update(|state| {
-                state.set_len(progress.total.max(1));
-                state.set_pos(progress.done);
+                state.set_len(total.max(1));
+                state.set_pos(done);
             });
-            bar.set_prefix(progress.stage);
+            bar.set_prefix(stage);
             bar.set_message(pace);
         } else if console::logs_json() {
-            tracing::info!(stage = progress.stage, done = progress.done, total = progress.total, "{pace}");
+            tracing::info!(stage, done, total, "{pace}");
         } else {
-            console::tell(&format!("{}: {pace}", progress.stage));
+            console::tell(&format!("{stage}: {pace}"));
         }
         self.next = if self.on_terminal { now } else { now + LINE_EVERY };
     }
@@ -69,6 +72,17 @@ fn pace(progress: &Progress, elapsed: Duration) -> String {
     format!("{}%, {rate}/s, {} left", done * 100 / total.max(1), HumanDuration(left))
 }
 
+/// Tables differ too much in size to tell the time that is left.
+fn over_tables(done: usize, all: usize, progress: &Progress) -> String {
+    let largest = match *progress {
+        Progress { total: 0, .. } => String::new(),
+        Progress { workers: 0, .. } => ", waiting for a worker".into(),
+        Progress { stage, done, total, .. } => format!(", the largest at {}% of its {stage}", done * 100 / total),
+    };
+    let [done, all] = [done, all].map(|count| HumanCount(count as u64));
+    format!("{done} of {all} done, {} read{largest}", HumanBytes(progress.metrics.bytes_read))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -77,5 +91,6 @@ mod tests {
     fn the_pace_has_share_rate_and_time_left() {
         let progress = Progress { stage: "scan", done: 100 << 20, total: 400 << 20, workers: 1, ..Progress::default() };
         assert_eq!(pace(&progress, Duration::from_secs(10)), "25%, 10.00 MiB/s, 30 seconds left");
+        assert_eq!(over_tables(3, 1000, &progress), "3 of 1,000 done, 0 B read, the largest at 25% of its scan");
     }
 }

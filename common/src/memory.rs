@@ -110,6 +110,16 @@ pub mod plan {
     pub const COLUMN: usize = 6 << 10;
 }
 
+/// Of the process's memory, for a suite's tables that are at work together.
+pub mod suite {
+    use super::{MIB, Share};
+
+    /// One more table is planned at a time for every so many bytes: planning takes a window of its first rows.
+    pub const LANE: usize = 48 * MIB;
+    /// The stored bytes of the tables that run side by side, whose staged objects should stay in memory.
+    pub const SMALL_TABLES: Share = Share(1, 4);
+}
+
 /// Of one task's slot.
 pub mod slot {
     use super::{MIB, Share};

@@ -21,6 +21,7 @@ mod server;
 mod shell;
 #[cfg(test)]
 mod simulation;
+pub mod suite;
 mod verdict;
 
 pub use diff::Diff;

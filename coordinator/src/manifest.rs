@@ -32,7 +32,7 @@ fn is_ours(name: &str) -> bool {
 impl Manifest {
     /// Refuses a place that cannot be written, or a folder that holds anything but an earlier manifest.
     pub fn new(access: Access, location: &str) -> Result<Self> {
-        let manifest = Self { access, location: location.to_owned() };
+        let manifest = Self::unchecked(access, location.to_owned());
         if manifest.is_file() {
             manifest.access.check_writable(location)?;
         } else {
@@ -40,6 +40,10 @@ impl Manifest {
             manifest.files()?;
         }
         Ok(manifest)
+    }
+
+    pub(crate) fn unchecked(access: Access, location: String) -> Self {
+        Self { access, location }
     }
 
     fn is_file(&self) -> bool {

@@ -12,6 +12,10 @@ use shardiff_storage::{Access, Exchange, redact};
 /// Of statements, at a time.
 const HELD: usize = 4 << 20;
 
+/// A script's second line.
+pub(crate) const SIGNATURE: &str =
+    "shardiff wrote it. A statement changes a row only if the row is still as it was seen.";
+
 /// Where a script goes.
 pub struct Repair {
     pub access: Access,
@@ -100,7 +104,7 @@ impl Repair {
             (format!("deletes {delete}, updates {update} and inserts {insert} rows"), caveats(plan, &repair));
         let table = plan.scope.tables.target.as_deref().unwrap_or_default();
         let mut head = comment(&format!("This script {counted} of {table}, in one transaction."));
-        head += &comment("shardiff wrote it. A statement changes a row only if the row is still as it was seen.");
+        head += &comment(SIGNATURE);
         head.extend(caveats.iter().map(|caveat| comment(&format!("Warning: {}.", caveat.text))));
 
         let ([begin, end], mut output) = (Statements::new(&plan.job)?.frame(), self.access.create(&self.location)?);

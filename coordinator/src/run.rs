@@ -146,7 +146,8 @@ impl Run<'_> {
     ) -> Result<T, Stopped> {
         let scheduler = Scheduler::new(self.policy, self.resumable);
         let (replies, progress, metrics) = Default::default();
-        let mut serving = Serving { run: self, fleet, scheduler, journal: None, replies, progress, metrics, live: false };
+        let mut serving =
+            Serving { run: self, fleet, scheduler, journal: None, replies, progress, metrics, live: false };
         let done = Error::catch(Class::Internal, || serving.beside(work));
         let Serving { fleet, mut journal, live, .. } = serving;
         let written = journal.as_mut().map_or(Ok(()), Journal::close);
@@ -196,7 +197,8 @@ impl Serving<'_> {
             (self.journal, earlier) = (Some(opened.0), Some(Mutex::new(opened.1)));
         }
         let ((requests, asked), over) = (channel(), &AtomicBool::new(false));
-        let jobs = Jobs { exchange: self.run.exchange, earlier, requests: Some(requests), wake: self.fleet.sender(), over };
+        let jobs =
+            Jobs { exchange: self.run.exchange, earlier, requests: Some(requests), wake: self.fleet.sender(), over };
         std::thread::scope(|scope| {
             let work = move || Error::catch(Class::Internal, || work(&jobs));
             let working = std::thread::Builder::new().stack_size(STACK).spawn_scoped(scope, work);
@@ -284,4 +286,3 @@ impl Serving<'_> {
         }
     }
 }
-

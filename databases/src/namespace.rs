@@ -53,7 +53,10 @@ impl Catalog {
                 let known = ask(self.namespaces)?.concat();
                 let known: Vec<_> = known.iter().map(String::as_str).collect();
                 let at = names::position(wanted, &known);
-                known[at.ok_or_else(|| names::nearest(Error::input(format!("there is no schema `{wanted}`")), wanted, &known))?].into()
+                known[at.ok_or_else(|| {
+                    names::nearest(Error::input(format!("there is no schema `{wanted}`")), wanted, &known)
+                })?]
+                .into()
             }
         };
         let listed = |row: Vec<String>| {

@@ -9,5 +9,20 @@ from ._binary import find_binary
 from ._diff import Option, assert_same, diff
 from ._frames import Table
 from ._report import Error, Report, Rows, Scope, Verdict
+from ._suite import SuiteError, SuiteReport, suite
 
-__all__ = ["Error", "Option", "Report", "Rows", "Scope", "Table", "Verdict", "assert_same", "diff", "find_binary"]
+__all__ = [
+    "Error",
+    "Option",
+    "Report",
+    "Rows",
+    "Scope",
+    "SuiteError",
+    "SuiteReport",
+    "Table",
+    "Verdict",
+    "assert_same",
+    "diff",
+    "find_binary",
+    "suite",
+]

@@ -54,26 +54,39 @@ def read_json(file: Path) -> dict[str, Any]:
         return {}
 
 
+def command_line(options: Mapping[str, Option]) -> list[str]:
+    return [flag for name, value in options.items() for flag in arguments(name, value)]
+
+
+def execute(
+    command: str, flags: list[str], tables: list[str], folder: Path, env: Mapping[str, str] | None
+) -> tuple[dict[str, Any], str, str, Error | None]:
+    """The JSON report, the text and the page, which pass through `folder`; and the error, if there is no verdict."""
+    record, page = folder / "report.json", folder / "report.html"
+    # The report's command leaves out what is in this folder.
+    env = {**(env or {}), "SHARDIFF_SCRATCH": str(folder)}
+    status, stdout, stderr = run([command, f"--json={record}", f"--html={page}", *flags, "--", *tables], env)
+    data, error = read_json(record), None
+    if status not in (0, 1) or "verdict" not in data:
+        fault = data.get("error", {"class": "bad_input" if status == 2 else "internal"})
+        # What is printed has the hint too, after any lines of progress.
+        start = stderr.find("error:")
+        message = stderr[start:].removeprefix("error:").strip() if start >= 0 else fault.get("message")
+        error = Error(message or f"shardiff ended with status {status}", fault["class"], fault.get("retryable", False))
+    return data, stdout, page.read_text(encoding="utf-8") if page.exists() else "", error
+
+
 def compare(source: Table, target: Table, options: Mapping[str, Option], env: Mapping[str, str] | None) -> Report:
-    flags = [flag for name, value in options.items() for flag in arguments(name, value)]
+    flags = command_line(options)
     with tempfile.TemporaryDirectory(prefix="shardiff-") as name:
         folder = Path(name)
         tables = [location(source, folder / "source.parquet")]
         # A stream can be read only once.
         tables.append(tables[0] if target is source else location(target, folder / "target.parquet"))
-        record, page = folder / "report.json", folder / "report.html"
-        # The report's command leaves out what is in this folder.
-        env = {**(env or {}), "SHARDIFF_SCRATCH": name}
-        status, stdout, stderr = run(["diff", f"--json={record}", f"--html={page}", *flags, "--", *tables], env)
-        data = read_json(record)
-        if status not in (0, 1) or "verdict" not in data:
-            fault = data.get("error", {"class": "bad_input" if status == 2 else "internal"})
-            # What is printed has the hint too, after any lines of progress.
-            start = stderr.find("error:")
-            message = stderr[start:].removeprefix("error:").strip() if start >= 0 else fault.get("message")
-            message = message or f"shardiff ended with status {status}"
-            raise Error(message, fault["class"], fault.get("retryable", False))
-        report = Report(data, stdout, page.read_text(encoding="utf-8"))
+        data, text, page, error = execute("diff", flags, tables, folder, env)
+    if error:
+        raise error
+    report = Report(data, text, page)
     for note in data["notes"]:
         if note["level"] == "warning":
             warnings.warn(note["text"], stacklevel=3)

@@ -40,8 +40,8 @@ class Scope:
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
-    """One run's result. It prints as the terminal report, and shows as the HTML page in a notebook."""
+class Printed:
+    """A run's result. It prints as the terminal report, and shows as the HTML page in a notebook."""
 
     data: dict[str, Any]
     """The JSON report. `report["samples"]` is short for `report.data["samples"]`."""
@@ -58,19 +58,6 @@ class Report:
         """Whether the tables are the same, or differ within `max_diffs`."""
         return self.verdict in ("same", "within_threshold")
 
-    @property
-    def rows(self) -> Rows:
-        return Rows(**{field.name: self.data["rows"][field.name] for field in fields(Rows)})
-
-    @property
-    def scope(self) -> Scope:
-        return Scope(**{field.name: self.data["scope"][field.name] for field in fields(Scope)})
-
-    @property
-    def changed_columns(self) -> dict[str, int]:
-        """The columns that have changed cells, and how many."""
-        return {name: column["changed"] for name, column in self.data["columns"].items() if column["changed"]}
-
     def __getitem__(self, field: str) -> Any:
         return self.data[field]
 
@@ -86,3 +73,21 @@ class Report:
         style = "width: 100%; height: 720px; border: 0; resize: vertical"
         page = html.escape(self.html)
         return f'<iframe title="shardiff report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Printed):
+    """What became of two tables."""
+
+    @property
+    def rows(self) -> Rows:
+        return Rows(**{field.name: self.data["rows"][field.name] for field in fields(Rows)})
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(**{field.name: self.data["scope"][field.name] for field in fields(Scope)})
+
+    @property
+    def changed_columns(self) -> dict[str, int]:
+        """The columns that have changed cells, and how many."""
+        return {name: column["changed"] for name, column in self.data["columns"].items() if column["changed"]}

@@ -13,6 +13,15 @@ Example:
 
 #[derive(Args)]
 pub struct Coordinator {
+    #[command(flatten)]
+    pub cluster: Cluster,
+    #[command(flatten)]
+    pub diff: Diff,
+}
+
+/// What makes a command a coordinator.
+#[derive(Args)]
+pub struct Cluster {
     /// Where workers dial in. `:PORT` is every address, of IPv4 and IPv6
     #[arg(long, value_name = "HOST:PORT", help_heading = "Cluster")]
     pub listen: String,
@@ -37,8 +46,6 @@ pub struct Coordinator {
     /// Serve Prometheus metrics at /metrics
     #[arg(long, value_name = "HOST:PORT", help_heading = "Cluster")]
     pub metrics_listen: Option<String>,
-    #[command(flatten)]
-    pub diff: Diff,
 }
 
 #[derive(Args)]

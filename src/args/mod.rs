@@ -2,12 +2,15 @@
 
 mod cluster;
 mod record;
+pub mod settings;
 mod sides;
+mod suite;
 mod units;
 mod usage;
 
-pub use cluster::{Coordinator, Worker};
-pub use record::{typed, without_secrets};
+pub use cluster::{Cluster, Coordinator, Worker};
+pub use record::{recorded, typed, without_secrets};
+pub use suite::{Selection, Suite};
 
 use crate::{Status, console};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
@@ -45,6 +48,9 @@ pub enum Command {
     /// Compare two tables on this machine
     #[command(before_help = ABOUT_TABLES, after_help = EXAMPLES)]
     Diff(Box<Diff>),
+    /// Compare every table of a database or folder with its partner
+    #[command(before_help = suite::ABOUT, after_help = suite::EXAMPLES)]
+    Suite(Box<Suite>),
     /// Compare two tables with workers on other machines
     #[command(before_help = ABOUT_TABLES, after_help = cluster::EXAMPLES)]
     Coordinator(Box<Coordinator>),

@@ -9,7 +9,11 @@ const SCRATCH: &str = "SHARDIFF_SCRATCH";
 
 /// This process's arguments as a report may show them, and a shell command that repeats the run.
 pub fn typed(mask: &Mask) -> (Vec<String>, String) {
-    let words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    recorded(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()), mask)
+}
+
+/// The same for any arguments.
+pub fn recorded(words: impl Iterator<Item = String>, mask: &Mask) -> (Vec<String>, String) {
     let scratch = std::env::var(SCRATCH).ok().filter(|folder| !folder.is_empty());
     let (words, frames) = without_scratch(words, scratch.as_deref());
     let options = without_secrets(without_masked(words, mask));

@@ -53,10 +53,26 @@ fn leave_error(commands: &clap::Command, words: &[String], error: &clap::Error) 
     let [json, html, markdown, junit, summary, manifest, title] =
         ["--json", "--html", "--markdown", "--junit", "--summary", "--manifest", "--title"]
             .map(|name| given(name).next());
-    let named = Named { json, html, markdown, junit, summary, manifest, title, repair: given("--repair").next() };
+    let named = Named {
+        json,
+        html,
+        markdown,
+        junit,
+        summary,
+        manifest,
+        title,
+        repair: given("--repair").next(),
+        ..Named::default()
+    };
+    let named = if command.get_name() == "suite" { named.for_suite() } else { named };
     let (outputs, _) = Outputs::prepare(Access::new(Role::Staging, &settings), named, Sides { source, target });
-    let text = error.render().to_string();
-    let said = text.trim_start_matches("error: ").split("\n\n").next()?.split_whitespace().map(String::from);
-    outputs.leave(&Error::input(super::without_secrets(said).join(" ")));
+    outputs.leave(&self::error(error));
     Some(())
+}
+
+/// The first paragraph of what the parser says.
+pub fn error(error: &clap::Error) -> Error {
+    let text = error.render().to_string();
+    let said = text.trim_start_matches("error: ").split("\n\n").take(1).flat_map(str::split_whitespace);
+    Error::input(super::without_secrets(said.map(String::from)).join(" "))
 }

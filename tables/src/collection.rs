@@ -49,8 +49,13 @@ impl Collection {
     pub fn open(side: Side, input: &Input, namespace: Option<&str>, access: &Access) -> Result<Self> {
         let mut collection = if shardiff_databases::is_url(&input.location) {
             Self::of_database(side, input, namespace)?
+        } else if shardiff_lakehouse::is_in_catalog(input) {
+            Self::of_catalog(side, input, namespace, access)?
         } else {
-            Self::new(children(&input.location, access)?, SideRecord { location: redact(&input.location), ..SideRecord::default() })
+            Self::new(
+                children(&input.location, access)?,
+                SideRecord { location: redact(&input.location), ..SideRecord::default() },
+            )
         };
         collection.members.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(collection)
@@ -60,6 +65,21 @@ impl Collection {
         Self { members, record, notes: Vec::new(), _holder: None }
     }
 
+    fn of_catalog(side: Side, input: &Input, namespace: Option<&str>, access: &Access) -> Result<Self> {
+        let location = redact(&input.location);
+        let namespace = namespace.ok_or_else(|| {
+            Error::input(place(&location) + " is taken for a REST catalog, which has no default namespace")
+                .hint(format!("name one with --{side}-namespace"))
+        })?;
+        let member = |name: String| {
+            let table = Some(format!("{namespace}.{name}"));
+            Member { name, location: input.location.clone(), table, ..Member::default() }
+        };
+        let members =
+            shardiff_lakehouse::tables_in_catalog(access, &input.location, namespace)?.into_iter().map(member);
+        Ok(Self::new(members.collect(), SideRecord { location, namespace: Some(namespace.into()), snapshot: None }))
+    }
+
     fn of_database(side: Side, input: &Input, namespace: Option<&str>) -> Result<Self> {
         let Namespace { name, tables, snapshot } = Namespace::open(side, input, namespace)?;
         let (snapshot, _holder) = snapshot.unzip();
@@ -67,10 +87,13 @@ impl Collection {
             let (location, snapshot) = (input.location.clone(), snapshot.clone());
             Member { name, optional: is_view, location, table: Some(path), snapshot }
         };
-        let text = format!("each table of the {side} was read from a snapshot of its own, so they may be of different moments");
+        let text = format!(
+            "each table of the {side} was read from a snapshot of its own, so they may be of different moments"
+        );
         let notes = Vec::from_iter(snapshot.is_none().then(|| Note::new("separate_snapshots", side, text)));
         let members = tables.into_iter().map(member).collect();
-        let record = SideRecord { location: shardiff_databases::redact(&input.location), namespace: Some(name), snapshot };
+        let record =
+            SideRecord { location: shardiff_databases::redact(&input.location), namespace: Some(name), snapshot };
         Ok(Self { members, record, notes, _holder })
     }
 }
@@ -92,7 +115,11 @@ fn children(location: &str, access: &Access) -> Result<Vec<Member>> {
         let slash = if is_folder && !shardiff_storage::is_local(location) { "/" } else { "" };
         Member { name: table_name(&name).into(), location: join(location, &name) + slash, ..Member::default() }
     };
-    Ok(children.into_iter().filter(|child| !child.name.is_empty() && !child.name.starts_with(['.', '_'])).map(member).collect())
+    Ok(children
+        .into_iter()
+        .filter(|child| !child.name.is_empty() && !child.name.starts_with(['.', '_']))
+        .map(member)
+        .collect())
 }
 
 /// A child's name less its format's extension, and its compression's before or after that.

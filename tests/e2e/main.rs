@@ -11,4 +11,5 @@ mod process;
 mod protocol;
 mod scope;
 mod spellings;
+mod suite;
 mod text;

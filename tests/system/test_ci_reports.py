@@ -93,7 +93,9 @@ def test_a_pass_states_its_scope_and_an_error_takes_its_place(shardiff, tmp_path
 
 def test_many_samples_are_cut_to_fit_a_comment(shardiff, tmp_path):
     for name, sign in [("a.csv", "é"), ("b.csv", "😀")]:
-        write(tmp_path / name, [["id", *(f"c{n}" for n in range(150))], *([row, *[sign * 70] * 150] for row in range(20))])
+        write(
+            tmp_path / name, [["id", *(f"c{n}" for n in range(150))], *([row, *[sign * 70] * 150] for row in range(20))]
+        )
     assert shardiff("diff", "a.csv", "b.csv", "-k", "id", "--samples", "20", *OUTPUTS).status == 1
     seen = rendered((tmp_path / "r.md").read_text())
     assert "of “Samples” did not fit" in seen and "shardiff diff a.csv b.csv" in seen

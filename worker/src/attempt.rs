@@ -12,8 +12,9 @@ use shardiff_storage::{Access, Exchange, Settings};
 use shardiff_values::filter::Filter;
 use shardiff_values::hash::Seed;
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 /// What a worker in the coordinator's process shares with it, secrets included.
 #[derive(Clone)]
@@ -21,6 +22,27 @@ pub struct Embedded {
     pub exchange: Exchange,
     pub access: Sides<Access>,
     pub inputs: Sides<Input>,
+    pub apart: Apart,
+}
+
+/// The jobs that reach their tables with other settings than the run's. Clones are the same list.
+#[derive(Clone, Default)]
+pub struct Apart(Arc<Mutex<HashMap<JobId, Reach>>>);
+
+type Reach = (Sides<Access>, Sides<Input>);
+
+impl Apart {
+    /// Before the job is handed in.
+    pub fn insert(&self, job: JobId, access: Sides<Access>, inputs: Sides<Input>) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(job, (access, inputs));
+    }
+}
+
+impl Embedded {
+    pub(crate) fn for_job(&self, job: JobId) -> Self {
+        let own = self.apart.0.lock().unwrap_or_else(PoisonError::into_inner).get(&job).cloned();
+        own.map_or_else(|| self.clone(), |(access, inputs)| Self { access, inputs, ..self.clone() })
+    }
 }
 
 /// A [`Job`] with its rules built and its storage open. All of its tasks on a worker share it.

@@ -77,7 +77,7 @@ impl Crew {
     pub fn obey(mut self, order: Order) -> Option<Self> {
         match order {
             Order::Job(job) => {
-                let context = Context::new(&job, self.embedded.clone());
+                let context = Context::new(&job, self.embedded.as_ref().map(|embedded| embedded.for_job(job.number)));
                 if self.queue.is_none() {
                     self.queue = Some(
                         self.start(self.budget.slots(context.as_ref().is_ok_and(|context| context.job.remote)), STACK),

@@ -22,6 +22,6 @@ mod scatter;
 mod sorted;
 mod spool;
 
-pub use attempt::Embedded;
+pub use attempt::{Apart, Embedded};
 pub use client::{Client, DIAL_EVERY};
 pub use crew::{Budget, Crew};

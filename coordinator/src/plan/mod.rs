@@ -11,11 +11,13 @@ mod room;
 mod schema;
 mod scope;
 pub(crate) mod sizing;
+mod survey;
 mod titles;
 mod types;
 
 pub use schema::some_of;
 pub use sizing::Groups;
+pub use survey::Survey;
 pub use titles::Doubts;
 
 use crate::mask::Mask;

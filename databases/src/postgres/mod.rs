@@ -107,7 +107,9 @@ impl Backend for Postgres {
         } else {
             take_snapshot(&mut session, &plan.relation)?;
         }
-        if (plan.snapshot.is_none() || pin.unlocked) && columns::attributes(&mut session, &plan.relation)? != pin.attributes {
+        if (plan.snapshot.is_none() || pin.unlocked)
+            && columns::attributes(&mut session, &plan.relation)? != pin.attributes
+        {
             return Err(fault::changed_columns());
         }
         if matches!(plan.relation, Relation::Table(_)) {

@@ -56,9 +56,11 @@ pub async fn files(folder: &Object) -> Result<Vec<Entry>> {
 
 pub async fn children(folder: &Object) -> Result<Vec<Child>> {
     let level = folder.request(|| folder.bucket.store.list_with_delimiter(Some(&folder.path))).await?;
-    let child = |path: &Path, is_folder| Child { name: pages::key(path).rsplit('/').next().unwrap_or("").into(), is_folder };
+    let child =
+        |path: &Path, is_folder| Child { name: pages::key(path).rsplit('/').next().unwrap_or("").into(), is_folder };
     let is_marker = |meta: &ObjectMeta| {
-        meta.size == 0 && (meta.location.as_ref().ends_with("_$folder$") || level.common_prefixes.contains(&meta.location))
+        meta.size == 0
+            && (meta.location.as_ref().ends_with("_$folder$") || level.common_prefixes.contains(&meta.location))
     };
     let files = level.objects.iter().filter(|meta| !is_marker(meta)).map(|meta| child(&meta.location, false));
     Ok(files.chain(level.common_prefixes.iter().map(|path| child(path, true))).collect())
