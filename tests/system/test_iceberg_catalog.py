@@ -7,15 +7,17 @@ from urllib.parse import quote
 
 import fastavro
 import lake_catalog
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
-from lake_deletes import IcebergDeletes
+from lake_deletes import IcebergDeletes, local
+from lake_hudi import Hudi, updates
 from mocks import fails, refusal, store, web
 from processes import Process, reserve_port
-from test_lakehouse import new_iceberg, plain
+from test_lakehouse import new_iceberg, plain, row
 
 NAMED = ["rows.parquet", "-k", "id", "--source-format=iceberg", "--source-option=warehouse=main", "--source-table"]
 SIGNED_IN = {"SHARDIFF_SOURCE_CATALOG_CREDENTIAL": f"{lake_catalog.CLIENT}:{lake_catalog.SECRET}"}
@@ -156,6 +158,19 @@ def test_vended_credentials_are_renewed(vending, diff):
     assert not any(vending.given[0][0] in later.headers["authorization"] for later in vending.front.requests[1:])
 
 
+def test_a_suite_reads_every_page_of_a_namespace(vending, shardiff, tmp_path):
+    names = [*"abcd", "größe"]
+    vending.catalog.tables = dict.fromkeys([f"shop.eu.{name}" for name in names], metadata_of(vending.table))
+    (tmp_path / "new").mkdir()
+    for name in names:
+        pq.write_table(plain(range(30 + (name == "größe"))), tmp_path / f"new/{name}.parquet")
+    options = [*NAMED[1:-1], "--source-namespace=shop.eu", "--json=-"]
+    done = shardiff("suite", vending.catalog.url, "new", *options, env=SIGNED_IN)
+    assert (done.status, vending.catalog.pages) == (1, 3), done.stderr
+    verdicts = {name: table["verdict"] for name, table in json.loads(done.stdout)["tables"].items()}
+    assert verdicts == dict.fromkeys("abcd", "same") | {"größe": "different"}
+
+
 @pytest.fixture
 def cluster(binary, minio, proxy, tmp_path):
     """cluster(arguments, coordinator's variables, worker's) runs the two. It returns the report, and all that they
@@ -198,21 +213,23 @@ def test_a_worker_asks_the_catalog_itself(vending, cluster):
     assert "every worker asks the catalog" in report["error"]["hint"]
 
 
-@pytest.mark.parametrize("changed", ["data", "deletes"])
+@pytest.mark.parametrize("changed", ["data", "deletes", "hudi"])
 def test_a_worker_in_another_account_is_caught(changed, cluster, minio, other_minio, tmp_path):
-    """Only the metadata names the files, and the other account has a copy of the table in which one of them differs."""
-    new_iceberg(tmp_path, plain([0]).schema).append(plain([1, 2]))
-    table = IcebergDeletes(tmp_path / "shop/orders")
-    name = table.commit([table.equality({("id", 1): [2]}, {})]).relative_to(tmp_path)
-    data = table.data_files()[0]["file_path"].rpartition("/")[2]
-    files = {str(it.relative_to(tmp_path)): it.read_bytes() for it in table.table.rglob("*") if it.is_file()}
-    bucket = minio.bucket(files)
+    """The other account has a copy of the table in which one file differs. Only the metadata names Iceberg's files."""
+    if changed == "hudi":
+        table, name = Hudi(tmp_path / "shop", 6), "shop"
+        table.commit("10", victim := table.log("10", updates("10", [row(1, 1, "cpp-arrow")])))
+    else:
+        new_iceberg(tmp_path, plain([0]).schema).append(plain([1, 2]))
+        table = IcebergDeletes(tmp_path / "shop/orders")
+        file = {"data": table.data_files()[0], "deletes": table.equality({("id", 1): [2]}, {})}
+        name, victim = table.commit([file["deletes"]]).relative_to(tmp_path), local(file[changed]["file_path"])
+    files = {str(it.relative_to(tmp_path)): it.read_bytes() for it in (tmp_path / "shop").rglob("*") if it.is_file()}
+    bucket, victim = minio.bucket(files), str(victim.relative_to(tmp_path))
     other_minio.client().create_bucket(Bucket=bucket)
-    (victim,) = [key for key in files if key.endswith(".parquet") and key.endswith(data) == (changed == "data")]
-    assert b"cpp-arrow" in files[victim]
     for key, body in (files | {victim: files[victim].replace(b"cpp-arrow", b"cpp-other")}).items():
         other_minio.client().put_object(Bucket=bucket, Key=key, Body=body)
-    pq.write_table(plain([1]), tmp_path / "rows.parquet")
+    pq.write_table(pa.Table.from_pylist([row(1, 1) | {"city": "Oslo"}]), tmp_path / "rows.parquet")
     report, _ = cluster([f"s3://{bucket}/{name}", tmp_path / "rows.parquet"], minio.env(), other_minio.env())
     assert report["error"]["class"] == "input_changed" and victim in report["error"]["message"]
 

@@ -9,7 +9,7 @@ use crate::store::Store;
 use crate::{damaged, unsupported};
 use shardiff_common::error::{Sentence, place};
 use shardiff_common::{Error, Result};
-use shardiff_storage::Entry;
+use shardiff_storage::{Entry, is_local};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 pub struct Slice {
@@ -164,7 +164,9 @@ fn log_file(store: &Store, timeline: &Timeline, name: &Name, promise: Option<&Pr
     let is_archived = timeline.commits.count(name.instant) && !timeline.commits.is_active(name.instant);
     let committed = if is_archived { entry.size } else { promise.map_or(0, |promise| promise.size) };
     let writes = promise.map(|promise| promise.writes.clone()).unwrap_or_default();
-    // A writer may append to it meanwhile. What was there stays as it is, and only that is read.
-    let etag = entry.etag.clone().filter(|_| timeline.names_logs_for_writes());
+    // A writer may append to it meanwhile. What was there stays as it is, and only that is read. In an object store,
+    // though, none goes back to a file that is committed.
+    let is_final = timeline.names_logs_for_writes() || (promise.is_some() && !is_local(&entry.location));
+    let etag = entry.etag.clone().filter(|_| is_final);
     Ok(LogFile { entry: Entry { etag, ..entry }, committed, writes })
 }
