@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import trustme
 from proxy import FaultProxy
-from servers import run_minio
+from servers import clean_environment, run_minio
 
 from job import prepared
 
@@ -20,6 +20,8 @@ HERE = Path(__file__).resolve().parent
 # The node's address on the pods' network.
 NODE = "10.88.0.1"
 BINARY = os.environ["SHARDIFF_BIN"]
+# Of the `parquet` workload. A debug binary wants less.
+SCALE = float(os.environ.get("CHECK_SCALE", "0.3"))
 
 
 def output(*command, stdin=None):
@@ -40,6 +42,12 @@ def until(test, what, seconds=300):
 
 def ended(pod):
     return pod["status"]["containerStatuses"][0]["state"]["terminated"]
+
+
+def answer(report):
+    """What a diff's or a suite's report has in common with every other run's."""
+    tables = {name: answer(table) for name, table in report.get("tables", {}).items()}
+    return report["verdict"], report.get("rows"), report.get("samples"), report.get("skipped"), tables
 
 
 @pytest.fixture(scope="session")
@@ -63,7 +71,25 @@ class Tables:
 
 @pytest.fixture(scope="session")
 def orders(minio):
-    return Tables(minio, "parquet", 0.3)
+    return Tables(minio, "parquet", SCALE)
+
+
+class Shop:
+    """A suite file, its tables in a bucket, and the embedded run's report on them."""
+
+    def __init__(self, minio, folder):
+        job = prepared("parquet", SCALE)
+        files = {"old/orders.parquet": Path(job.source), "new/orders_v2.parquet": Path(job.target)}
+        files |= {"old/tmp_1.csv": b"a\n1\n", "old/prices.csv": b"sku,n\na,1\n", "new/prices.csv": b"sku,n\na,100\n"}
+        bucket = minio.bucket(files)
+        text = f"""source = "s3://{bucket}/old"\ntarget = "s3://{bucket}/new"\nskip = ["tmp_*"]
+            [tables.orders]\ntarget = "orders_v2"\nkey = {json.dumps(job.key)}
+            [tables.prices]\nkey = ["sku"]\nexpect = ["n=times:100"]"""
+        (folder / "shop.toml").write_text(text)
+        self.values = {"suite": {"file": text}}
+        command = [BINARY, "suite", "--config", folder / "shop.toml", "--json", "-"]
+        done = subprocess.run(command, stdout=subprocess.PIPE, env=clean_environment() | minio.env())
+        self.embedded = json.loads(done.stdout)
 
 
 class Release:
@@ -116,10 +142,9 @@ class Release:
 
     def check_report(self, tables):
         report = json.loads(self.minio.read(self.reports, "report.json"))
-        for field in "verdict", "rows", "samples":
-            assert report[field] == tables.embedded[field]
+        assert answer(report) == answer(tables.embedded)
         assert self.outcome("worker") == "Complete"
-        print(report["metrics"])
+        print(report.get("metrics"))
         return report
 
     @contextlib.contextmanager
@@ -214,6 +239,16 @@ def test_a_coordinator_that_is_away_for_longer_than_a_worker_waits(release, orde
     release.check_resumes(orders)
 
 
+def test_a_suite_whose_coordinator_is_deleted(release, minio, tmp_path):
+    shop = Shop(minio, tmp_path)
+    verdicts = {name: table["verdict"] for name, table in shop.embedded["tables"].items()}
+    assert verdicts == {"orders": "different", "prices": "same"}
+    release.install(shop, failOnDifferent=False)
+    release.delete_in_mid_run("coordinator")
+    release.check_resumes(shop)
+    assert "different" in release.finish()[1]["message"].lower()
+
+
 def test_bad_input_is_not_tried_again(release, orders):
     release.install(orders, key="no_such_column", worker={"connectTimeout": "10s", "backoffLimit": 1})
     outcome, last = release.finish()
@@ -223,7 +258,7 @@ def test_bad_input_is_not_tried_again(release, orders):
 
 def test_a_filter_with_quotes_over_tls(release, minio):
     where = """"region" NOT IN ('west', 'it''s $(HOME) $$')"""
-    tables = Tables(minio, "parquet", 0.3, "--where", where)
+    tables = Tables(minio, "parquet", SCALE, "--where", where)
     authority = trustme.CA()
     leaf = authority.issue_cert(f"{release.name}-coordinator")
     pems = {"ca.crt": authority.cert_pem, "tls.crt": leaf.cert_chain_pems[0], "tls.key": leaf.private_key_pem}

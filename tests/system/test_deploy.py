@@ -35,6 +35,8 @@ MOST = LEAST | {
     "spill": {"emptyDir": {"sizeLimit": "1Gi"}},
     "ttlSecondsAfterFinished": 0,
 }
+SUITE_FILE = """source = "s3://a/shop"  # {{x}} <größe> $(HOME)\r\n\t[tables."a: b"]\nwhere = "note = '\\\\'"\n"""
+SUITE = {"staging": "s3://c/s", "suite": {"file": SUITE_FILE}, "options": {"skip": ["tmp_*"]}}
 
 
 def helm(*args, values):
@@ -58,7 +60,7 @@ def arguments(objects, role):
     return [re.sub(r"\$\$|\$\(\w+\)", lambda found: "$" if found[0] == "$$" else "1", arg) for arg in args]
 
 
-@pytest.mark.parametrize("values", [LEAST, MOST])
+@pytest.mark.parametrize("values", [LEAST, MOST, SUITE])
 def test_the_chart_lints(values):
     done = helm("lint", "--strict", values=values)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -109,16 +111,34 @@ def test_secrets_and_placement_reach_the_right_pods():
     assert objects["Job/audit-worker"]["spec"]["ttlSecondsAfterFinished"] == 0
 
 
-@pytest.mark.parametrize("role", ["coordinator", "worker"])
-def test_the_binary_takes_the_charts_arguments(role, shardiff):
+def test_a_suite_takes_its_sides_from_the_values_or_from_its_file():
+    args = arguments(render(LEAST | {"suite": {"enabled": True}}), "coordinator")
+    assert (args[0], args[-3:]) == ("suite", ["--", "s3://a/t", "s3://b/t"])
+    objects = render(SUITE)
+    assert objects["ConfigMap/audit-suite"]["data"] == {"suite.toml": SUITE_FILE}
+    args, mount = arguments(objects, "coordinator"), pod(objects, "coordinator")["containers"][0]["volumeMounts"][-1]
+    assert (args[0], args[-1]) == ("suite", f"--config={mount['mountPath']}/suite.toml")
+    assert arguments(objects, "worker")[0] == "worker" and len(pod(objects, "worker")["volumes"]) == 1
+
+
+@pytest.mark.parametrize(("role", "more"), [("coordinator", {}), ("coordinator", SUITE), ("worker", {})])
+def test_the_binary_takes_the_charts_arguments(role, more, shardiff):
     # The parser has accepted all that stands before --help by the time that it shows the help.
-    args = arguments(render(MOST), role)
+    args = arguments(render(MOST | more), role)
     done = shardiff(*(args[: args.index("--")] if "--" in args else args), "--help")
     assert done.status == 0, done.stderr
 
 
 @pytest.mark.parametrize(
-    "change", [{"staging": ""}, {"workers": 3}, {"worker": {"count": 0}}, {"options": {"run-id": "mine"}}]
+    "change",
+    [
+        {"staging": ""},
+        {"source": "", "target": ""},
+        SUITE | {"target": ""},
+        {"workers": 3},
+        {"worker": {"count": 0}},
+        {"options": {"run-id": "mine"}},
+    ],
 )
 def test_the_schema_refuses_bad_values(change):
     assert "schema" in helm("template", "audit", values=LEAST | change).stderr

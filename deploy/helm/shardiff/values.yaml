@@ -3,11 +3,18 @@ source: ""
 target: ""
 key: []
 
+# Compares many tables, as `shardiff suite` does: the source and the target are then databases, buckets or catalogs.
+suite:
+  enabled: false
+  # The text of a suite file, as from --set-file suite.file=shop.toml. It turns the suite on, and may name the two sides.
+  # It is kept in a ConfigMap, so no secret belongs here.
+  file: ""
+
 # Where workers exchange data: a URL, or a path on a volume that every pod mounts.
 staging: ""
 
-# Any option of `shardiff coordinator`, by its name. true gives a flag, a list repeats the option, and a map gives
-# NAME=VALUE for each entry. No secret belongs here.
+# Any option of `shardiff coordinator` or `suite`, by its name. true gives a flag, a list repeats the option, and a map
+# gives NAME=VALUE for each entry. No secret belongs here.
 #   where: "country = 'DE'"
 #   ignore: [loaded_at]
 #   tolerance: {price: "0.01"}

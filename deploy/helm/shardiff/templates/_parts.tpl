@@ -62,6 +62,7 @@ It takes "root", "role", the role's own "args" and "env" as YAML lists, and more
 {{- define "shardiff.job" -}}
 {{- $values := .root.Values }}
 {{- $own := get $values .role }}
+{{- $suite := ternary ($values.suite | default dict) dict (eq .role "coordinator") }}
 {{- range $field := list "activeDeadlineSeconds" "ttlSecondsAfterFinished" }}
 {{- if not (kindIs "invalid" (index $values $field)) }}
 {{ $field }}: {{ index $values $field | int64 }}
@@ -91,7 +92,7 @@ template:
         image: "{{ $values.image.repository }}:{{ include "shardiff.text" ($values.image.tag | default .root.Chart.AppVersion) }}"
         imagePullPolicy: {{ $values.image.pullPolicy }}
         args:
-          - {{ .role }}
+          - {{ if or $suite.enabled $suite.file }}suite{{ else }}{{ .role }}{{ end }}
           - --log-format={{ $values.log.format }}
           - --log-level={{ $values.log.level }}
           {{- if $values.metrics.enabled }}
@@ -133,6 +134,9 @@ template:
           {{- if $values.tls.existingSecret }}
           - {name: tls, mountPath: /etc/shardiff/tls, readOnly: true}
           {{- end }}
+          {{- if $suite.file }}
+          - {name: shardiff-suite, mountPath: /etc/shardiff/suite, readOnly: true}
+          {{- end }}
           {{- with $values.volumeMounts }}{{ toYaml . | nindent 10 }}{{ end }}
     volumes:
       - name: spill
@@ -144,6 +148,10 @@ template:
           {{- if eq $.role "worker" }}
           items: [{key: ca.crt, path: ca.crt}]
           {{- end }}
+      {{- end }}
+      {{- if $suite.file }}
+      - name: shardiff-suite
+        configMap: {name: {{ include "shardiff.name" .root }}-suite}
       {{- end }}
       {{- with $values.volumes }}{{ toYaml . | nindent 6 }}{{ end }}
 {{- end }}

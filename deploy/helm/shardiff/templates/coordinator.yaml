@@ -8,9 +8,14 @@
 {{- end }}
 {{- include "shardiff.options" (dict "staging" .Values.staging "key" (.Values.key | default list) "exit-zero" (not .Values.failOnDifferent)) }}
 {{- include "shardiff.options" .Values.options }}
+{{- if (.Values.suite).file }}
+- --config=/etc/shardiff/suite/suite.toml
+{{- end }}
+{{- if .Values.source }}
 - "--"
 - {{ include "shardiff.argument" .Values.source }}
 - {{ include "shardiff.argument" .Values.target }}
+{{- end }}
 {{- end }}
 
 {{- define "shardiff.coordinator.env" }}
