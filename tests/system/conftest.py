@@ -3,12 +3,14 @@
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 from proxy import FaultProxy
 from servers import clean_environment, run_azurite, run_minio
 
@@ -129,3 +131,11 @@ def proxy():
     """proxy(port) puts a FaultProxy before a server."""
     with contextlib.ExitStack() as stack:
         yield lambda port, latency=0.0: stack.enter_context(FaultProxy(port, latency))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert program, "install Chromium"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])

@@ -1,25 +1,20 @@
 """Markdown and JUnit as GitHub's renderer and a JUnit parser read them, and the repeat command as a shell does."""
 
-import csv
-import html
 import json
-import os
 import re
-import subprocess
 from pathlib import Path
 
-import cmarkgfm
 import pyarrow as pa
 import pytest
-from cmarkgfm.cmark import Options
-from junitparser import Error, Failure, JUnitXml
+from junitparser import Error, Failure
+from report_readers import cases, printed, rendered, repeat, write
 
 import shardiff as module
 
 MARKUP = [
     "<b>bold</b>",
     "this|that",
-    r"back\|slash\ ".strip(),
+    "back\\|slash\\",
     "`tick` and ``two",
     "*star* _under_ ~~gone~~",
     "[link](page) ![image](x.png)",
@@ -27,33 +22,6 @@ MARKUP = [
     "end]]>here &amp; &#60;",
     "<!-- $x$ #1 @ada :tada:",
 ]
-OURS = {"h2", "h3", "p", "ul", "li", "strong", "em", "code", "pre", "table", "thead", "tbody", "tr", "th", "td"}
-
-
-def write(path, rows):
-    path.parent.mkdir(exist_ok=True)
-    with path.open("w", newline="") as file:
-        csv.writer(file).writerows(rows)
-
-
-def rendered(markdown):
-    """The text that a reader sees, once it is certain that the only markup is the report's own."""
-    assert len(markdown) <= 65_536
-    page = cmarkgfm.github_flavored_markdown_to_html(markdown, Options.CMARK_OPT_UNSAFE)
-    assert set(re.findall(r"</?([^\s>]+)", page)) <= OURS
-    # GitHub looks for these in what the renderer gives it, outside code.
-    assert not re.search(r"[@#$]|:\w+:", re.sub(r"<code.*?</code>", "", page, flags=re.DOTALL))
-    return html.unescape(re.sub(r"<[^>]*>", "", page))
-
-
-def cases(path):
-    (suite,) = JUnitXml.fromfile(str(path))
-    stated = (suite.tests, suite.failures, suite.errors, suite.skipped)
-    suite.update_statistics()
-    assert stated == (suite.tests, suite.failures, suite.errors, suite.skipped)
-    return suite.name, {case.name: case for case in suite}
-
-
 OUTPUTS = ["--markdown", "r.md", "--junit", "r.xml"]
 
 
@@ -99,16 +67,6 @@ def test_many_samples_are_cut_to_fit_a_comment(shardiff, tmp_path):
     assert shardiff("diff", "a.csv", "b.csv", "-k", "id", "--samples", "20", *OUTPUTS).status == 1
     seen = rendered((tmp_path / "r.md").read_text())
     assert "of “Samples” did not fit" in seen and "shardiff diff a.csv b.csv" in seen
-
-
-def repeat(command, binary, folder):
-    path = f"{Path(binary).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(["sh", "-c", command], cwd=folder, env={"PATH": path}, capture_output=True, text=True)
-    return done.returncode, done.stdout
-
-
-def printed(page):
-    return html.unescape(re.search(r"<pre>(shardiff .*?)</pre>", page, re.DOTALL)[1])
 
 
 def test_the_command_runs_as_each_report_prints_it(shardiff, binary, tmp_path):

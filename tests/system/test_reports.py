@@ -2,22 +2,19 @@
 
 import datetime as dt
 import json
-import shutil
 import uuid
 from collections import Counter
 from decimal import Decimal
-from pathlib import Path
 
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from jsonschema import Draft202012Validator
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from report_readers import ROOT, SCHEMA, VALIDATOR, visit
 
-ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = [ROOT / "examples/before.csv", ROOT / "examples/after.csv"]
-SCHEMA = json.loads((ROOT / "report/report.schema.json").read_text())
 STATUSES = ("changed", "missing", "extra")
 
 # Each column's type, a value, and another value.
@@ -55,19 +52,6 @@ def typed(tmp_path):
 
     rows = [*range(len(KINDS)), 102]
     return [write("source.parquet", [*rows, 100], False), write("target.parquet", [101, *reversed(rows)], True)]
-
-
-def closed(schema):
-    """The published schema lets later releases add fields. This one must describe every field that it writes."""
-    if isinstance(schema, list):
-        return [closed(item) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    shut = {"additionalProperties": False} if "properties" in schema else {}
-    return {name: closed(value) for name, value in schema.items()} | shut
-
-
-VALIDATOR = Draft202012Validator(closed(SCHEMA))
 
 
 @pytest.mark.parametrize(
@@ -143,14 +127,6 @@ def test_the_two_sides_of_a_changed_cell_never_look_alike(shardiff, tmp_path):
     assert "éoldz" in text and "énewz" in text
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    assert program, "install Chromium"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
-
-
 def test_the_page_filters_offline_and_keeps_text_as_text(diff, browser, tmp_path):
     script, image = "<script>document.title='ran'</script>", "<img src=x.png>"
     source, target = tmp_path / "<b>source.csv", tmp_path / "target.csv"
@@ -159,13 +135,7 @@ def test_the_page_filters_offline_and_keeps_text_as_text(diff, browser, tmp_path
     path = tmp_path / "report.html"
     assert diff(source, target, "-k", "id", "--html", path).status == 1
 
-    page = browser.new_context(offline=True).new_page()
-    requests, complaints = [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(error.message))
-    page.goto(path.as_uri())
-
+    page, requests, complaints = visit(browser, path)
     expect(page.locator("h1")).to_have_text("The tables are different")
     expect(page.locator("header")).to_contain_text("<b>source.csv")
     samples = page.locator("#samples tbody:visible")

@@ -146,6 +146,8 @@ def test_an_exports_own_files_are_skipped_and_its_parts_counted(write, diff):
         "unload/manifest", json.dumps({"entries": [{"url": url} for url in [*listed, "s3://bucket/old/0001_part_00"]]})
     )
     assert "0001_part_00, which the folder lacks" in diff("unload", "table.parquet")["error"]["message"]
+    write("unload/manifest", json.dumps({"entries": [{"url": "s3://bucket/old/who=Ann/0001_part_00"}]}))
+    assert "who=***/0001_part_00, which" in diff("unload", "table.parquet", "--samples", "0")["error"]["message"]
     write("unload/manifest", "id,part,qty\n4,rivet,1\n")
     assert diff("unload", "table.parquet")["rows"]["missing"] == 1
 

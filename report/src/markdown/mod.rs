@@ -88,7 +88,7 @@ pub fn suite(suite: &SuiteReport) -> String {
         let rows = all.iter().map(|remark| [place(remark), sentence(&remark.text)]);
         sheet.table(heading, ["Where", "What"], rows, SHORT / 2);
     }
-    sheet.listing("If these changes are expected, add to the suite file", "toml", &overview.settings().join("\n"));
+    sheet.listing("If these changes are expected, set this in the suite file", "toml", &overview.settings().join("\n"));
     let rows = overview.reports().flat_map(|(_, table, report)| {
         samples(report, NAMED / 2).map(move |[status, key, column, source, target]| {
             [code(&words::name(table)), status, key, column, source, target]

@@ -26,7 +26,7 @@ pub fn suite(suite: &SuiteReport, style: Style) -> String {
     remarks(&mut screen, "Schema", "", &overview.schemas());
     remarks(&mut screen, "What stands out", "", &overview.sights());
     if !suite.hints.is_empty() {
-        screen.heading("Hints", "if these changes are expected, add to the suite file");
+        screen.heading("Hints", "if these changes are expected, set this in the suite file");
     }
     for line in overview.settings() {
         screen.whole(Line::indent(2).add(if line.starts_with('#') { Ink::Faint } else { Ink::Option }, &line));
