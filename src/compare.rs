@@ -130,7 +130,7 @@ impl Session {
         Self::run(&args.tables, named, args.samples.is_some(), work)
     }
 
-    fn run(
+    pub fn run(
         tables: &args::Tables,
         named: Named,
         all_samples: bool,
@@ -152,7 +152,7 @@ impl Session {
     }
 
     /// A private folder for copies of pipes, made only if a table is one.
-    fn pipes(&self, options: &Options) -> Result<Option<&Path>> {
+    pub fn pipes(&self, options: &Options) -> Result<Option<&Path>> {
         let is_pipe = |location: &str| {
             location == "-" || std::fs::metadata(location).is_ok_and(|file| !file.is_file() && !file.is_dir())
         };

@@ -4,6 +4,7 @@ mod args;
 mod cluster;
 mod compare;
 mod console;
+mod fingerprint;
 mod machine;
 mod metrics;
 mod outputs;
@@ -47,6 +48,7 @@ fn main() {
         Ok(match args::parse() {
             Command::Diff(args) => compare::diff(*args),
             Command::Suite(args) => suite::suite(*args),
+            Command::Fingerprint(args) => fingerprint::fingerprint(*args),
             Command::Coordinator(args) => cluster::coordinator(*args),
             Command::Worker(args) => cluster::worker(args),
             Command::Schema(args) => compare::schema(*args),

@@ -1,6 +1,7 @@
 //! Where results go. Every output is checked before the work starts, and appears whole or not at all.
 
 use crate::{Status, console};
+use shardiff_common::fingerprint::Made;
 use shardiff_common::report::{Report, SchemaReport, Verdict};
 use shardiff_common::suite::SuiteReport;
 use shardiff_common::{Error, Result, Side, Sides};
@@ -21,10 +22,12 @@ pub struct Named<'a> {
     pub summary: Option<&'a str>,
     pub manifest: Option<&'a str>,
     pub repair: Option<&'a str>,
+    pub fingerprint: Option<&'a str>,
     pub title: Option<&'a str>,
     /// A suite's folders, with a file for each table.
     pub manifests: Option<&'a str>,
     pub repairs: Option<&'a str>,
+    pub fingerprints: Option<&'a str>,
     /// What is read beside the two sides, and so must not be written over.
     pub read: &'a [String],
 }
@@ -49,6 +52,8 @@ pub struct Outputs {
     pub repair: Option<Repair>,
     pub manifests: Option<Folder>,
     pub repairs: Option<Folder>,
+    pub fingerprints: Option<Folder>,
+    fingerprint: Option<String>,
     pub exit_zero: bool,
     pub all_samples: bool,
 }
@@ -72,12 +77,13 @@ impl Outputs {
         let summary = check("--summary", named.summary, &mut clear);
         let repair =
             check("--repair", named.repair, &mut clear).map(|location| Repair { access: access.fork(), location });
+        let fingerprint = check("--output", named.fingerprint, &mut clear);
         let mut manifest = None;
         check("--manifest", named.manifest, &mut |location| {
             manifest.insert(Manifest::new(access.clone(), location)?).remove()
         });
-        let folders = [("--manifest", named.manifests, Kind::Manifests), ("--repair", named.repairs, Kind::Repairs)];
-        let [manifests, repairs] = folders.map(|(option, location, kind)| {
+        let folders = [("--manifest", named.manifests, Kind::Manifests), ("--repair", named.repairs, Kind::Repairs), ("--output", named.fingerprints, Kind::Fingerprints)];
+        let [manifests, repairs, fingerprints] = folders.map(|(option, location, kind)| {
             let mut folder = None;
             check(option, location, &mut |location| {
                 folder.insert(Folder::new(access.clone(), location, kind)?).clear()
@@ -100,6 +106,8 @@ impl Outputs {
                 repair,
                 manifests,
                 repairs,
+                fingerprint,
+                fingerprints,
                 exit_zero: false,
                 all_samples: false,
             },
@@ -155,6 +163,16 @@ impl Outputs {
         Ok(verdict.map_or_else(|error| console::fail(&error), |_| status))
     }
 
+    pub fn fingerprint(&self, made: &Made, place: &str) -> Result<Status> {
+        console::warn(&made.notes);
+        made.tables.iter().flatten().for_each(|(name, table)| console::warn_of(name, &table.notes));
+        self.finish(
+            Verdict::Same,
+            || json::fingerprint(made),
+            |_| shardiff_report::fingerprint::made(made, &redact(place)),
+        )
+    }
+
     pub fn schema(&self, report: &SchemaReport) -> Result<Status> {
         console::warn(&report.notes);
         self.finish(report.verdict, || json::schema(report), |style| terminal::schema(report, style))
@@ -169,8 +187,8 @@ impl Outputs {
     pub fn leave(&self, error: &Error) {
         let _ = self.manifest.as_ref().map(Manifest::remove);
         let _ = self.repair.as_ref().map(|repair| self.access.remove(&repair.location));
-        self.manifests.iter().chain(&self.repairs).for_each(|folder| drop(folder.clear()));
-        [&self.html, &self.json, &self.markdown, &self.junit, &self.summary]
+        [&self.manifests, &self.repairs, &self.fingerprints].into_iter().flatten().for_each(|it| drop(it.clear()));
+        [&self.html, &self.json, &self.markdown, &self.junit, &self.summary, &self.fingerprint]
             .into_iter()
             .flatten()
             .for_each(|location| drop(self.access.remove(location)));

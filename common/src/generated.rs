@@ -122,6 +122,9 @@ pub struct Match {
     pub target: ::prost::alloc::vec::Vec<Piece>,
     #[prost(message, required, tag = "5")]
     pub groups: Groups,
+    /// Against a fingerprint: the rows that its sums show to differ (common/src/fingerprint/difference.rs), in key order.
+    #[prost(bytes = "vec", optional, tag = "9")]
+    pub surplus: ::core::option::Option<::prost::alloc::vec::Vec<u8>>,
     #[prost(oneof = "r#match::Shard", tags = "1, 2")]
     pub shard: ::core::option::Option<r#match::Shard>,
 }

@@ -19,6 +19,8 @@ pub struct Job {
     /// A record's hash is that of its row's line in a text file, so the scan reads no cell but the key. Equal lines are
     /// equal rows, and unequal ones go on to be compared by value.
     pub by_lines: bool,
+    /// A fingerprint is made, or is a side.
+    pub digest: Option<crate::fingerprint::Digest>,
     /// Rows to keep for each status.
     pub samples: usize,
     pub manifest: bool,

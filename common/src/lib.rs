@@ -1,5 +1,6 @@
 //! What the coordinator and the workers must agree on, with no I/O. Internal to shardiff: any release may change it.
 
+pub mod fingerprint;
 pub mod input;
 pub mod job;
 pub mod manifest;

@@ -153,6 +153,21 @@ pub mod scan {
     pub const SPOOL_OBJECT: Share = Share(1, 8);
 }
 
+/// For a job that makes a fingerprint, or that has one for a side.
+pub mod fingerprint {
+    use super::{MIB, Share};
+
+    /// Of the process's memory. The coordinator holds each side's sums, a task's on their way in, their difference, and
+    /// the rows that it lists.
+    pub const ONE_COPY: Share = Share(1, 16);
+    /// No budget refuses a fingerprint of this size, which the usual capacity stays within.
+    pub const ALWAYS: usize = 2 * MIB;
+    /// Of a scan's slot, beside its reader and its spool: the sums, a window of whole rows, and an object of records.
+    pub const SUMS: Share = Share(1, 6);
+    pub const WINDOW: Share = Share(1, 16);
+    pub const RECORDS: Share = Share(1, 4);
+}
+
 /// Of a text reader's memory.
 pub mod text {
     use super::Share;

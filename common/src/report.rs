@@ -37,6 +37,13 @@ pub struct Report {
     pub metrics: Metrics,
 }
 
+impl Report {
+    /// Whether a side has hashes in place of values. Then no cell is counted, and a sample shows one side at most.
+    pub fn has_fingerprint(&self) -> bool {
+        self.provenance.inputs.any(|input| input.format == crate::fingerprint::FORMAT)
+    }
+}
+
 /// The report of `shardiff schema`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct SchemaReport {
@@ -132,6 +139,9 @@ pub struct Column {
     pub changed: u64,
     pub tolerated: u64,
     pub causes: IndexMap<Cause, u64>,
+    /// A fingerprint counts no cells. When no row is missing or extra, it tells whether any of them changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub differs: Option<bool>,
     /// The first few cells of each cause, in the source's order.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub examples: IndexMap<Cause, Vec<Example>>,
@@ -350,7 +360,7 @@ pub struct InputRecord {
     /// Without credentials.
     pub location: String,
     pub format: String,
-    /// A Delta version, an Iceberg snapshot id, a Hudi instant or a database's snapshot.
+    /// A Delta version, an Iceberg snapshot id, a Hudi instant, a database's snapshot or a fingerprint's SHA-256.
     pub snapshot: Option<String>,
     pub files: Vec<FileRecord>,
 }

@@ -100,12 +100,18 @@ impl Diff<'_> {
         let complete = ended.pipeline.end == Some(End::Complete);
         let unpaired = findings.tally.sides.all(|side| side.lone > 0);
         let likely_key =
-            (plan.job.pairing == Pairing::Keyless).then(|| tables.likely_key(plan, unpaired && complete)).flatten();
-        let mut report = verdict::report(plan, findings, complete, likely_key)?;
+            || (plan.job.pairing == Pairing::Keyless).then(|| tables.likely_key(plan, unpaired && complete)).flatten();
+        let mut report = match &plan.job.digest {
+            None => verdict::report(plan, findings, complete, likely_key())?,
+            Some(digest) if !digest.makes => verdict::fingerprints::compare(plan, digest, findings)?,
+            Some(_) => {
+                verdict::fingerprints::make(plan, findings, &self.access.target, &self.options.inputs.target.location)?
+            }
+        };
         self.repair.map_or(Ok(()), |repair| repair.write(plan, jobs.exchange, findings, &mut report))?;
         if let Some(manifest) = self.manifest {
             jobs.announce("manifest");
-            let rows = report.rows.changed + report.rows.missing + report.rows.extra;
+            let rows = findings.tally.changed + findings.tally.sides.source.lone + findings.tally.sides.target.lone;
             manifest.write(&plan.job, jobs.exchange, &findings.manifest, rows)?;
         }
         report.metrics.bytes_read += self.access.source.take_bytes_read() + self.access.target.take_bytes_read();

@@ -60,7 +60,8 @@ impl Header {
             let reading = live.then_some((settings, &input.nulls, &input.types, &input.timezones));
             (cut, reading, &record.location, &record.files, &input.table, &input.query)
         });
-        let asked = (format!("{:?}", options.comparison), options.buckets, by_lines, plan.identical.is_some());
+        let shortcuts = (by_lines, plan.identical.is_some());
+        let asked = (format!("{:?}", options.comparison), options.buckets, shortcuts, &plan.job.digest);
         let fingerprint = xxhash_rust::xxh3::xxh3_128(&encode(&(asked, pairing, columns, filters, sides))?);
         let live = plan.sides.as_ref().map(|side| side.live.then(|| side.clone()));
         Ok(Self {

@@ -56,6 +56,19 @@ pub struct Comparison {
     pub repair: bool,
     /// `--in-database never`.
     pub streamed: bool,
+    /// Make a fingerprint of the source, with this capacity. See [`Options::for_fingerprint`].
+    pub fingerprint: Option<u32>,
+}
+
+impl Options {
+    /// The same, but the target is a fingerprint that is to be made at this location.
+    pub fn for_fingerprint(mut self, capacity: u32, location: &str) -> Self {
+        let Input { types, timezones, decimal, dialect, .. } = self.inputs.source.clone();
+        self.inputs.target =
+            Input { location: location.into(), types, timezones, decimal, dialect, ..Input::default() };
+        self.comparison.fingerprint = Some(capacity);
+        self
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,6 +6,7 @@ mod advice;
 pub mod arrays;
 pub mod batched;
 pub mod files;
+pub mod fingerprint;
 pub mod parquet;
 pub mod plain;
 mod reader;

@@ -52,6 +52,8 @@ pub struct Description {
     pub partly_zoned: Vec<String>,
     pub notes: Vec<Note>,
     pub record: InputRecord,
+    /// What stands in for its rows, if it has none to read.
+    pub fingerprint: Option<std::sync::Arc<shardiff_common::fingerprint::Fingerprint>>,
 }
 
 impl Description {

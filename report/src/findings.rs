@@ -81,6 +81,9 @@ pub fn changes(column: &str, cell: &Cell, room: usize) -> Vec<Change> {
     if cell.paths.is_empty() {
         let [source, target] = [&cell.source, &cell.target].map(|side| side.as_ref().and_then(Option::as_deref));
         let [source, target] = visible::change(source, target, room);
+        // A changed row's side is absent only if it is a fingerprint's.
+        let or_hashed = |side: &Option<_>, shown| if side.is_some() { shown } else { vec![Piece::sign("hashed")] };
+        let (source, target) = (or_hashed(&cell.source, source), or_hashed(&cell.target, target));
         return vec![Change { place: words::name(column), nested: false, source, target }];
     }
     let paths = cell.paths.iter().map(|at| {

@@ -19,6 +19,11 @@ pub fn suite(report: &SuiteReport) -> String {
     finish(serde_json::to_string_pretty(report))
 }
 
+/// The report of `shardiff fingerprint`, with a final newline.
+pub fn fingerprint(made: &shardiff_common::fingerprint::Made) -> String {
+    finish(serde_json::to_string_pretty(made))
+}
+
 /// What takes the report's place on exit 2, with a final newline.
 pub fn error(error: &Error) -> String {
     finish(serde_json::to_string_pretty(&ErrorRecord::from(error)))

@@ -6,6 +6,7 @@
 //! value (`visible`).
 
 mod findings;
+pub mod fingerprint;
 #[cfg(test)]
 mod fixture;
 pub mod html;

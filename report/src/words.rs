@@ -111,9 +111,10 @@ pub fn outcome(report: &Report) -> String {
         number(rows.missing),
         number(rows.extra)
     );
+    let cut = if report.has_fingerprint() { "past the fingerprint's capacity" } else { "stopped early" };
     match (report.complete, rows.changed + rows.missing + rows.extra, rows.matched) {
-        (false, 0, _) => format!("{schemas}stopped early"),
-        (false, ..) => format!("{schemas}stopped early, at least {differing}"),
+        (false, 0, _) => format!("{schemas}{cut}"),
+        (false, ..) => format!("{schemas}{cut}, at least {differing}"),
         (true, 0, 0) if report.scope.filters.is_empty() => format!("{schemas}neither table has rows"),
         (true, 0, 0) => format!("{schemas}no row passes the filters, so nothing was compared"),
         (true, 0, 1) => format!("{schemas}the one row matches{tolerated}{within}"),
@@ -162,7 +163,9 @@ pub fn scope(scope: &Scope) -> Vec<(&'static str, String)> {
 
 /// Where a side is, and which of its tables.
 pub fn input(report: &Report, side: Side) -> String {
-    let location = visible::prose(&report.provenance.inputs[side].location);
+    let input = &report.provenance.inputs[side];
+    let sort = if input.format == shardiff_common::fingerprint::FORMAT { " (a fingerprint)" } else { "" };
+    let location = visible::prose(&input.location) + sort;
     report.scope.tables[side].iter().fold(location, |location, table| format!("{location}, table {}", name(table)))
 }
 

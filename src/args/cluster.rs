@@ -48,6 +48,22 @@ pub struct Cluster {
     pub metrics_listen: Option<String>,
 }
 
+impl Cluster {
+    /// Adds these options to a command that is a coordinator only if it is told where to listen.
+    pub(super) fn optional(command: clap::Command) -> clap::Command {
+        let own = Self::augment_args(clap::Command::new("cluster"));
+        Self::augment_args(command).mut_args(|arg| match arg.get_id().as_str() {
+            "listen" => arg.required(false).help("Be a coordinator, whose workers dial in here"),
+            _ if own.get_arguments().any(|known| known.get_id() == arg.get_id()) => arg.requires("listen"),
+            _ => arg,
+        })
+    }
+
+    pub(super) fn given(matches: &clap::ArgMatches) -> Result<Option<Self>, clap::Error> {
+        matches.contains_id("listen").then(|| clap::FromArgMatches::from_arg_matches(matches)).transpose()
+    }
+}
+
 #[derive(Args)]
 pub struct Worker {
     /// http://HOST:PORT, or https:// if the coordinator serves TLS

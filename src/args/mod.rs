@@ -1,6 +1,7 @@
 //! The commands and their options, as they are typed.
 
 mod cluster;
+mod fingerprint;
 mod record;
 pub mod settings;
 mod sides;
@@ -9,6 +10,7 @@ mod units;
 mod usage;
 
 pub use cluster::{Cluster, Coordinator, Worker};
+pub use fingerprint::{Fingerprint, is_taken};
 pub use record::{recorded, typed, without_secrets};
 pub use suite::{Selection, Suite};
 
@@ -51,6 +53,9 @@ pub enum Command {
     /// Compare every table of a database or folder with its partner
     #[command(before_help = suite::ABOUT, after_help = suite::EXAMPLES)]
     Suite(Box<Suite>),
+    /// Write a small file of hashes that can stand in for a table
+    #[command(before_help = fingerprint::ABOUT, after_help = fingerprint::EXAMPLES)]
+    Fingerprint(Box<Fingerprint>),
     /// Compare two tables with workers on other machines
     #[command(before_help = ABOUT_TABLES, after_help = cluster::EXAMPLES)]
     Coordinator(Box<Coordinator>),

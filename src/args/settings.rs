@@ -68,6 +68,15 @@ impl Definition {
         self.0.get_value_names().and_then(|names| names.first()).map_or("", |name| name.as_str())
     }
 
+    pub(super) fn arg(self) -> Arg {
+        self.0.clone()
+    }
+
+    /// Whether it is one of those that exist for each side, or for both.
+    pub fn reads_a_side(self) -> bool {
+        self.0.get_id().as_str().starts_with("side:")
+    }
+
     pub fn is_flag(self) -> bool {
         !self.0.get_action().takes_values()
     }
@@ -117,7 +126,8 @@ impl Settings {
     pub(super) fn typed(matches: &ArgMatches) -> Self {
         let setting = |known: Definition| {
             let id = known.0.get_id().as_str();
-            let raw = matches.get_raw(id).filter(|_| matches.value_source(id) == Some(ValueSource::CommandLine))?;
+            let raw =
+                matches.try_get_raw(id).ok()?.filter(|_| matches.value_source(id) == Some(ValueSource::CommandLine))?;
             let values = raw.map(|value| if known.is_flag() { String::new() } else { value.to_string_lossy().into() });
             Some((known.name(), Setting { values: values.collect(), listed: false }))
         };

@@ -20,7 +20,7 @@ Examples:
 const HEADING: &str = "Which tables";
 
 /// What a suite file holds at its top, beside the two sides.
-#[derive(Args, Clone, Default)]
+#[derive(Args, Clone, Default, PartialEq)]
 pub struct Selection {
     /// Leave out the tables with such names
     #[arg(long, value_name = "GLOB", help_heading = HEADING)]
@@ -35,6 +35,21 @@ pub struct Selection {
     pub source_namespace: Option<String>,
     #[arg(long, value_name = "NAME", hide = true)]
     pub target_namespace: Option<String>,
+}
+
+impl Selection {
+    /// As the command line overrides a file.
+    pub fn over(self, under: Self) -> Self {
+        let list = |over: Vec<String>, under| if over.is_empty() { under } else { over };
+        let own = |own: Option<String>, under: Option<String>| own.or(under.filter(|_| self.namespace.is_none()));
+        Self {
+            source_namespace: own(self.source_namespace, under.source_namespace),
+            target_namespace: own(self.target_namespace, under.target_namespace),
+            namespace: self.namespace.or(under.namespace),
+            skip: list(self.skip, under.skip),
+            only: list(self.only, under.only),
+        }
+    }
 }
 
 #[derive(Args)]
@@ -62,8 +77,7 @@ pub struct Suite {
 
 impl Args for Suite {
     fn augment_args(command: clap::Command) -> clap::Command {
-        let of_cluster = Cluster::augment_args(clap::Command::new("cluster"));
-        let command = Cluster::augment_args(settings::unbound(Own::augment_args(command)));
+        let command = Cluster::optional(settings::unbound(Own::augment_args(command)));
         command.mut_args(|arg| match arg.get_id().as_str() {
             "source" => arg
                 .required(false)
@@ -76,8 +90,6 @@ impl Args for Suite {
                 .value_name("FOLDER")
                 .help("Write the SQL that would mend each table of a target in a database, as NAME.sql"),
             "accept" | "keys_from" => arg.value_name("FOLDER"),
-            "listen" => arg.required(false).help("Be a coordinator, whose workers dial in here"),
-            _ if of_cluster.get_arguments().any(|known| known.get_id() == arg.get_id()) => arg.requires("listen"),
             _ => arg,
         })
     }
@@ -94,7 +106,7 @@ impl FromArgMatches for Suite {
             sides: word("source").zip(word("target")),
             own: Own::from_arg_matches(matches)?,
             defaults: Settings::typed(matches),
-            cluster: word("listen").map(|_| Cluster::from_arg_matches(matches)).transpose()?,
+            cluster: Cluster::given(matches)?,
         })
     }
 

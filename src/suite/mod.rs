@@ -1,12 +1,15 @@
 //! `shardiff suite`: list both sides, pair their tables, look at each, and then run each as one job of one run.
 
 mod file;
+mod fingerprint;
 mod fit;
 mod hints;
 mod init;
 mod lists;
 mod plan;
 mod schema;
+
+pub use fingerprint::fingerprint;
 
 use crate::args::settings::Settings;
 use crate::args::{self, Selection};
@@ -30,6 +33,8 @@ struct Request {
     defaults: Settings,
     sections: Vec<Section>,
     config: Option<suite::ConfigRecord>,
+    /// Only its source is at hand, and stands on both sides.
+    alone: bool,
 }
 
 impl Request {
@@ -50,18 +55,9 @@ impl Request {
                 })
             })
         });
-        let (over, under) = (args.own.selection.clone(), file.selection);
-        let list = |over: Vec<String>, under| if over.is_empty() { under } else { over };
-        let own = |own: Option<String>, under: Option<String>| own.or(under.filter(|_| over.namespace.is_none()));
-        let selection = Selection {
-            source_namespace: own(over.source_namespace, under.source_namespace),
-            target_namespace: own(over.target_namespace, under.target_namespace),
-            namespace: over.namespace.or(under.namespace),
-            skip: list(over.skip, under.skip),
-            only: list(over.only, under.only),
-        };
+        let selection = args.own.selection.clone().over(file.selection);
         let defaults = file.defaults.overridden(&args.defaults);
-        (Self { sides, selection, defaults, sections: file.sections, config: file.record }, checked)
+        (Self { sides, selection, defaults, sections: file.sections, config: file.record, alone: false }, checked)
     }
 
     fn locations(&self) -> Sides<&str> {

@@ -98,6 +98,8 @@ impl<'a> Ground<'a> {
             let columns = Vec::from_iter(surveys.iter().map(|survey| Columns::new(survey, defaults)));
             // A table that cannot be opened may be the one that has it. A mistyped mask must still show nothing.
             let all_open = tables.iter().all(|table| table.survey.is_ok());
+            // So may the target, if it is not at hand.
+            let all_open = all_open && !(self.request.alone && self.request.config.is_some());
             let checked = defaults.filter(|known| all_open || known.name() == "mask" && !surveys.is_empty());
             let Some((known, name)) = fit::absent(&checked, &|name| columns.iter().any(|table| table.has(name))) else {
                 return Ok(());

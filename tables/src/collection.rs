@@ -113,7 +113,13 @@ fn children(location: &str, access: &Access) -> Result<Vec<Member>> {
     let member = |Child { name, is_folder }| {
         // In a bucket, a file may have a folder's name.
         let slash = if is_folder && !shardiff_storage::is_local(location) { "/" } else { "" };
-        Member { name: table_name(&name).into(), location: join(location, &name) + slash, ..Member::default() }
+        // A fingerprint's name is its table's, escaped.
+        let escaped = name.strip_suffix(shardiff_common::fingerprint::EXTENSION).filter(|_| !is_folder);
+        Member {
+            name: escaped.map_or_else(|| table_name(&name).into(), folder::decode),
+            location: join(location, &name) + slash,
+            ..Member::default()
+        }
     };
     Ok(children
         .into_iter()

@@ -1,6 +1,7 @@
 //! Tests of the binary, in one program because linking is slow.
 
 mod expect;
+mod fingerprints;
 mod harness;
 mod hints;
 mod lines;

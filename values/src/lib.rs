@@ -3,6 +3,7 @@
 
 pub mod error;
 pub mod filter;
+pub mod fingerprint;
 pub mod hash;
 pub mod limits;
 pub mod names;

@@ -187,6 +187,12 @@ impl Slot {
 
 fn run(attempt: &Attempt, task: &Task) -> Result<Outcome> {
     let mut outcome = match task {
+        Task::Scan(task) if let Some(digest) = &attempt.job.digest => {
+            crate::fingerprint::scan::run(attempt, digest, &task.splits)
+        }
+        Task::Match(task) if let Some(digest) = &attempt.job.digest => {
+            crate::fingerprint::find::run(attempt, digest, task)
+        }
         Task::Scan(task) => scan::run(attempt, task.side(), &task.splits),
         Task::Match(task) => matching::run(attempt, task),
         Task::Sample(task) => sample::run(attempt, task),

@@ -10,6 +10,7 @@ mod client;
 mod compare;
 mod crew;
 mod fetch;
+mod fingerprint;
 mod gather;
 mod manifest;
 mod matching;

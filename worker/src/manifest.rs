@@ -50,13 +50,17 @@ impl<'a> Manifest<'a> {
         }
         let (lone, paired): (Vec<u32>, Vec<u32>) =
             (0..wants.len() as u32).partition(|&row| wants[row as usize].is_lone());
-        for rows in lone.chunks(batch_rows(self.attempt)) {
+        let attempt = self.attempt;
+        let is_changed = |row: &u32| crate::fingerprint::find::is_changed(attempt, &wants[*row as usize]);
+        let of_one_status = lone.chunk_by(|a, b| is_changed(a) == is_changed(b));
+        for rows in of_one_status.flat_map(|rows| rows.chunks(batch_rows(attempt))) {
             let lone = batches::take(&cells, rows.iter().copied())?;
             reread::verify(self.attempt, side, rows.iter().map(|&row| wants[row as usize].hash), &lone)?;
             let changed_columns = manifest::no_columns(rows.len());
+            let status = |lone| if is_changed(&rows[0]) { "changed" } else { lone };
             self.write(match side {
-                Side::Source => Rows { status: "missing", source: Some(&lone), target: None, changed_columns },
-                Side::Target => Rows { status: "extra", source: None, target: Some(&lone), changed_columns },
+                Side::Source => Rows { status: status("missing"), source: Some(&lone), target: None, changed_columns },
+                Side::Target => Rows { status: status("extra"), source: None, target: Some(&lone), changed_columns },
             })?;
         }
         Ok((paired.iter().map(|&row| wants[row as usize]).collect(), batches::take(&cells, paired)?))

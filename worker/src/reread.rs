@@ -18,6 +18,10 @@ use shardiff_formats::Request;
 const NARROW: usize = 8;
 const COLUMN_BYTES: usize = 256 << 10;
 
+pub fn comes_by_column(columns: usize, window_bytes: usize) -> bool {
+    columns > NARROW && window_bytes / columns < COLUMN_BYTES
+}
+
 /// A task's wants, in the table's order.
 pub fn wants(attempt: &Attempt, task: &Reread) -> Result<Sorted<Want>> {
     let mut sorter = Sorter::new(attempt.reserve(reread::WANTS)?, staged::bytes(&task.wants));
@@ -74,7 +78,7 @@ pub fn rows(
         if split.spooled {
             crate::spool::read(attempt, spool, columns, &places, &mut window)?;
         } else {
-            let by_column = columns.len() > NARROW && window_bytes / columns.len() < COLUMN_BYTES;
+            let by_column = comes_by_column(columns.len(), window_bytes);
             let request = Request {
                 columns: &table_columns,
                 together: 0,
@@ -105,7 +109,7 @@ pub fn rows(
 
 /// Holds rows that were read on all of the job's columns to their records. Lines were, as they were read.
 pub fn verify(attempt: &Attempt, side: Side, hashes: impl Iterator<Item = u64>, cells: &[ArrayRef]) -> Result<()> {
-    if attempt.job.pairing == Pairing::Keyless || attempt.job.by_lines {
+    if attempt.job.pairing == Pairing::Keyless || attempt.job.by_lines || attempt.job.digest.is_some() {
         return Ok(());
     }
     let mut sums = vec![0; cells[0].len()];

@@ -81,7 +81,7 @@ pub fn run(attempt: &Attempt, side: Side, splits: &[Assigned]) -> Result<Outcome
 }
 
 /// Every row that the metadata promises was given to us, deleted or pruned.
-fn account(split: &Split, summary: &Summary, given: u64) -> Result<()> {
+pub fn account(split: &Split, summary: &Summary, given: u64) -> Result<()> {
     let found = given + summary.deleted + summary.pruned;
     match split.rows.map(|rows| rows + summary.added) {
         Some(promised) if promised != found => Err(Error::input(
@@ -93,16 +93,16 @@ fn account(split: &Split, summary: &Summary, given: u64) -> Result<()> {
 }
 
 /// The columns that the reader is asked for: the filter's, and then the job's others.
-struct Slots {
-    table_columns: Vec<usize>,
-    together: usize,
+pub struct Slots {
+    pub table_columns: Vec<usize>,
+    pub together: usize,
     job_columns: Vec<Option<usize>>,
-    of_job_columns: Vec<usize>,
-    of_filter_columns: Vec<usize>,
+    pub of_job_columns: Vec<usize>,
+    pub of_filter_columns: Vec<usize>,
 }
 
 impl Slots {
-    fn new(attempt: &Attempt, side: Side) -> Self {
+    pub fn new(attempt: &Attempt, side: Side) -> Self {
         let (mut table_columns, mut slots) = (Vec::new(), std::collections::HashMap::new());
         let mut slot = |column: usize| {
             *slots.entry(column).or_insert_with(|| {

@@ -90,6 +90,8 @@ pub struct SideTally {
     /// By the job's column: see [`shardiff_values::rule::Rule::add_hashes`].
     pub spellings: BTreeMap<usize, u64>,
     pub blanks: Blanks,
+    /// If the job has a [`crate::fingerprint::Digest`].
+    pub sums: Option<Box<crate::fingerprint::Sums>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -208,6 +210,10 @@ impl SideTally {
             self.splits.entry(number).or_default().merge(split);
         }
         self.blanks.merge(other.blanks);
+        match (&mut self.sums, other.sums) {
+            (Some(sums), Some(other)) => sums.merge(&other),
+            (sums, other) => *sums = sums.take().or(other),
+        }
         for (column, sum) in other.spellings {
             self.add_spellings(column, sum);
         }

@@ -7,6 +7,7 @@
 //! Stages with nothing to do are passed over. The same outcomes in the same order give the same tasks, which is all
 //! that resuming from the journal needs.
 
+pub mod digest;
 mod sample;
 mod scans;
 mod shards;
@@ -77,6 +78,8 @@ pub struct Findings {
     pub context_columns: Vec<usize>,
     pub manifest: Vec<Piece>,
     pub repair: Vec<Piece>,
+    /// Against a fingerprint: the rows that differ, if the sums can list them.
+    pub difference: Option<shardiff_common::fingerprint::Difference>,
 }
 
 pub struct Pipeline {
@@ -125,6 +128,7 @@ impl Pipeline {
             end: None,
         };
         pipeline.findings.tally = pipeline.plan.identical.clone().unwrap_or_default();
+        digest::count_given(&pipeline.plan, &mut pipeline.findings.tally);
         if pipeline.plan.fail_fast
             && pipeline.plan.schema.different
             && !pipeline.plan.unique_key
@@ -146,7 +150,10 @@ impl Pipeline {
     pub fn take_ready(&mut self) -> Vec<TaskId> {
         let mut ready = std::mem::take(&mut self.ready);
         ready.retain(|id| self.is_open(*id));
-        ready.sort_by_key(|id| std::cmp::Reverse(self.open[id]));
+        // A scan's sums are large, and wait here until the split before them is proved, so those go in order.
+        if self.plan.job.digest.is_none() {
+            ready.sort_by_key(|id| std::cmp::Reverse(self.open[id]));
+        }
         ready
     }
 
@@ -271,6 +278,7 @@ impl Pipeline {
                 }
             }
             Stage::Match => {
+                self.findings.difference = digest::difference(&plan, &self.findings.tally);
                 let shards = shards::cut(&plan, Sides::new(|side| self.lane(Lane::records(side))));
                 weights.extend((0..).zip(&shards).map(|(index, (_, rows))| ((Side::Source, index), *rows)));
                 self.shards = shards.into_iter().map(|(shard, _)| shard).collect();
@@ -340,7 +348,8 @@ impl Pipeline {
             Stage::Scan => Task::Scan(Scan { side: side.into(), splits: splits(&mut group()) }),
             Stage::Match => {
                 let records = Sides::new(|side| self.lane(Lane::records(side)));
-                Task::Match(shards::task(&self.shards[index as usize], records, self.groups.clone()))
+                let task = shards::task(&self.shards[index as usize], records, self.groups.clone());
+                Task::Match(digest::with_surplus(task, &self.plan, &self.findings.difference))
             }
             Stage::Sample | Stage::Context => {
                 let positions: Vec<_> = self.showing[&(side, index)].iter().copied().collect();

@@ -23,6 +23,9 @@ pub fn rows(plan: &Plan, tally: &Tally, stopped: bool) -> Vec<(Side, Position)> 
     for side in Side::BOTH {
         rows.extend(tally.sides[side].first_lone.keys().map(|position| (side, *position)));
     }
+    if let Some(digest) = &plan.job.digest {
+        rows.extend(tally.first_unequal.keys().map(|position| (digest.anchor.other(), *position)));
+    }
     let mut pair = |source: Position, target: Position| rows.extend([(Side::Source, source), (Side::Target, target)]);
     if suspects_pay(plan, tally) && !stopped {
         tally.early_pairs.iter().for_each(|((_, source), target)| pair(*source, *target));

@@ -50,7 +50,7 @@ pub fn task<'a>(shard: &Shard, records: Sides<impl Iterator<Item = &'a Piece>>, 
             )
         }
     };
-    Match { shard: Some(shard), source, target, groups }
+    Match { shard: Some(shard), source, target, groups, ..Match::default() }
 }
 
 /// The chunks that hold these bytes of the objects laid end to end, and how far into the first chunk they begin.

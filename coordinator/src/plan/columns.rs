@@ -15,7 +15,7 @@ pub struct Columns<'a> {
     pub tables: Sides<&'a Description>,
     names: Sides<Vec<&'a str>>,
     /// For each source column, its pair if it has one.
-    pairs: Vec<Option<Pair>>,
+    pub(super) pairs: Vec<Option<Pair>>,
     /// Which columns of each side the comparison and the schema check cover.
     pub covered: Sides<Vec<bool>>,
     pub pairing: Pairing,
@@ -34,6 +34,7 @@ impl<'a> Columns<'a> {
         columns.narrow(&keys)?;
         columns.apply_readings()?;
         columns.apply_rules()?;
+        let keys = columns.carry(keys)?;
         columns.apply_expected()?;
         let others = (0..columns.pairs.len()).filter(|at| columns.covered.source[*at] && !keys.contains(at));
         columns.compared = keys.iter().copied().chain(others).filter_map(|at| columns.pairs[at].clone()).collect();
@@ -185,7 +186,7 @@ impl<'a> Columns<'a> {
         Ok(())
     }
 
-    fn cover(&mut self, source: usize, covered: bool) {
+    pub(super) fn cover(&mut self, source: usize, covered: bool) {
         self.covered.source[source] = covered;
         self.pairs[source].iter().for_each(|pair| self.covered.target[pair.at.target] = covered);
     }

@@ -63,7 +63,7 @@ impl Evidence {
 }
 
 pub fn settle(tables: &Tables, job: &mut Job, sides: &Sides<SidePlan>, notes: &mut Vec<Note>) -> Result<()> {
-    for side in Side::BOTH.into_iter().filter(|&side| !sides[side].live) {
+    for side in Side::BOTH.into_iter().filter(|&side| !sides[side].live && !sides[side].splits.is_empty()) {
         let filtered = job.filters[side].iter().flat_map(|filter| &filter.columns);
         let filtered = filtered.map(|column| (&column.name, column.at, &column.spec));
         let mut columns: Vec<(String, usize, Rule)> = Vec::new();

@@ -17,14 +17,21 @@ fn filter(columns: &Columns, side: Side) -> Result<Option<FilterSpec>> {
     let (mask, own_option) = (Mask::new(comparison), format!("--{side}-where"));
     let (mut found, mut parts) = (Vec::<FilterColumn>::new(), Vec::new());
     let for_both = comparison.filters.iter().map(|text| (text, true));
-    for (text, for_both) in for_both.chain(comparison.side_filters[side].iter().map(|text| (text, false))) {
+    let typed = for_both.chain(comparison.side_filters[side].iter().map(|text| (text, false)));
+    // Two fingerprints have the same conditions.
+    let carried =
+        columns.fingerprints().take(1).flat_map(|it| it.1.filters.iter().map(move |text| ((text, true), Some(it))));
+    for ((text, for_both), fingerprint) in typed.map(|typed| (typed, None)).chain(carried) {
         let (option, mut known) = (if for_both { "--where" } else { &own_option }, HashMap::new());
         let mut column = |name: &str| {
             if let Some(number) = known.get(name) {
                 return Ok(*number);
             }
-            let pair =
-                if for_both { columns.on_both(name, option)?.clone() } else { columns.on_side(side, name, option)? };
+            let pair = match fingerprint {
+                Some((of, header)) => columns.carried(of, header, name)?.clone(),
+                None if for_both => columns.on_both(name, option)?.clone(),
+                None => columns.on_side(side, name, option)?,
+            };
             let number = found.iter().position(|known| known.at == pair.at[side]).unwrap_or_else(|| {
                 let spec = Spec {
                     readings: pair.spec.readings,

@@ -1,7 +1,9 @@
 //! Planning: open both tables, pair their columns, and cut them into splits and tasks.
 
+mod carried;
 mod columns;
 mod dates;
+mod digest;
 mod filters;
 mod identity;
 mod inside;
@@ -49,6 +51,7 @@ pub struct Plan {
     pub renames: Vec<Sides<String>>,
     pub scope: Scope,
     pub doubts: Doubts,
+    pub fingerprints: digest::Fingerprints,
     pub mask: Mask,
     pub min_rows: u64,
     pub unique_key: bool,
@@ -120,6 +123,13 @@ impl<'a> Tables<'a> {
                 }
             }
         };
+        if options.comparison.fingerprint.is_some() {
+            return Ok(Self {
+                options,
+                access,
+                tables: digest::with_twin(options, |names| open(Side::Source, names))?,
+            });
+        }
         // At once, since one process may be writing both pipes, and since object stores answer slowly.
         let mut tables = std::thread::scope(|scope| {
             let target = scope.spawn(|| open(Side::Target, None));
@@ -191,6 +201,7 @@ impl<'a> Tables<'a> {
         let schema = schema::check(&columns, comparison.schema, &mut notes);
         let (renames, filters, mask) = (schema::renames(&columns), filters::filters(&columns)?, Mask::new(comparison));
         let scope = scope::scope(&columns, &schema, &doubts, &mask);
+        let (digest, fingerprints) = digest::plan(&columns, &filters, &doubts, &mut notes)?;
         let (pairing, compared) = (columns.pairing, columns.compared);
 
         let stored = Side::BOTH.iter().flat_map(|&side| &self.tables[side].description().record.files);
@@ -254,6 +265,7 @@ impl<'a> Tables<'a> {
             tables,
             buckets,
             by_lines: false,
+            digest,
             samples,
             manifest,
             repair: comparison.repair,
@@ -275,7 +287,7 @@ impl<'a> Tables<'a> {
             ));
         }
         let (unique_key, max_diffs) = (comparison.unique_key, comparison.max_diffs.clone().unwrap_or_default());
-        let fail_fast = comparison.fail_fast && !manifest;
+        let fail_fast = comparison.fail_fast && !manifest && job.digest.is_none();
         // Unequal lines do not make "different" certain.
         job.by_lines = !by_values && !fail_fast && lines::serve(self, &job, &sides);
         Ok(Plan {
@@ -286,6 +298,7 @@ impl<'a> Tables<'a> {
             renames,
             scope,
             doubts,
+            fingerprints,
             mask,
             min_rows: comparison.min_rows,
             unique_key,

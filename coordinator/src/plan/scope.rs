@@ -4,6 +4,8 @@ use super::Doubts;
 use super::columns::Columns;
 use crate::mask::Mask;
 use crate::shell_quote;
+use shardiff_common::fingerprint::Header;
+use shardiff_common::input::Input;
 use shardiff_common::report::{Schema, Scope};
 use shardiff_common::{Side, Sides};
 use std::collections::BTreeSet;
@@ -15,10 +17,7 @@ pub fn scope(columns: &Columns, schema: &Schema, doubts: &Doubts, mask: &Mask) -
         typed(mask, "source-where", &comparison.side_filters.source),
         typed(mask, "target-where", &comparison.side_filters.target),
         by_side(mask, "query", inputs.map(|input| &input.query)),
-        by_side(mask, "skip-rows", inputs.map(|input| input.skip_rows)),
-        by_side(mask, "skip-footer", inputs.map(|input| input.skip_footer)),
-        by_side(mask, "skip-empty-rows", inputs.map(|input| input.skip_empty_rows.then_some(""))),
-        by_side(mask, "exclude", inputs.map(|input| &input.exclude)),
+        by_reading(mask, inputs),
         doubts.left_out.clone(),
     ];
     let rules = [
@@ -32,13 +31,42 @@ pub fn scope(columns: &Columns, schema: &Schema, doubts: &Doubts, mask: &Mask) -
     let uncovered = source.filter(|(at, _)| !columns.covered.source[*at]).chain(columns.lone(Side::Target));
     // The schema also names the struct fields that only one side has.
     let left_out = uncovered.map(|(_, field)| &field.name).chain(&schema.only_in_source).chain(&schema.only_in_target);
-    Scope {
+    let scope = Scope {
         columns_left_out: BTreeSet::from_iter(left_out).into_iter().cloned().collect(),
         filters: filters.concat(),
         rules: rules.concat(),
         tables: inputs.map(|input| input.table.clone()),
         ..Scope::default()
+    };
+    columns.fingerprints().fold(scope, |scope, (side, header)| carried(scope, mask, side, header))
+}
+
+/// The options for reading that leave rows out.
+pub fn by_reading(mask: &Mask, inputs: Sides<&Input>) -> Vec<String> {
+    [
+        by_side(mask, "skip-rows", inputs.map(|input| input.skip_rows)),
+        by_side(mask, "skip-footer", inputs.map(|input| input.skip_footer)),
+        by_side(mask, "skip-empty-rows", inputs.map(|input| input.skip_empty_rows.then_some(""))),
+        by_side(mask, "exclude", inputs.map(|input| &input.exclude)),
+    ]
+    .concat()
+}
+
+/// With what a fingerprint was made with, though the command does not name it.
+fn carried(mut scope: Scope, mask: &Mask, side: Side, header: &Header) -> Scope {
+    let left_out = header.left_out.iter().map(|text| match text.strip_prefix("--") {
+        Some(option) => format!("--{side}-{option}"),
+        None => text.clone(),
+    });
+    let filters = [typed(mask, "where", &header.filters), typed(mask, &format!("{side}-query"), &header.query)];
+    let filters = filters.concat().into_iter().chain(left_out).collect();
+    for (listed, more) in
+        [(&mut scope.filters, filters), (&mut scope.rules, typed(mask, "normalize", &header.normalize))]
+    {
+        listed.extend(Vec::from_iter(more.into_iter().filter(|option| !listed.contains(option))));
     }
+    scope.tables[side] = header.table.clone();
+    scope
 }
 
 /// Each use of an option, as one would type it. A flag's value is empty.

@@ -23,7 +23,13 @@ impl Survey {
         let described = tables.tables.as_ref().map(|table| table.description());
         let mut survey = Self {
             columns: described.map(|table| table.columns.iter().map(|column| column.name.clone()).collect()),
-            keys: described.map(|table| table.primary_key.clone()),
+            // A fingerprint's key is the only one that it can be compared by, even if it has none.
+            keys: described.map(|table| {
+                match table.fingerprint.is_some() || described.all(|it| it.fingerprint.is_none()) {
+                    true => table.primary_key.clone(),
+                    false => Vec::new(),
+                }
+            }),
             bytes: 0,
         };
         if !enough(&survey) {

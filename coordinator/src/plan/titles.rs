@@ -49,7 +49,7 @@ impl Doubts {
 }
 
 /// Someone who names a column has seen the header.
-fn names_a_column(options: &Options) -> bool {
+pub(super) fn names_a_column(options: &Options) -> bool {
     let (it, Sides { source, target }) = (&options.comparison, &options.inputs);
     let conditions = [&it.filters, &it.side_filters.source, &it.side_filters.target];
     let always = [&it.keys, &it.columns, &it.ignore, &it.maps, &it.masks, &it.expect, &source.types, &target.types];

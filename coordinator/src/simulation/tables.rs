@@ -92,6 +92,7 @@ impl Tables {
             masked: false,
         };
         let job = Job {
+            digest: None,
             seed: replanned.into(),
             pairing: self.pairing,
             columns: (0..COLUMNS).map(column).collect(),
@@ -111,6 +112,7 @@ impl Tables {
         });
         let (schema, notes, renames, scope, doubts, mask) = Default::default();
         Arc::new(Plan {
+            fingerprints: Sides::default(),
             job: Arc::new(job),
             sides,
             schema,

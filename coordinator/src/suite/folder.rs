@@ -1,4 +1,4 @@
-//! A suite's manifests, or its repair scripts: a folder with one file for each table.
+//! A suite's manifests, repair scripts or fingerprints: a folder with one file for each table.
 
 use crate::manifest::Manifest;
 use crate::repair::{Repair, SIGNATURE};
@@ -11,6 +11,7 @@ use shardiff_storage::{Access, Entry, is_draft, join, redact};
 pub enum Kind {
     Manifests,
     Repairs,
+    Fingerprints,
 }
 
 pub struct Folder {
@@ -40,11 +41,20 @@ impl Folder {
     }
 
     fn extension(&self) -> &'static str {
-        if self.kind == Kind::Manifests { ".parquet" } else { ".sql" }
+        match self.kind {
+            Kind::Manifests => ".parquet",
+            Kind::Repairs => ".sql",
+            Kind::Fingerprints => shardiff_common::fingerprint::EXTENSION,
+        }
     }
 
     pub fn place(&self, table: &str) -> String {
-        join(&self.location, &(file_stem(table) + self.extension()))
+        let mut stem = file_stem(table);
+        // A folder of fingerprints is a suite's side, where a name that begins so would be passed over.
+        if self.kind == Kind::Fingerprints && stem.starts_with(['.', '_']) {
+            stem = format!("%{:02X}{}", stem.as_bytes()[0], &stem[1..]);
+        }
+        join(&self.location, &(stem + self.extension()))
     }
 
     pub fn manifest(&self, table: &str) -> Manifest {
@@ -66,6 +76,7 @@ impl Folder {
         let has_content = |file: &Entry| match self.kind {
             Kind::Manifests => self.is_manifest(&file.location),
             Kind::Repairs => self.is_script(file),
+            Kind::Fingerprints => shardiff_formats::fingerprint::is_one(&self.access.fork(), file),
         };
         let is_ours = |file: &&Entry| {
             let name = file.location.strip_prefix(&prefix).filter(|name| !name.contains('/'));

@@ -2,6 +2,7 @@
 
 mod causes;
 mod exports;
+pub mod fingerprints;
 mod hints;
 mod locations;
 mod names;

@@ -8,6 +8,8 @@ use shardiff_storage::{Access, Blob, Entry, redact};
 
 /// Enough for every signature, and for the name of a zip file's first member.
 const SIGNATURE_BYTES: u64 = 64;
+/// It can be a table, but no part of one.
+pub(crate) const FINGERPRINT: &str = "fingerprint";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Content {
@@ -31,6 +33,7 @@ impl Content {
         let binary = || head.iter().take(SIGNATURE_BYTES as usize).any(|b| matches!(b, 0..=8 | 14..=31));
         let holds = |name: &[u8]| memchr::memmem::find(head, name).is_some();
         match head {
+            _ if shardiff_common::fingerprint::has_magic(head) => Self::Unsupported(FINGERPRINT),
             [b'P', b'A', b'R', b'1', ..] if head.len() == 4 || binary() => Self::Typed(Format::Parquet),
             [b'P', b'A', b'R', b'E', rest @ ..]
                 if binary() || std::str::from_utf8(&rest[..rest.len().min(4)]).is_err() =>
@@ -90,6 +93,10 @@ pub fn explain(blob: &Blob, format: Format, error: Error) -> Error {
 }
 
 pub(crate) fn unsupported(entry: &Entry, name: &str) -> Error {
+    if name == FINGERPRINT {
+        return Error::input(place(redact(&entry.location)) + " is a fingerprint, and cannot be a part of a table")
+            .hint("name it by itself, or give a folder of fingerprints to `shardiff suite`");
+    }
     Error::input(place(redact(&entry.location)) + format!(": the {name} format is unsupported")).hint(match name {
         "SQLite" => "name it as sqlite://PATH, with --table or --query",
         "DuckDB" => "name it as duckdb://PATH, with --table or --query",

@@ -37,7 +37,7 @@ pub fn part(root: &str, entry: Entry) -> Option<Part> {
 }
 
 /// Escapes that are not UTF-8 stay as they are, so that two different values stay different.
-pub(super) fn decode(text: &str) -> String {
+pub fn decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), String::from)
 }
 

@@ -6,7 +6,7 @@ mod pipe;
 pub(crate) mod tests;
 
 use crate::files::{Content, Part, content, folder, side_files};
-use crate::{Opening, Reader, Spec, Table, batched, parquet, text};
+use crate::{Opening, Reader, Spec, Table, batched, fingerprint, parquet, text};
 use shardiff_common::error::{place, words};
 use shardiff_common::input::Format;
 use shardiff_common::{Error, Result};
@@ -22,6 +22,19 @@ pub fn open(opening: Opening, mut listing: Listing) -> Result<Box<dyn Table>> {
 fn open_parts(opening: Opening, listing: Listing) -> Result<Box<dyn Table>> {
     let surroundings = doubt::Surroundings::of(&opening, &listing);
     let parts = parts(&opening, listing)?;
+    let alone = if let [part] = &parts[..] { Some(part.clone()) } else { None };
+    // No format takes a fingerprint, so it is looked for last, which spares other files a request.
+    open_format(opening, parts, surroundings).or_else(|error| {
+        let part = alone.filter(|part| fingerprint::is_one(opening.access, &part.entry)).ok_or(error)?;
+        fingerprint::open(&opening, &part.entry, &part.relative)
+    })
+}
+
+fn open_format(
+    opening: Opening,
+    parts: Vec<Part>,
+    surroundings: Option<doubt::Surroundings>,
+) -> Result<Box<dyn Table>> {
     let format = typed_format(&opening, &parts)?;
     refuse_options(&opening, format)?;
     let Some(format) = format else { return text::open(opening, parts) };
@@ -96,7 +109,9 @@ fn typed_format(opening: &Opening, parts: &[Part]) -> Result<Option<Format>> {
         (given, named) => match Content::read(opening.access, &first.entry)? {
             // A format given for both sides is meant for the side that needs it.
             Content::Typed(format) => Some(format),
-            Content::Unsupported(name) if given.is_none() => return Err(content::unsupported(&first.entry, name)),
+            Content::Unsupported(name) if given.is_none() || name == content::FINGERPRINT => {
+                return Err(content::unsupported(&first.entry, name));
+            }
             _ => given.or(named).filter(|format| format.is_typed()),
         },
     };

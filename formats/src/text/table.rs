@@ -92,6 +92,7 @@ impl TextTable {
         }
         let decimal = if json { None } else { decimal(opening, &files, &mut notes) };
         let description = Description {
+            fingerprint: None,
             columns: fields.clone(),
             decimal,
             primary_key: Vec::new(),

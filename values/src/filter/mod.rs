@@ -130,6 +130,11 @@ impl Filter {
         Ok(filter)
     }
 
+    /// Those of its columns, in their order.
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
     fn compile(&self, spec: &FilterSpec, expr: &Expr) -> Result<Test> {
         Ok(match expr {
             Expr::Constant(answer) => Test::Constant(*answer),

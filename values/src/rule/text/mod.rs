@@ -11,7 +11,7 @@ mod tests;
 pub use dates::LocalDate;
 pub use declared::Declared;
 pub use normalize::{lower, normalize, trim};
-pub use spellings::{usual_spellings, usual_truth};
+pub use spellings::{SPELLINGS, Spelling, usual_spellings, usual_truth};
 
 use super::spec::{DateOrder, Spec};
 use crate::Side;
@@ -19,7 +19,6 @@ use crate::types::{Kind, Origin, Type};
 use crate::value::time::{self, Moment};
 use crate::value::{Number, Value, parse_uuid};
 use serde::{Deserialize, Serialize};
-use spellings::Spelling;
 
 /// The text format that a database's own tool writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,7 +66,7 @@ pub struct Text {
     /// How a cell spells what it is read as, if not in the usual way.
     spelling: Option<&'static Spelling>,
     /// Both sides spell bytes, so text that does not read must not equal the bytes of its letters.
-    encoded_on_both: bool,
+    pub encoded_on_both: bool,
     dialect: Option<Dialect>,
     /// The column holds numbers, and a cell's text is its digits, with zeros before them up to this width.
     pub digits: Option<usize>,
