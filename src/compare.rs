@@ -121,7 +121,8 @@ pub struct Session {
 
 impl Session {
     pub fn for_diff(args: &args::Diff, work: impl FnOnce(&Arc<Self>) -> Result<Status>) -> Status {
-        Self::run(&args.tables, named(args), args.samples.is_some(), work)
+        let read = Vec::from_iter([&args.keys_from, &args.accept].into_iter().flatten().cloned());
+        Self::run(&args.tables, Named { read: &read, ..named(args) }, args.samples.is_some(), work)
     }
 
     /// `read` are the places that it reads beside its two sides.

@@ -235,7 +235,7 @@ fn apart_from(inputs: Sides<&str>, read: &[String], taken: &mut Vec<PathBuf>, ou
         }
     }
     if read.iter().map(|read| resolved(read)).any(|read| read.starts_with(&place) || place.starts_with(&read)) {
-        return Err(Error::input(format!("{shown} is also read")).hint("write it somewhere else"));
+        return Err(Error::input(format!("{shown} lies on a list or a suite file that is read")).hint("write it under another name"));
     }
     if taken.iter().any(|other| other.starts_with(&place) || place.starts_with(other)) {
         return Err(Error::input(format!("{shown} is the place of another output")).hint("give each output its own"));

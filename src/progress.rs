@@ -2,7 +2,7 @@
 
 use crate::console;
 use indicatif::{HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressStyle};
-use shardiff_coordinator::Progress;
+use shardiff_coordinator::{Progress, Settling};
 use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
@@ -26,6 +26,7 @@ impl Meter {
 
     pub fn show(&mut self, progress: &Progress) {
         let now = Instant::now();
+        let progress = &Progress { stage: progress.settling.map_or(progress.stage, |_| "settle"), ..*progress };
         if self.stage.0 != progress.stage {
             self.stage = (progress.stage, now);
         }
@@ -63,6 +64,9 @@ impl Meter {
 
 fn pace(progress: &Progress, elapsed: Duration) -> String {
     let Progress { stage, done, total, workers, .. } = *progress;
+    if let Some(Settling { round, keys }) = progress.settling {
+        return format!("round {round}, keys left: {}", HumanCount(keys));
+    }
     if done == 0 || elapsed.is_zero() {
         return if workers == 0 && total > 0 { "waiting for a worker" } else { "starting" }.into();
     }

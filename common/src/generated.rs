@@ -77,7 +77,7 @@ pub struct Run {
     pub attempt: u64,
     #[prost(uint32, required, tag = "2")]
     pub job: u32,
-    #[prost(oneof = "run::Task", tags = "3, 4, 5, 6, 7")]
+    #[prost(oneof = "run::Task", tags = "3, 4, 5, 6, 7, 8")]
     pub task: ::core::option::Option<run::Task>,
 }
 /// Nested message and enum types in `Run`.
@@ -94,6 +94,8 @@ pub mod run {
         Fetch(super::Reread),
         #[prost(message, tag = "7")]
         Compare(super::Reread),
+        #[prost(message, tag = "8")]
+        Review(super::Match),
     }
 }
 #[derive(Clone, PartialEq, ::prost::Message)]
@@ -125,6 +127,9 @@ pub struct Match {
     /// Against a fingerprint: the rows that its sums show to differ (common/src/fingerprint/difference.rs), in key order.
     #[prost(bytes = "vec", optional, tag = "9")]
     pub surplus: ::core::option::Option<::prost::alloc::vec::Vec<u8>>,
+    /// The shard's part of the job's lists (common/src/listed.rs).
+    #[prost(message, repeated, tag = "6")]
+    pub entries: ::prost::alloc::vec::Vec<Piece>,
     #[prost(oneof = "r#match::Shard", tags = "1, 2")]
     pub shard: ::core::option::Option<r#match::Shard>,
 }
@@ -380,6 +385,14 @@ pub enum Content {
     Spool = 3,
     /// One Parquet file of the manifest; or, on the target's side, the statements that repair its rows.
     Manifest = 4,
+    /// Entries by bucket: the only keys that a job compares, with what earlier reads saw of them.
+    Keys = 5,
+    /// Entries by bucket: the differences that are accepted.
+    Known = 6,
+    /// Entries by bucket: the keys that were found to differ.
+    Differing = 7,
+    /// The values of those keys while they are few, for the next read to look up.
+    Shortlist = 8,
 }
 impl Content {
     /// String value of the enum field names used in the ProtoBuf definition.
@@ -393,6 +406,10 @@ impl Content {
             Self::Cells => "CELLS",
             Self::Spool => "SPOOL",
             Self::Manifest => "MANIFEST",
+            Self::Keys => "KEYS",
+            Self::Known => "KNOWN",
+            Self::Differing => "DIFFERING",
+            Self::Shortlist => "SHORTLIST",
         }
     }
     /// Creates an enum from field names used in the ProtoBuf definition.
@@ -403,6 +420,10 @@ impl Content {
             "CELLS" => Some(Self::Cells),
             "SPOOL" => Some(Self::Spool),
             "MANIFEST" => Some(Self::Manifest),
+            "KEYS" => Some(Self::Keys),
+            "KNOWN" => Some(Self::Known),
+            "DIFFERING" => Some(Self::Differing),
+            "SHORTLIST" => Some(Self::Shortlist),
             _ => None,
         }
     }

@@ -1,5 +1,6 @@
 //! The job: what holds for every task of a run. The coordinator sends it to each worker once.
 
+use crate::listed::Recheck;
 use crate::{Result, Sides};
 use serde::{Deserialize, Serialize};
 use shardiff_values::filter::FilterSpec;
@@ -26,6 +27,7 @@ pub struct Job {
     pub manifest: bool,
     /// Each row of the manifest that is not accepted also becomes a statement.
     pub repair: bool,
+    pub recheck: Recheck,
     /// None when the one process keeps staged data itself.
     pub staging: Option<Staging>,
     /// Some input or the staging is across a network, so tasks should overlap their waits.
@@ -95,7 +97,7 @@ impl Job {
     }
 
     pub fn is_filtered(&self) -> bool {
-        self.filters.any(Option::is_some)
+        self.filters.any(Option::is_some) || self.recheck.listed
     }
 
     pub fn has_tolerance(&self) -> bool {

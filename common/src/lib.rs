@@ -3,6 +3,7 @@
 pub mod fingerprint;
 pub mod input;
 pub mod job;
+pub mod listed;
 pub mod manifest;
 pub mod memory;
 pub mod report;

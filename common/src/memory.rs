@@ -205,6 +205,22 @@ pub mod matching {
     pub const STREAM: Share = Share(1, 6);
 }
 
+/// For lists of keys, and of known differences.
+pub mod listed {
+    use super::Share;
+
+    /// Of the process's memory, while the coordinator reads a list: its reader, and an object of entries.
+    pub const READER: Share = Share(1, 12);
+    pub const OBJECT: Share = Share(1, 16);
+    /// Of a match's slot: each of the up to five sorts that it has open for a list of keys, and the differing rows that
+    /// wait for the known ones.
+    pub const SORT: Share = Share(1, 14);
+    /// Of a match's slot: the bits that turn away most records whose keys are not listed.
+    pub const SIEVE: Share = Share(1, 16);
+    /// Of a slot: new entries, and their copy in bucket order.
+    pub const NEW_ENTRIES: Share = Share(1, 32);
+}
+
 /// Of the slot of a task that reads rows again: sample, fetch and compare.
 pub mod reread {
     use super::Share;

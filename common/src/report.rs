@@ -352,6 +352,9 @@ pub struct Provenance {
     pub command: String,
     pub columns: Vec<String>,
     pub inputs: Sides<InputRecord>,
+    /// What `keys-from` and `accept` read.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub lists: IndexMap<String, InputRecord>,
 }
 
 /// What one side was when it was read.

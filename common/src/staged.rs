@@ -5,6 +5,7 @@ pub use crate::wire::{Chunk, Content, Groups, Lane, Piece, Spool};
 use crate::{Side, Sides};
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
+use shardiff_values::hash::mix;
 use std::ops::Range;
 
 /// Readers subdivide a bucket that is too large. More would only multiply small reads.
@@ -34,6 +35,19 @@ const _: () = assert!(cfg!(target_endian = "little"));
 impl Record {
     pub const BYTES: u64 = size_of::<Record>() as u64;
 
+    /// From the two sums of its key's hashes.
+    #[inline(always)]
+    pub fn new(loose: u64, exact: u64, hash: u64, position: Position) -> Self {
+        // The sums are linear in the keys, and keys that count up would crowd some buckets for some seeds.
+        let (loose, exact) = (mix(loose), mix(exact));
+        Self { key: loose & LOOSE_BITS | exact >> 48, key_rest: exact as u32, hash, position }
+    }
+
+    #[inline(always)]
+    pub fn key_hash(&self) -> crate::listed::KeyHash {
+        (self.key, self.key_rest)
+    }
+
     #[inline(always)]
     pub fn bucket(&self, buckets: u32) -> usize {
         (((self.key >> 32) * u64::from(buckets)) >> 32) as usize
@@ -54,6 +68,8 @@ pub struct Want {
 impl Want {
     pub const BYTES: u64 = size_of::<Want>() as u64;
     const NO_PAIR: u64 = u64::MAX;
+    const ACCEPTED_LONE: u64 = u64::MAX - 1;
+    const ACCEPTED_PAIR: u64 = u64::MAX - 2;
 
     /// The rows of an unequal pair. `row_number` counts from 0, and means something only if rows pair by position.
     #[inline(always)]
@@ -70,7 +86,17 @@ impl Want {
     }
 
     pub fn is_lone(&self) -> bool {
-        self.pair == Self::NO_PAIR
+        self.pair >= Self::ACCEPTED_LONE
+    }
+
+    /// A lone row, or a pair's source row, that `--accept` lists.
+    pub fn accepted(self) -> Self {
+        Self { pair: if self.is_lone() { Self::ACCEPTED_LONE } else { Self::ACCEPTED_PAIR }, ..self }
+    }
+
+    #[inline(always)]
+    pub fn is_accepted(&self) -> bool {
+        matches!(self.pair, Self::ACCEPTED_LONE | Self::ACCEPTED_PAIR)
     }
 
     /// Of a pair's target row: where its source row is.
@@ -103,6 +129,10 @@ impl Lane {
     pub const SPOOL: Self = Self::new(Content::Spool, Side::Source, 0);
     pub const REPAIR: Self = Self::new(Content::Manifest, Side::Target, 0);
     pub const MANIFEST: Self = Self::new(Content::Manifest, Side::Source, 0);
+    pub const KEYS: Self = Self::new(Content::Keys, Side::Source, 0);
+    pub const KNOWN: Self = Self::new(Content::Known, Side::Source, 0);
+    pub const DIFFERING: Self = Self::new(Content::Differing, Side::Source, 0);
+    pub const SHORTLIST: Self = Self::new(Content::Shortlist, Side::Source, 0);
 
     const fn new(content: Content, side: Side, round: u32) -> Self {
         Self { content: content as i32, side: side as i32, round }

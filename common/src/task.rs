@@ -2,7 +2,7 @@
 
 use crate::job::Job;
 use crate::split::Position;
-use crate::staged::{Piece, Want};
+use crate::staged::{Lane, Piece, Want};
 use crate::tally::Tally;
 pub use crate::wire::from_coordinator::Order;
 pub use crate::wire::from_worker::Message;
@@ -32,6 +32,11 @@ impl NewJob {
 impl Match {
     pub fn records(&self) -> Sides<&[Piece]> {
         Sides { source: &self.source, target: &self.target }
+    }
+
+    /// Its entries in these lanes.
+    pub fn listed(&self, lanes: &[Lane]) -> Vec<Piece> {
+        self.entries.iter().filter(|piece| lanes.contains(&piece.lane)).cloned().collect()
     }
 }
 

@@ -1,14 +1,18 @@
 //! One pair of tables, from opening them to their report.
 
+mod settle;
+
 use crate::journal::Header;
+use crate::list::Given;
 use crate::manifest::Manifest;
 use crate::mask::Mask;
 use crate::options::Options;
 use crate::pipeline::{Accepted, End, Pipeline};
-use crate::plan::{Setting, Tables};
+use crate::plan::{self, Setting, Tables};
 use crate::run::Jobs;
 use crate::scheduler::Ended;
 use crate::verdict;
+use settle::{ROUNDS, Rounds};
 use shardiff_common::job::{Pairing, Staging};
 use shardiff_common::memory::process;
 use shardiff_common::report::Report;
@@ -30,9 +34,10 @@ pub struct Diff<'a> {
 
 impl Diff<'_> {
     /// Compares the tables as the run's job of this number, which must be the same when the run is resumed.
+    /// It must be below 2³⁰: the numbers above are for the rounds of `--settle`.
     pub fn report(&self, jobs: &Jobs, number: JobId) -> Result<Report> {
         let report = self.compare(jobs, number);
-        jobs.exchange.release(|job, _| job == number);
+        jobs.exchange.release(|job, _| job == number || ROUNDS.iter().any(|turn| job == number | turn));
         let mask = Mask::new(&self.options.comparison);
         report.map_err(|error| mask.error(error))
     }
@@ -42,6 +47,8 @@ impl Diff<'_> {
         let mut found_columns =
             earlier.as_ref().map_or_else(Sides::default, |(header, _)| header.found_columns.clone());
         let mut by_values = earlier.as_ref().is_some_and(|(header, _)| !header.by_lines);
+        plan::recheck(&self.options.comparison)?;
+        let mut lists = Given::open(self.options)?;
         loop {
             jobs.announce("plan");
             let mut tables = Tables::open(self.options, self.access, &found_columns, self.pipes)?;
@@ -51,7 +58,9 @@ impl Diff<'_> {
             }
             let seed = earlier.as_ref().map_or_else(getrandom::u64, |(header, _)| Ok(header.seed));
             let seed = seed.map_err(|error| Error::internal(format!("cannot draw a seed: {error}")))?;
-            let mut plan = tables.plan(Setting { seed, by_values, staging: staging(jobs.exchange) })?;
+            let shortlist = lists.shortlist(&tables)?;
+            let mut plan = tables.plan(Setting { seed, by_values, staging: staging(jobs.exchange), shortlist })?;
+            plan.lists = lists.records();
             let mut accepted = Accepted::new();
             if let Some((header, done)) = earlier.take() {
                 let new = Header::new(&plan, self.options, found_columns.clone())?;
@@ -65,6 +74,7 @@ impl Diff<'_> {
             }
             let header = jobs.is_resumable().then(|| Header::new(&plan, self.options, found_columns.clone()));
             let journal = header.transpose()?.map(|header| (header, accepted.clone()));
+            lists.stage(&tables, &mut plan, jobs, number)?;
             let mut pipeline = Pipeline::new(Arc::new(plan))?;
             pipeline.sample_room = process::SAMPLES.of(self.options.ceiling);
             accepted.into_iter().try_for_each(|(id, outcome)| pipeline.accept(id, outcome))?;
@@ -76,7 +86,16 @@ impl Diff<'_> {
                     by_values = true;
                     Sides::default()
                 }
-                _ => return self.conclude(jobs, &tables, &ended, started),
+                _ => {
+                    let mut report = self.conclude(&tables, &ended)?;
+                    // A database's snapshot must not be held while its keys settle.
+                    drop(tables);
+                    let rounds = Rounds { diff: self, jobs, number, found_columns: &found_columns };
+                    let last = rounds.run(ended, &mut report)?;
+                    self.write_rows(jobs, &last, &mut report)?;
+                    report.metrics.seconds = started.elapsed().as_millis() as f64 / 1e3;
+                    return Ok(report);
+                }
             };
             if new.source.iter().any(|name| found_columns.source.contains(name))
                 || new.target.iter().any(|name| found_columns.target.contains(name))
@@ -89,7 +108,7 @@ impl Diff<'_> {
         }
     }
 
-    fn conclude(&self, jobs: &Jobs, tables: &Tables, ended: &Ended, started: Instant) -> Result<Report> {
+    fn conclude(&self, tables: &Tables, ended: &Ended) -> Result<Report> {
         let (plan, findings) = (ended.pipeline.plan(), &ended.pipeline.findings);
         if ended.pipeline.end == Some(End::DuplicatedKey) {
             return Err(verdict::duplicated_key(plan, findings));
@@ -108,16 +127,21 @@ impl Diff<'_> {
                 verdict::fingerprints::make(plan, findings, &self.access.target, &self.options.inputs.target.location)?
             }
         };
-        self.repair.map_or(Ok(()), |repair| repair.write(plan, jobs.exchange, findings, &mut report))?;
+        report.metrics.bytes_read += self.access.source.take_bytes_read() + self.access.target.take_bytes_read();
+        report.metrics.attempts_dropped = ended.dropped;
+        Ok(report)
+    }
+
+    /// The outputs that hold every differing row, from the job that read them last.
+    fn write_rows(&self, jobs: &Jobs, last: &Ended, report: &mut Report) -> Result<()> {
+        let (plan, findings) = (last.pipeline.plan(), &last.pipeline.findings);
+        self.repair.map_or(Ok(()), |repair| repair.write(plan, jobs.exchange, findings, report))?;
         if let Some(manifest) = self.manifest {
             jobs.announce("manifest");
             let rows = findings.tally.changed + findings.tally.sides.source.lone + findings.tally.sides.target.lone;
             manifest.write(&plan.job, jobs.exchange, &findings.manifest, rows)?;
         }
-        report.metrics.bytes_read += self.access.source.take_bytes_read() + self.access.target.take_bytes_read();
-        report.metrics.attempts_dropped = ended.dropped;
-        report.metrics.seconds = started.elapsed().as_millis() as f64 / 1e3;
-        Ok(report)
+        Ok(())
     }
 }
 

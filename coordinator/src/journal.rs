@@ -61,7 +61,7 @@ impl Header {
             (cut, reading, &record.location, &record.files, &input.table, &input.query)
         });
         let shortcuts = (by_lines, plan.identical.is_some());
-        let asked = (format!("{:?}", options.comparison), options.buckets, shortcuts, &plan.job.digest);
+        let asked = (format!("{:?}", options.comparison), options.buckets, shortcuts, &plan.job.digest, &plan.lists.records);
         let fingerprint = xxhash_rust::xxh3::xxh3_128(&encode(&(asked, pairing, columns, filters, sides))?);
         let live = plan.sides.as_ref().map(|side| side.live.then(|| side.clone()));
         Ok(Self {

@@ -8,6 +8,7 @@
 mod diff;
 mod fleet;
 mod journal;
+mod list;
 mod manifest;
 mod mask;
 mod options;
@@ -30,7 +31,7 @@ pub use manifest::Manifest;
 pub use mask::Mask;
 pub use options::{Allowance, Comparison, Options, Patience, SchemaMode};
 pub use repair::Repair;
-pub use run::{Jobs, Progress, Run, Stopped};
+pub use run::{Jobs, Progress, Run, Settling, Stopped};
 pub use scheduler::{Policy, WorkerId};
 pub use server::Listener;
 pub use shell::shell_quote;

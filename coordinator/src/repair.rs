@@ -75,10 +75,12 @@ impl Repair {
         findings: &Findings,
         report: &mut Report,
     ) -> Result<()> {
-        if let Some(side) = Side::BOTH.into_iter().find(|&side| report.keys.duplicated[side] > 0) {
+        // Under `--settle` the report counts the first read, and the findings are the last one's.
+        let duplicated = |side: Side| report.keys.duplicated[side].max(findings.tally.sides[side].duplicated_keys);
+        if let Some(side) = Side::BOTH.into_iter().find(|&side| duplicated(side) > 0) {
             return Err(Error::input(format!(
                 "--repair cannot tell rows apart, because the {side} has duplicated keys ({})",
-                grouped(report.keys.duplicated[side])
+                grouped(duplicated(side))
             ))
             .hint("add columns to --key until it is unique; a run without --repair shows those keys"));
         }
@@ -95,7 +97,7 @@ impl Repair {
             })?;
         }
         let (tally, [delete, update, insert]) = (&findings.tally, counts);
-        let differing = tally.changed + tally.sides.source.lone + tally.sides.target.lone;
+        let differing = tally.changed + tally.sides.source.lone + tally.sides.target.lone - tally.accepted;
         if delete + update + insert != differing {
             return Err(Error::internal(format!("the repair has {counts:?} statements for {differing} rows")));
         }

@@ -31,6 +31,13 @@ pub struct Run<'a> {
     pub observe: &'a dyn Fn(&Progress),
 }
 
+/// The round of `--settle` that is under way, and the keys that it reads.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Settling {
+    pub round: u64,
+    pub keys: u64,
+}
+
 /// Where a run stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Progress {
@@ -38,6 +45,7 @@ pub struct Progress {
     /// Bytes of input in the scan, and rows in the other stages.
     pub done: u64,
     pub total: u64,
+    pub settling: Option<Settling>,
     pub workers: usize,
     /// Of all jobs so far. The stage is that of the running job with the most work in it.
     pub metrics: Metrics,
@@ -74,6 +82,7 @@ pub struct Jobs<'a> {
 
 enum Request {
     Job(Box<Handed>),
+    Settling(Option<Settling>),
     /// What is being done for a job apart from its tasks.
     Stage(&'static str),
     Tables(usize, usize),
@@ -106,6 +115,10 @@ impl Jobs<'_> {
         let (reply, ended) = channel();
         self.ask(Request::Job(Box::new(Handed { number, pipeline, journal, reply })));
         ended.recv().map_err(|_| Error::cancelled())?
+    }
+
+    pub(crate) fn settling(&self, round: Option<Settling>) {
+        self.ask(Request::Settling(round));
     }
 
     pub(crate) fn announce(&self, stage: &'static str) {
@@ -220,6 +233,7 @@ impl Serving<'_> {
             let ticked = matches!(event, Event::Tick);
             self.scheduler.handle(started.elapsed(), event)?;
             match asked.try_recv() {
+                Ok(Request::Settling(round)) => self.progress.settling = round,
                 Ok(Request::Job(handed)) => self.add(started.elapsed(), *handed)?,
                 Ok(Request::Stage(stage)) => self.progress = Progress { stage, done: 0, total: 0, ..self.progress },
                 Ok(Request::Tables(done, all)) => self.progress.tables = Some((done, all)),

@@ -14,6 +14,7 @@ mod mysql;
 mod namespace;
 mod plan;
 mod postgres;
+mod pushdown;
 mod repair;
 mod settings;
 mod sieve;
@@ -282,7 +283,9 @@ impl<B: Backend> Table for Opened<B> {
             row_bytes: (bytes / rows.max(1)).max(1),
         };
         let decoded = bytes.max(rows * row_bytes) / found.columns.len().max(1) as u64 * need.columns.len() as u64;
-        let ranges = cut(found.snapshot.as_ref().and_then(|snapshot| snapshot.pages), bytes);
+        // Each range would look up all of the keys.
+        let keys = need.filter.and_then(|filter| filter.lookups()).filter(|_| plan.can_look_up());
+        let ranges = cut(found.snapshot.as_ref().and_then(|snapshot| snapshot.pages).filter(|_| keys.is_none()), bytes);
         let share = |total: u64| total.div_ceil(ranges.len() as u64);
         let split = |pages: &Option<Pages>| {
             Ok(Split {

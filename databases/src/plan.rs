@@ -179,11 +179,12 @@ pub struct Plan<R> {
 }
 
 impl<R> Plan<R> {
-    /// Selects what is `listed` from the rows that pass `conditions` and may pass the filter.
+    /// Selects what is `listed` from the rows that pass `conditions` and may pass the filter's tests of
+    /// integers. The other tests need bound values: see [`Plan::conditions`].
     pub fn select(&self, listed: &[&str], mut conditions: Vec<String>) -> String {
         let integer = |column: usize| self.columns.get(column).filter(|column| column.plain_integer);
         for test in &self.filter {
-            let (Pushdown::Between { column, .. } | Pushdown::NotNull { column }) = *test;
+            let (Pushdown::Between { column, .. } | Pushdown::NotNull { column }) = *test else { continue };
             // Even IS NOT NULL is not ours for every type: PostgreSQL applies it to each field of a row.
             let Some(Column { name, .. }) = integer(column) else { continue };
             match *test {
@@ -191,7 +192,7 @@ impl<R> Plan<R> {
                     conditions.extend(low.map(|low| format!("{name} >= {low}")));
                     conditions.extend(high.map(|high| format!("{name} <= {high}")));
                 }
-                Pushdown::NotNull { .. } => conditions.push(format!("{name} IS NOT NULL")),
+                _ => conditions.push(format!("{name} IS NOT NULL")),
             }
         }
         let listed = if listed.is_empty() { "1".into() } else { listed.join(", ") };

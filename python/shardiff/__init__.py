@@ -8,7 +8,7 @@
 from ._binary import find_binary
 from ._diff import Option, assert_same, diff
 from ._frames import Table
-from ._report import Error, Report, Rows, Scope, Verdict
+from ._report import Error, Report, Rows, Scope, Settle, Verdict
 from ._suite import SuiteError, SuiteReport, suite
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Report",
     "Rows",
     "Scope",
+    "Settle",
     "SuiteError",
     "SuiteReport",
     "Table",

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from ._binary import run
 from ._frames import Table, location
@@ -76,10 +76,14 @@ def execute(
     return data, stdout, page.read_text(encoding="utf-8") if page.exists() else "", error
 
 
-def compare(source: Table, target: Table, options: Mapping[str, Option], env: Mapping[str, str] | None) -> Report:
-    flags = command_line(options)
+def compare(
+    source: Table, target: Table, options: Mapping[str, Option | Table], env: Mapping[str, str] | None
+) -> Report:
     with tempfile.TemporaryDirectory(prefix="shardiff-") as name:
         folder = Path(name)
+        if (keys := options.get("keys_from")) is not None:
+            options = {**options, "keys_from": location(cast(Table, keys), folder / "keys.parquet")}
+        flags = command_line(cast(Mapping[str, Option], options))
         tables = [location(source, folder / "source.parquet")]
         # A stream can be read only once.
         tables.append(tables[0] if target is source else location(target, folder / "target.parquet"))
@@ -99,12 +103,13 @@ def diff(
     key: str | Sequence[str] | None = None,
     *,
     env: Mapping[str, str] | None = None,
-    **options: Option,
+    **options: Option | Table,
 ) -> Report:
     """Compares two tables, each a path, a URL or a frame. "Different" is a result; only a failure raises `Error`.
 
     Every option of `shardiff diff` is a keyword, with `_` for `-`. `True` gives a flag, a list repeats the option,
-    and a dict gives `COLUMN=VALUE` for each entry. `env` adds to the binary's environment: secrets belong there.
+    and a dict gives `COLUMN=VALUE` for each entry. `keys_from` may be a frame. `env` adds to the binary's
+    environment: secrets belong there.
     """
     return compare(source, target, {"key": key, **options}, env)
 
@@ -115,7 +120,7 @@ def assert_same(
     key: str | Sequence[str] | None = None,
     *,
     env: Mapping[str, str] | None = None,
-    **options: Option,
+    **options: Option | Table,
 ) -> Report:
     """Like `diff`, but raises `AssertionError`, with the terminal report as its text, unless `report.ok`."""
     __tracebackhide__ = True

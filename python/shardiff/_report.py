@@ -4,7 +4,7 @@ import html
 from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeAlias
 
-Verdict: TypeAlias = Literal["same", "different", "within_threshold"]
+Verdict: TypeAlias = Literal["same", "different", "within_threshold", "settled"]
 
 
 class Error(Exception):
@@ -27,6 +27,17 @@ class Rows:
     missing: int
     extra: int
     tolerated: int
+    accepted: int = 0
+
+
+@dataclass(frozen=True)
+class Settle:
+    """What `settle` made of the keys that differed, and how often it read them again."""
+
+    rounds: int
+    settled: int
+    moving: int
+    stuck: int
 
 
 @dataclass(frozen=True)
@@ -55,8 +66,8 @@ class Printed:
 
     @property
     def ok(self) -> bool:
-        """Whether the tables are the same, or differ within `max_diffs`."""
-        return self.verdict in ("same", "within_threshold")
+        """Whether the tables are the same, differ within `max_diffs` or `accept`, or have settled."""
+        return self.verdict in ("same", "within_threshold", "settled")
 
     def __getitem__(self, field: str) -> Any:
         return self.data[field]
@@ -81,7 +92,12 @@ class Report(Printed):
 
     @property
     def rows(self) -> Rows:
-        return Rows(**{field.name: self.data["rows"][field.name] for field in fields(Rows)})
+        return Rows(**{field.name: self.data["rows"].get(field.name, 0) for field in fields(Rows)})
+
+    @property
+    def settle(self) -> Settle | None:
+        counts = self.data.get("settle")
+        return Settle(**{field.name: counts[field.name] for field in fields(Settle)}) if counts else None
 
     @property
     def scope(self) -> Scope:

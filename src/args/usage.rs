@@ -53,7 +53,9 @@ fn leave_error(commands: &clap::Command, words: &[String], error: &clap::Error) 
     let [json, html, markdown, junit, summary, manifest, title] =
         ["--json", "--html", "--markdown", "--junit", "--summary", "--manifest", "--title"]
             .map(|name| given(name).next());
+    let read = Vec::from_iter(["--keys-from", "--accept", "--config"].into_iter().flat_map(given).map(String::from));
     let named = Named {
+        read: &read,
         json,
         html,
         markdown,

@@ -10,6 +10,7 @@ mod notes;
 mod parquet;
 mod process;
 mod protocol;
+mod recheck;
 mod scope;
 mod spellings;
 mod suite;

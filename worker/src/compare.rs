@@ -131,7 +131,9 @@ impl<'a> Comparer<'a> {
                     Side::BOTH
                         .into_iter()
                         .for_each(|side| self.changed_in_split[side][split_of(wants[side].position) as usize] += 1);
-                    if self.tally.first_changed.admits(&{ wants.source.position }, samples) {
+                    if wants.source.is_accepted() {
+                        self.tally.accepted += 1;
+                    } else if self.tally.first_changed.admits(&{ wants.source.position }, samples) {
                         let columns =
                             (0..differing.len()).filter(|&nth| differing[nth].binary_search(&(row as u32)).is_ok());
                         self.samples.keep(&mut self.tally.first_changed, samples, pairs, row, columns)?;
@@ -140,7 +142,7 @@ impl<'a> Comparer<'a> {
             }
         }
         self.repair.changed(pairs.wants.source, pairs.staged, &differing)?;
-        self.manifest.changed(pairs.keys, pairs.cells, &differing)
+        self.manifest.changed(pairs.wants.source, pairs.keys, pairs.cells, &differing)
     }
 
     /// For each column, the rows whose cells hash differently; and for each row, whether those are all that differ.
@@ -215,7 +217,7 @@ impl<'a> Comparer<'a> {
                 drawn.cells.offer(lot, Sides::try_new(text)?, drawn.limit);
             }
             let examples = tally::examples(cause, attempt.job.samples);
-            if tally.examples.admits(&position, examples) {
+            if tally.examples.admits(&position, examples) && !pairs.wants.source[row].is_accepted() {
                 self.samples.keep(&mut tally.examples, examples, pairs, row, [nth])?;
             }
             Ok(())

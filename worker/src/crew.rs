@@ -198,6 +198,7 @@ fn run(attempt: &Attempt, task: &Task) -> Result<Outcome> {
         Task::Sample(task) => sample::run(attempt, task),
         Task::Fetch(target) => fetch::run(attempt, target),
         Task::Compare(source) => compare::run(attempt, source),
+        Task::Review(task) => matching::review(attempt, task),
     }?;
     outcome.tally.metrics = attempt.take_metrics();
     Ok(outcome)

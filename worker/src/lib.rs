@@ -9,6 +9,7 @@ mod cells;
 mod client;
 mod compare;
 mod crew;
+mod differing;
 mod fetch;
 mod fingerprint;
 mod gather;

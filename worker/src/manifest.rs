@@ -1,6 +1,7 @@
 //! The manifest's parts, staged as the rows go by. Only an accepted attempt's parts reach the manifest.
 
 use crate::attempt::Attempt;
+use crate::differing::Differing;
 use crate::{batches, reread};
 use arrow_array::{ArrayRef, ListArray, StringArray};
 use arrow_buffer::OffsetBuffer;
@@ -22,6 +23,7 @@ pub struct Manifest<'a> {
     attempt: &'a Attempt<'a>,
     writer: Option<ArrowWriter<Vec<u8>>>,
     objects: Vec<Piece>,
+    differing: Differing<'a>,
 }
 
 /// How many rows to write at a time.
@@ -35,7 +37,7 @@ fn fault(error: parquet::errors::ParquetError) -> Error {
 
 impl<'a> Manifest<'a> {
     pub fn new(attempt: &'a Attempt) -> Self {
-        Self { attempt, writer: None, objects: Vec::new() }
+        Self { attempt, writer: None, objects: Vec::new(), differing: Differing::new(attempt) }
     }
 
     /// Writes the rows that have no partner, and returns the others. With such rows, `cells` are all the job's columns.
@@ -50,6 +52,7 @@ impl<'a> Manifest<'a> {
         }
         let (lone, paired): (Vec<u32>, Vec<u32>) =
             (0..wants.len() as u32).partition(|&row| wants[row as usize].is_lone());
+        self.differing.add(side, wants, &cells, lone.iter().copied())?;
         let attempt = self.attempt;
         let is_changed = |row: &u32| crate::fingerprint::find::is_changed(attempt, &wants[*row as usize]);
         let of_one_status = lone.chunk_by(|a, b| is_changed(a) == is_changed(b));
@@ -66,8 +69,14 @@ impl<'a> Manifest<'a> {
         Ok((paired.iter().map(|&row| wants[row as usize]).collect(), batches::take(&cells, paired)?))
     }
 
-    /// Writes the pairs that changed. `changed` has each column's changed rows.
-    pub fn changed(&mut self, keys: &[ArrayRef], cells: Sides<&[ArrayRef]>, changed: &[Vec<u32>]) -> Result<()> {
+    /// Writes the pairs that changed. `changed` has each column's changed rows, and `wants` are the source's.
+    pub fn changed(
+        &mut self,
+        wants: &[Want],
+        keys: &[ArrayRef],
+        cells: Sides<&[ArrayRef]>,
+        changed: &[Vec<u32>],
+    ) -> Result<()> {
         let job = self.attempt.job;
         if !job.manifest || changed.iter().all(Vec::is_empty) {
             return Ok(());
@@ -77,6 +86,7 @@ impl<'a> Manifest<'a> {
             rows.iter().for_each(|&row| names[row as usize].push(pair.name.as_str()));
         }
         let rows = || (0..).zip(&names).filter(|(_, names)| !names.is_empty());
+        self.differing.add(Side::Source, wants, keys, rows().map(|(row, _)| row))?;
         let offsets = OffsetBuffer::from_lengths(rows().map(|(_, names)| names.len()));
         let listed = Arc::new(StringArray::from(names.concat()));
         let changed_columns = ListArray::try_new(types::element(DataType::Utf8), offsets, listed, None)?;
@@ -121,6 +131,6 @@ impl<'a> Manifest<'a> {
 
     pub fn finish(mut self) -> Result<Vec<Piece>> {
         self.flush()?;
-        Ok(self.objects)
+        Ok([self.objects, self.differing.finish()?].concat())
     }
 }

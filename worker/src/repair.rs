@@ -46,8 +46,8 @@ impl<'a> Repair<'a> {
         Ok(())
     }
 
-    fn add(&mut self, part: usize, _want: &Want, write: impl FnOnce(&Statements) -> Result<String>) -> Result<()> {
-        if !self.attempt.job.repair {
+    fn add(&mut self, part: usize, want: &Want, write: impl FnOnce(&Statements) -> Result<String>) -> Result<()> {
+        if !self.attempt.job.repair || want.is_accepted() {
             return Ok(());
         }
         let statements = match &mut self.statements {

@@ -9,12 +9,11 @@ use shardiff_common::error::place;
 use shardiff_common::job::Pairing;
 use shardiff_common::memory::{scan, slot};
 use shardiff_common::split::{Split, position};
-use shardiff_common::staged::{LOOSE_BITS, Lane, Record};
+use shardiff_common::staged::{Lane, Record};
 use shardiff_common::tally::{SURVEYED, Tally, draw};
 use shardiff_common::task::{Assigned, Outcome, Receipt};
 use shardiff_common::{Error, Result, Side};
 use shardiff_formats::{Places, Request, Sink, Summary};
-use shardiff_values::hash::mix;
 use shardiff_values::value::Value;
 use std::ops::ControlFlow;
 
@@ -242,14 +241,7 @@ impl<F: Fn(&Record) -> usize> Sink for Scanner<'_, F> {
             }
             let position =
                 position(self.split, window.places.get(row).copied().unwrap_or(window.first_place + row as u64));
-            // The sums are linear in the keys, and keys that count up would crowd some buckets for some seeds.
-            let (loose, exact) = (mix(*loose), mix(*exact));
-            self.records.push(Record {
-                key: loose & LOOSE_BITS | exact >> 48,
-                key_rest: exact as u32,
-                hash,
-                position,
-            })?;
+            self.records.push(Record::new(*loose, *exact, hash, position))?;
             if self.side == Side::Source {
                 self.tally.drawn.offer(draw(position), position, SURVEYED);
             }

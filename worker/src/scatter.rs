@@ -3,7 +3,8 @@
 use crate::attempt::Attempt;
 use bytemuck::Pod;
 use shardiff_common::Result;
-use shardiff_common::memory::{Reservation, Share, slot};
+use shardiff_common::listed::Entry;
+use shardiff_common::memory::{Reservation, Share, listed, slot};
 use shardiff_common::split::{position, split_of};
 use shardiff_common::staged::{Lane, Piece, Want, group_of};
 
@@ -66,6 +67,21 @@ impl<'a, T: Pod, F: Fn(&T) -> usize> Scatter<'a, T, F> {
             self.flush()?;
         }
         Ok(self.objects)
+    }
+}
+
+/// Stages a list's entries by bucket.
+pub type Entries<'a> = Scatter<'a, Entry, Box<dyn Fn(&Entry) -> usize>>;
+
+impl<'a> Entries<'a> {
+    pub fn of_entries(attempt: &'a Attempt, lane: Lane) -> Result<Self> {
+        let buckets = attempt.job.buckets;
+        Self::new(
+            attempt,
+            lane,
+            listed::NEW_ENTRIES,
+            Some((buckets as usize, Box::new(move |entry: &Entry| entry.bucket(buckets)))),
+        )
     }
 }
 

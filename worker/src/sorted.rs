@@ -21,6 +21,8 @@ pub trait Item: Pod + Ord {
 
 impl Item for Record {}
 
+impl Item for shardiff_common::listed::Entry {}
+
 impl Item for Want {
     /// No two wants of a side share a position.
     fn sort(wants: &mut [Self]) {

@@ -24,10 +24,11 @@ impl Tally {
         }
         let (whole, metrics): (_, &mut Metrics) = (Counter::default(), &mut self.metrics);
         list!(whole, self, equal, unequal, changed, tolerated, respelled, undecided_keys, near_keys);
+        list!(whole, self, accepted, absent_keys, moving_keys, stuck_keys);
         list!(whole, metrics, bytes_read, bytes_staged, rows_fetched);
         for (side, tally) in Side::BOTH.into_iter().zip([&mut self.sides.source, &mut self.sides.target]) {
             let of = Counter { side: Some(side), ..whole };
-            list!(of, tally, scanned, promised, staged, classified, lone, null_keys, duplicated_keys, unread);
+            list!(of, tally, scanned, promised, staged, sifted, classified, lone, null_keys, duplicated_keys, unread);
             for (&split, tally) in &mut tally.splits {
                 list!(Counter { split: Some(split), ..of }, tally, rows, changed, lone, copies);
             }

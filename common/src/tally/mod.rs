@@ -48,6 +48,13 @@ pub struct Tally {
     pub respelled: u64,
     /// Repeated keys whose rows' lines did not all cancel. Which of those pair is a matter of their values.
     pub undecided_keys: u64,
+    /// Changed and lone rows that `--accept` lists.
+    pub accepted: u64,
+    /// Listed keys that neither side has.
+    pub absent_keys: u64,
+    /// Under `--settle`: keys that differ and have changed since the first read, and those that have not.
+    pub moving_keys: u64,
+    pub stuck_keys: u64,
     /// By the job's column.
     pub columns: BTreeMap<usize, ColumnTally>,
     /// The first unequal pairs, by the source's position.
@@ -76,6 +83,8 @@ pub struct SideTally {
     pub promised: u64,
     /// Rows that the scan staged a record for.
     pub staged: u64,
+    /// Records that were put to a list of keys. Then only those that it lists count as staged.
+    pub sifted: u64,
     /// Records that matching read.
     pub classified: u64,
     /// Missing rows on the source, extra rows on the target.
@@ -168,6 +177,10 @@ impl Tally {
         self.tolerated += other.tolerated;
         self.respelled += other.respelled;
         self.undecided_keys += other.undecided_keys;
+        self.accepted += other.accepted;
+        self.absent_keys += other.absent_keys;
+        self.moving_keys += other.moving_keys;
+        self.stuck_keys += other.stuck_keys;
         for (number, column) in other.columns {
             self.columns.entry(number).or_default().merge(column, samples);
         }
@@ -200,6 +213,7 @@ impl SideTally {
         self.scanned += other.scanned;
         self.promised += other.promised;
         self.staged += other.staged;
+        self.sifted += other.sifted;
         self.classified += other.classified;
         self.lone += other.lone;
         self.null_keys += other.null_keys;

@@ -1,13 +1,14 @@
 //! The stages of a run, as a pure state machine: accepted outcomes in, tasks out.
 //!
 //! ```text
-//! scan → match → sample → fetch → compare → (fetch → compare on all columns) → context
+//! scan → match → sample → fetch → compare → (fetch → compare on all columns) → review → context
 //! ```
 //!
 //! Stages with nothing to do are passed over. The same outcomes in the same order give the same tasks, which is all
 //! that resuming from the journal needs.
 
 pub mod digest;
+mod listed;
 mod sample;
 mod scans;
 mod shards;
@@ -35,6 +36,8 @@ pub enum Stage {
     Sample,
     Fetch(u32),
     Compare(u32),
+    /// Under `--settle`: what each side holds for the keys that differ.
+    Review,
     /// Rows drawn from each cause, to see what they share.
     Context,
 }
@@ -80,6 +83,9 @@ pub struct Findings {
     pub repair: Vec<Piece>,
     /// Against a fingerprint: the rows that differ, if the sums can list them.
     pub difference: Option<shardiff_common::fingerprint::Difference>,
+    /// Under `--settle`: the keys to read again, as entries and as shortlists.
+    pub left: Vec<Piece>,
+    pub shortlists: Vec<Piece>,
 }
 
 pub struct Pipeline {
@@ -204,10 +210,11 @@ impl Pipeline {
     /// Whether no task will read this lane again.
     pub fn is_spent(&self, lane: Lane) -> bool {
         match (lane.content(), self.stage) {
-            (Content::Records, stage) => stage > Stage::Match,
+            (Content::Records | Content::Differing, stage) if self.plan.job.recheck.settling => stage > Stage::Review,
+            (Content::Records | Content::Differing, stage) => stage > Stage::Match,
             (Content::Wants | Content::Cells, Stage::Fetch(now) | Stage::Compare(now)) => lane.round < now,
-            (Content::Wants | Content::Cells, stage) => stage == Stage::Context,
-            (Content::Spool | Content::Manifest, _) => false,
+            (Content::Wants | Content::Cells, stage) => stage >= Stage::Review,
+            (Content::Spool | Content::Manifest | Content::Keys | Content::Known | Content::Shortlist, _) => false,
         }
     }
 
@@ -227,6 +234,8 @@ impl Pipeline {
         }
         let finished = self.open.is_empty() && tally.unequal == tally.changed + tally.tolerated;
         let may_stop = match self.stage {
+            // The listed rows are counted in the match, and `--max-diffs` and `--min-rows` need them all.
+            Stage::Match if self.plan.job.recheck.listed => self.open.is_empty(),
             // Stopping within the match could miss the duplicated key that makes the run an error.
             Stage::Match => self.open.is_empty() || !self.plan.unique_key,
             Stage::Compare(_) => true,
@@ -240,11 +249,11 @@ impl Pipeline {
             let tally = &self.findings.tally;
             match self.stage {
                 Stage::Scan if let Some(columns) = self.scans.new_columns() => self.end = Some(End::Replan(columns)),
-                Stage::Scan if tally.sides.any(|side| side.staged < self.plan.min_rows) => {
+                Stage::Scan | Stage::Match if tally.sides.any(|side| side.staged < self.plan.min_rows) => {
                     self.end = Some(End::TooFewRows)
                 }
                 Stage::Scan => self.enter(Stage::Match),
-                Stage::Match => self.enter(Stage::Sample),
+                Stage::Match => self.account_for_sifted().map(|()| self.enter(Stage::Sample))?,
                 Stage::Sample if self.plan.unique_key && tally.first_duplicated.keys().next().is_some() => {
                     self.end = Some(End::DuplicatedKey);
                 }
@@ -252,10 +261,13 @@ impl Pipeline {
                 Stage::Fetch(round) => self.enter(Stage::Compare(round)),
                 Stage::Compare(_) if self.stopped => self.end = Some(End::Stopped),
                 Stage::Compare(0) => self.enter(Stage::Fetch(1)),
-                Stage::Compare(_) => self.enter(Stage::Context),
+                Stage::Compare(_) => self.enter(Stage::Review),
+                Stage::Review => self.enter(Stage::Context),
                 Stage::Context => {
                     self.findings.manifest = self.lane(Lane::MANIFEST).cloned().collect();
                     self.findings.repair = self.lane(Lane::REPAIR).cloned().collect();
+                    self.findings.left = self.lane(Lane::KEYS).cloned().collect();
+                    self.findings.shortlists = self.lane(Lane::SHORTLIST).cloned().collect();
                     self.end = Some(End::Complete);
                 }
             }
@@ -279,10 +291,14 @@ impl Pipeline {
             }
             Stage::Match => {
                 self.findings.difference = digest::difference(&plan, &self.findings.tally);
-                let shards = shards::cut(&plan, Sides::new(|side| self.lane(Lane::records(side))));
+                self.await_sifting();
+                // A bucket with a listed key needs a task, though it may have no record.
+                let entries = |side| plan.lists.entries.iter().filter(move |_| side == Side::Source);
+                let shards = shards::cut(&plan, Sides::new(|side| self.lane(Lane::records(side)).chain(entries(side))));
                 weights.extend((0..).zip(&shards).map(|(index, (_, rows))| ((Side::Source, index), *rows)));
                 self.shards = shards.into_iter().map(|(shard, _)| shard).collect();
             }
+            Stage::Review => weights.extend(self.to_review().map(|(index, rows)| ((Side::Source, index), rows))),
             Stage::Sample | Stage::Context => {
                 let rows = if stage == Stage::Sample {
                     sample::rows(&plan, &self.findings.tally, self.stopped)
@@ -347,10 +363,9 @@ impl Pipeline {
         match stage {
             Stage::Scan => Task::Scan(Scan { side: side.into(), splits: splits(&mut group()) }),
             Stage::Match => {
-                let records = Sides::new(|side| self.lane(Lane::records(side)));
-                let task = shards::task(&self.shards[index as usize], records, self.groups.clone());
-                Task::Match(digest::with_surplus(task, &self.plan, &self.findings.difference))
+                Task::Match(digest::with_surplus(self.shard_task(index), &self.plan, &self.findings.difference))
             }
+            Stage::Review => Task::Review(self.shard_task(index)),
             Stage::Sample | Stage::Context => {
                 let positions: Vec<_> = self.showing[&(side, index)].iter().copied().collect();
                 let held: BTreeSet<_> = positions.iter().map(|&position| split_of(position)).collect();
@@ -378,7 +393,7 @@ impl Pipeline {
 
     /// What a task works on, for an error.
     pub fn describe(&self, id: TaskId) -> Sentence {
-        if id.stage == Stage::Match {
+        if matches!(id.stage, Stage::Match | Stage::Review) {
             return words(format!("matching shard {}", id.index));
         }
         let side = &self.plan.sides[id.side];
@@ -404,7 +419,7 @@ impl Pipeline {
     pub fn stage_name(&self) -> &'static str {
         match self.stage {
             Stage::Scan => "scan",
-            Stage::Match => "match",
+            Stage::Match | Stage::Review => "match",
             Stage::Sample | Stage::Context => "sample",
             Stage::Fetch(_) => "fetch",
             Stage::Compare(_) => "compare",

@@ -8,6 +8,7 @@ mod filters;
 mod identity;
 mod inside;
 mod lines;
+mod listed;
 mod peek;
 mod room;
 mod schema;
@@ -17,6 +18,7 @@ mod survey;
 mod titles;
 mod types;
 
+pub use listed::{Lists, recheck};
 pub use schema::some_of;
 pub use sizing::Groups;
 pub use survey::Survey;
@@ -27,6 +29,7 @@ use crate::options::{Allowance, Options, SchemaMode};
 use columns::Columns;
 use serde::{Deserialize, Serialize};
 use shardiff_common::job::{self, Job, Staging};
+use shardiff_common::listed::Recheck;
 use shardiff_common::memory::Pool;
 use shardiff_common::report::{FORMAT_VERSION, InputRecord, Note, Schema, SchemaReport, Scope, Verdict};
 use shardiff_common::split::{SPLITS, Split};
@@ -34,8 +37,9 @@ use shardiff_common::tally::Tally;
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::{Need, Opening, Table};
 use shardiff_storage::{Access, is_local};
-use shardiff_values::filter::Filter;
+use shardiff_values::filter::{Filter, Shortlist};
 use shardiff_values::prune::Prune;
+use shardiff_values::rule::Rule;
 use shardiff_values::{limits, names};
 use std::path::Path;
 use std::sync::Arc;
@@ -53,6 +57,8 @@ pub struct Plan {
     pub doubts: Doubts,
     pub fingerprints: digest::Fingerprints,
     pub mask: Mask,
+    /// The caller stages them.
+    pub lists: Lists,
     pub min_rows: u64,
     pub unique_key: bool,
     pub max_diffs: Allowance,
@@ -90,6 +96,8 @@ pub struct Setting {
     /// Whole lines were tried, and did not do.
     pub by_values: bool,
     pub staging: Option<Staging>,
+    /// What is known of the keys, if only listed ones are to be compared.
+    pub shortlist: Option<Shortlist>,
 }
 
 impl<'a> Tables<'a> {
@@ -211,7 +219,12 @@ impl<'a> Tables<'a> {
             let needed = compared.iter().map(|pair| pair.at[side]).chain(filter.iter().flat_map(Filter::columns));
             let needed: Vec<_> = std::collections::BTreeSet::from_iter(needed).into_iter().collect();
             let (splits, split_bytes) = sizing::splits(options, stored);
-            let filter = filter.as_ref().map(|filter| filter as &dyn Prune);
+            let keys = compared.iter().map(|pair| Ok((pair.at[side], Rule::new(pair.spec.clone())?)));
+            let shortlist = setting.shortlist.as_ref().filter(|keys| !keys.is_spent());
+            let lookup = shortlist.map(|shortlist| shortlist.on_side(side, keys)).transpose()?;
+            let filters = filter.iter().map(|filter| filter as &dyn Prune).chain(lookup.iter().map(|keys| keys as _));
+            let filters: Vec<_> = filters.collect();
+            let filter = (!filters.is_empty()).then_some(&filters as &dyn Prune);
             self.tables[side].layout(&Need { columns: &needed, filter, splits, split_bytes })
         })?;
         let later: Vec<_> = self.notes().into_iter().filter(|note| !notes.contains(note)).collect();
@@ -255,8 +268,12 @@ impl<'a> Tables<'a> {
                 record: self.tables[side].description().record.clone(),
             }
         });
-        let Setting { seed, by_values, staging } = setting;
-        let (samples, manifest) = (comparison.samples, comparison.manifest);
+        let Setting { seed, by_values, staging, shortlist } = setting;
+        let recheck = Recheck { listed: shortlist.is_some(), ..recheck(comparison)? };
+        // A list must meet the record of every row, hashed by its values.
+        let by_values = by_values || recheck.is_any();
+        // The keys that differ are taken from the rows on their way into a manifest.
+        let (samples, manifest) = (comparison.samples, comparison.manifest || recheck.settling);
         let mut job = Job {
             seed,
             pairing,
@@ -269,6 +286,7 @@ impl<'a> Tables<'a> {
             samples,
             manifest,
             repair: comparison.repair,
+            recheck,
             staging,
             remote,
         };
@@ -279,15 +297,14 @@ impl<'a> Tables<'a> {
         }
         let identical = inside::compare(self, &mut job, &mut sides, &mut notes)?;
 
-        if comparison.fail_fast && manifest {
-            notes.push(Note::new(
-                "fail_fast_off",
-                None,
-                "--fail-fast has no effect, because a manifest needs every row",
-            ));
+        let needs_all = [("--settle", recheck.settling), ("--accept", recheck.accepting), ("a manifest", manifest)];
+        let needs_all = needs_all.into_iter().find_map(|(what, needs)| needs.then_some(what));
+        if let Some(what) = needs_all.filter(|_| comparison.fail_fast) {
+            let text = format!("--fail-fast has no effect, because {what} needs every row");
+            notes.push(Note::new("fail_fast_off", None, text));
         }
         let (unique_key, max_diffs) = (comparison.unique_key, comparison.max_diffs.clone().unwrap_or_default());
-        let fail_fast = comparison.fail_fast && !manifest && job.digest.is_none();
+        let fail_fast = comparison.fail_fast && needs_all.is_none() && job.digest.is_none();
         // Unequal lines do not make "different" certain.
         job.by_lines = !by_values && !fail_fast && lines::serve(self, &job, &sides);
         Ok(Plan {
@@ -300,6 +317,7 @@ impl<'a> Tables<'a> {
             doubts,
             fingerprints,
             mask,
+            lists: Lists::default(),
             min_rows: comparison.min_rows,
             unique_key,
             max_diffs,

@@ -8,6 +8,7 @@ use shardiff_common::fingerprint::Header;
 use shardiff_common::input::Input;
 use shardiff_common::report::{Schema, Scope};
 use shardiff_common::{Side, Sides};
+use shardiff_storage::redact;
 use std::collections::BTreeSet;
 
 pub fn scope(columns: &Columns, schema: &Schema, doubts: &Doubts, mask: &Mask) -> Scope {
@@ -16,6 +17,7 @@ pub fn scope(columns: &Columns, schema: &Schema, doubts: &Doubts, mask: &Mask) -
         typed(mask, "where", &comparison.filters),
         typed(mask, "source-where", &comparison.side_filters.source),
         typed(mask, "target-where", &comparison.side_filters.target),
+        typed(mask, "keys-from", comparison.keys_from.as_deref().map(redact)),
         by_side(mask, "query", inputs.map(|input| &input.query)),
         by_reading(mask, inputs),
         doubts.left_out.clone(),
@@ -26,6 +28,8 @@ pub fn scope(columns: &Columns, schema: &Schema, doubts: &Doubts, mask: &Mask) -
         typed(mask, "normalize", &comparison.normalize),
         typed(mask, "expect", &comparison.expect),
         typed(mask, "max-diffs", &comparison.max_diffs),
+        typed(mask, "accept", comparison.accept.as_deref().map(redact)),
+        typed(mask, "settle", comparison.settle.iter().map(|patience| &patience.typed)),
     ];
     let source = columns.tables.source.columns.iter().enumerate();
     let uncovered = source.filter(|(at, _)| !columns.covered.source[*at]).chain(columns.lone(Side::Target));

@@ -103,6 +103,7 @@ impl Tables {
             samples: 10,
             manifest: self.manifest,
             repair: false,
+            recheck: Default::default(),
             staging: None,
             remote: true,
         };
@@ -121,6 +122,7 @@ impl Tables {
             scope,
             doubts,
             mask,
+            lists: Default::default(),
             min_rows: 0,
             unique_key: false,
             max_diffs: Allowance::Rows(3),

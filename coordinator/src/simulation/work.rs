@@ -65,6 +65,7 @@ impl Work {
             Task::Sample(task) => ("sample", attempt.sample(task)),
             Task::Fetch(task) => ("fetch", attempt.fetch(task)),
             Task::Compare(task) => ("compare", attempt.compare(task, &task.cells)),
+            Task::Review(_) => unreachable!("no simulated job settles"),
         };
         let Attempt { gets, mut outcome, .. } = attempt;
         outcome.tally.sides.source.add_spellings(0, mix(mix(which ^ job.seed << 63) ^ kind.len() as u64));

@@ -32,11 +32,11 @@ pub fn report(plan: &Plan, findings: &Findings, complete: bool, likely_key: Opti
         missing: tally.sides.source.lone,
         extra: tally.sides.target.lone,
         tolerated: tally.tolerated,
-        accepted: None,
+        accepted: job.recheck.accepting.then_some(tally.accepted),
     };
     let allowed = plan.max_diffs.rows(tally.sides.as_ref().map(|side| side.staged));
     let verdict = match rows.changed + rows.missing + rows.extra {
-        differing if plan.schema.different || !complete || differing > allowed => Verdict::Different,
+        differing if plan.schema.different || !complete || differing - tally.accepted > allowed => Verdict::Different,
         0 => Verdict::Same,
         _ => Verdict::WithinThreshold,
     };
@@ -56,6 +56,7 @@ pub fn report(plan: &Plan, findings: &Findings, complete: bool, likely_key: Opti
         seed: format!("{:016x}", job.seed),
         columns: names,
         inputs,
+        lists: plan.lists.records.clone(),
         ..Provenance::default()
     };
     let mut report = Report {
@@ -87,7 +88,12 @@ pub fn too_few_rows(plan: &Plan, tally: &Tally) -> Error {
         let (location, rows) = (&plan.sides[side].record.location, count(tally.sides[side].staged, "row", "rows"));
         format!(
             "the {side}, {location}, has {rows}{}",
-            if plan.job.filters[side].is_some() { " after --where" } else { "" }
+            match (plan.job.filters[side].is_some(), plan.job.recheck.listed) {
+                (true, true) => " after --where and --keys-from",
+                (true, false) => " after --where",
+                (false, true) => " after --keys-from",
+                (false, false) => "",
+            }
         )
     });
     Error::input(format!("{}, fewer than --min-rows {}", short.collect::<Vec<_>>().join(" and "), plan.min_rows))
@@ -159,8 +165,19 @@ fn notes(plan: &Plan, tally: &Tally, complete: bool) -> Vec<Note> {
             ));
         }
     }
+    if tally.absent_keys > 0 {
+        let keys = count(tally.absent_keys, "listed key is", "listed keys are");
+        notes.push(Note::warning("keys_absent", None, format!("{keys} in neither the source nor the target")));
+    }
+    if plan.lists.known > tally.accepted {
+        let rows =
+            count(plan.lists.known - tally.accepted, "row that --accept lists is", "rows that --accept lists are");
+        notes.push(Note::new("accepted_gone", None, format!("{rows} no longer among the differences")));
+    }
     if complete && tally.sides.all(|side| side.staged == 0) {
-        let text = if plan.job.is_filtered() {
+        let text = if plan.job.recheck.listed {
+            "no row of the source or the target has a key that --keys-from lists"
+        } else if plan.job.is_filtered() {
             "no row of the source or the target passes --where"
         } else {
             "the source and the target have no rows"

@@ -6,6 +6,7 @@ use super::{Described, Dialect, Found, Statement};
 use crate::address::Address;
 use crate::definition::{Definition, Filled};
 use crate::plan::{Column, Plan, Quotes};
+use crate::pushdown::{Conditions, Syntax};
 use arrow_schema::{DataType, Field};
 use shardiff_common::Result;
 use shardiff_values::types::Type;
@@ -102,8 +103,9 @@ impl Dialect for Duckdb {
 
     /// A subquery keeps its order here, and its unneeded columns are not read.
     fn statement(&self, plan: &Plan<Transfer>, columns: &[usize]) -> Statement {
-        let sql = plan.select(&plan.selected(columns), Vec::new());
-        Statement { sql, places: (0..columns.len()).collect(), ..Statement::default() }
+        let Conditions { sql, values } = plan.conditions(Syntax::Duckdb);
+        let sql = plan.select(&plan.selected(columns), sql);
+        Statement { sql, values, places: (0..columns.len()).collect(), ..Statement::default() }
     }
 }
 

@@ -18,6 +18,7 @@ pub use duckdb::has_untold_types;
 
 use super::address::Address;
 use super::plan::{self, Column, Plan, Quotes, Relation, Subject, Wanted};
+use super::pushdown::Bound;
 use super::{Backend, Rows, Scan};
 use arrays::Transfer;
 use arrow_schema::{Field as ArrowField, Schema, SchemaRef};
@@ -68,6 +69,7 @@ impl Described<'_> {
 #[derive(Default)]
 struct Statement {
     sql: String,
+    values: Vec<Bound>,
     places: Vec<usize>,
     options: Vec<(&'static str, i64)>,
     /// Its first row is not data, and its last column is 0 while the rows fit the plan.
@@ -133,6 +135,7 @@ impl Backend for Adbc {
         let (setup, mut statement) = (dialect.setup(address, limits.largest)?, dialect.statement(plan, columns));
         if let Some(kept) = kept {
             statement.sql = plan.select(&plan.selected(columns), vec![sieve::among(kept)]);
+            statement.values.clear();
         }
         let columns = columns.iter().map(|&column| plan.columns[column].clone()).collect();
         Ok(Box::new(stream::Stream::start(setup, address.clone(), pin.clone(), statement, columns, limits)?))

@@ -49,7 +49,7 @@ impl Dialect for Snowflake {
 
     fn statement(&self, plan: &Plan<Transfer>, columns: &[usize]) -> Statement {
         let (sql, places) = plan.statement(columns);
-        Statement { sql, places, options: SHORT_QUEUES.into(), guarded: false }
+        Statement { values: Vec::new(), sql, places, options: SHORT_QUEUES.into(), guarded: false }
     }
 
     fn fold(&self) -> fn(&str) -> String {

@@ -11,6 +11,7 @@ use crate::address::{self, Address};
 use crate::cells::Cells;
 use crate::definition::{Definition, Filled};
 use crate::plan::{Column, Plan, Quotes, Relation};
+use crate::pushdown::{Conditions, Syntax};
 use crate::{WINDOW_BYTES, fault};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
@@ -122,11 +123,13 @@ impl Dialect for Sqlite {
         }
         first_row.push("0");
         listed.push(format!("CASE WHEN 0 THEN 0{guard} ELSE 0 END"));
-        let rows = plan.select(&listed.iter().map(String::as_str).collect::<Vec<_>>(), Vec::new());
+        let Conditions { sql, values } = plan.conditions(Syntax::Sqlite);
+        let rows = plan.select(&listed.iter().map(String::as_str).collect::<Vec<_>>(), sql);
         // Within a union, the order of a subquery is kept only if it has a limit.
         let limit = if matches!(plan.relation, Relation::Query(_)) { " LIMIT -1" } else { "" };
         Statement {
             sql: format!("SELECT {} UNION ALL SELECT * FROM ({rows}{limit})", first_row.join(", ")),
+            values,
             places,
             options: vec![(
                 "adbc.sqlite.query.batch_rows",

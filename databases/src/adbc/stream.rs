@@ -5,11 +5,13 @@ use super::session::{self, Session, Setup};
 use super::{Statement, file};
 use crate::address::Address;
 use crate::plan::Column;
+use crate::pushdown::Bound;
 use crate::{Limits, PATIENCE, Rows, Window, fault};
 use adbc_core::{CancelHandle, Optionable, Statement as _};
+use arrow_array::builder::{ListBuilder, StringBuilder};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
-use arrow_array::{Array, RecordBatch};
+use arrow_array::{Array, ArrayRef, RecordBatch, StringArray};
 use shardiff_common::{Class, Error, Result};
 use shardiff_storage::io;
 use std::sync::{Arc, OnceLock};
@@ -35,6 +37,22 @@ pub struct Stream {
     limits: Limits,
 }
 
+/// One row, with a column for each.
+fn parameters(values: Vec<Bound>) -> Result<RecordBatch> {
+    let column = |value| -> ArrayRef {
+        match value {
+            Bound::Text(text) => Arc::new(StringArray::from(vec![text])),
+            Bound::Texts(texts) => {
+                let mut list = ListBuilder::new(StringBuilder::new());
+                list.append_value(texts.into_iter().map(Some));
+                Arc::new(list.finish())
+            }
+            Bound::Integer(_) | Bound::Time { .. } => unreachable!("drivers are sent text"),
+        }
+    };
+    Ok(RecordBatch::try_from_iter(values.into_iter().enumerate().map(|(at, value)| (at.to_string(), column(value))))?)
+}
+
 impl Stream {
     pub fn start(
         setup: Setup,
@@ -44,7 +62,7 @@ impl Stream {
         columns: Vec<Column<Transfer>>,
         limits: Limits,
     ) -> Result<Self> {
-        let Statement { sql, places, options, guarded } = statement;
+        let Statement { sql, values, places, options, guarded } = statement;
         let ((sender, batches), (finish, outcome)) = (mpsc::channel(1), oneshot::channel());
         let cancel = Cancel::default();
         let handle = cancel.clone();
@@ -54,6 +72,9 @@ impl Stream {
             let mut statement = session.statement(&sql)?;
             for (key, value) in options {
                 statement.set_option(key.into(), value.into()).map_err(session::failed)?;
+            }
+            if !values.is_empty() {
+                statement.bind(parameters(values)?).map_err(session::failed)?;
             }
             handle.get_or_init(|| statement.get_cancel_handle());
             if sender.is_closed() {

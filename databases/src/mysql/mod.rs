@@ -9,6 +9,7 @@ mod stream;
 
 use super::address::Address;
 use super::plan::{self, Quotes, Relation, Subject, Wanted};
+use super::pushdown::{Conditions, Syntax};
 use super::{Backend, Rows, Scan, fault};
 use connect::failed;
 use mysql_async::prelude::Queryable;
@@ -55,9 +56,24 @@ impl Backend for Mysql {
 
     fn scan(Scan { address, plan, columns, limits, .. }: Scan<(), ()>) -> Result<Box<dyn Rows>> {
         let session = io::wait(Session::open(address))?;
-        let (sql, places) = plan.statement(columns);
+        let (sql, places, values) = match (&plan.relation, plan.conditions(Syntax::Mysql)) {
+            (Relation::Table(_), Conditions { sql, values }) => {
+                (plan.select(&plan.selected(columns), sql), (0..columns.len()).collect(), values)
+            }
+            (Relation::Query(_), _) => {
+                let (sql, places) = plan.statement(columns);
+                (sql, places, Vec::new())
+            }
+        };
         let columns = columns.iter().map(|&column| plan.columns[column].clone()).zip(places).collect();
-        Ok(Box::new(stream::Stream::start(session, &sql, matches!(plan.relation, Relation::Table(_)), columns, limits)))
+        Ok(Box::new(stream::Stream::start(
+            session,
+            &sql,
+            values,
+            matches!(plan.relation, Relation::Table(_)),
+            columns,
+            limits,
+        )))
     }
 }
 

@@ -5,6 +5,7 @@ use super::connect::failed;
 use super::session::{Canceller, Session};
 use crate::cells::Cells;
 use crate::plan::Column;
+use crate::pushdown::Bound;
 use crate::{Limits, PATIENCE, Rows, Window, fault};
 use futures::channel::mpsc;
 use futures::stream::{self, BoxStream};
@@ -38,6 +39,7 @@ impl Stream {
     pub fn start(
         mut session: Session,
         sql: &str,
+        values: Vec<Bound>,
         counted: bool,
         columns: Vec<(Column<()>, usize)>,
         limits: Limits,
@@ -45,7 +47,7 @@ impl Stream {
         let (sql, running) = (session.sql(sql), Some(session.canceller()));
         let (sender, batches) = mpsc::channel(0);
         let run = async move {
-            let whole = match send(&mut session.connection, sql, limits, sender).await {
+            let whole = match send(&mut session.connection, sql, values, limits, sender).await {
                 Ok(rows) => check_whole(&mut session.connection, counted.then_some(rows)).await,
                 Err(error) => Err(failed(error)),
             };
@@ -84,10 +86,16 @@ fn size(row: &Row) -> usize {
 async fn send(
     connection: &mut Conn,
     sql: String,
+    values: Vec<Bound>,
     limits: Limits,
     mut sender: mpsc::Sender<Vec<Row>>,
 ) -> mysql_async::Result<u64> {
-    let mut rows = sql.with(()).stream::<Row, _>(connection).await?.boxed();
+    let value = |value| match value {
+        Bound::Integer(number) => Value::Int(number),
+        Bound::Text(text) => text.into(),
+        Bound::Texts(_) | Bound::Time { .. } => unreachable!("MySQL is sent neither"),
+    };
+    let mut rows = sql.with(Vec::from_iter(values.into_iter().map(value))).stream::<Row, _>(connection).await?.boxed();
     let (mut batch, mut held, mut count) = (Vec::new(), 0, 0);
     while let Some(row) = rows.next().await.transpose()? {
         count += 1;

@@ -13,6 +13,7 @@ mod tls;
 use super::address::Address;
 use super::definition::Definition;
 use super::plan::{Relation, Subject, Wanted};
+use super::pushdown::{Conditions, Syntax};
 use super::{Backend, Found, Rows, Scan, Snapshot, fault};
 use codec::Codec;
 use connect::Session;
@@ -24,6 +25,7 @@ use std::time::Duration;
 pub const SCHEMES: [&str; 2] = ["postgresql", "postgres"];
 
 const ALONE: &str = "if connections cannot share a snapshot here, add parallel=false to the URL's parameters";
+const IS_UTF8: &str = "SELECT pg_catalog.current_setting('server_encoding') = 'UTF8'";
 /// How long a pool may take to find a connection beside the one that holds the snapshot.
 const WAIT_FOR_SPARE: Duration = Duration::from_secs(3);
 
@@ -116,17 +118,24 @@ impl Backend for Postgres {
             // The server then fails where it would have applied a policy, also under a view.
             session.run("SET LOCAL row_security = off")?;
         }
-        let mut conditions = Vec::from_iter(pin.of_members());
+        let takes_unicode = &mut || session.query(IS_UTF8, &[]).is_ok_and(|rows| rows.iter().any(|row| row.get(0)));
+        // Rows that were kept must all come, each at its place.
+        let Conditions { sql: mut conditions, values } =
+            if kept.is_none() { plan.conditions(Syntax::Postgres { takes_unicode }) } else { Conditions::default() };
+        conditions.extend(pin.of_members());
+        // Rows that an index finds come in its order, and samples follow the table's.
+        let order =
+            if !values.is_empty() && pages.is_none() && pin.has_pages { " ORDER BY tableoid, ctid" } else { "" };
         if let Some((from, to)) = pages {
             conditions.push(format!("ctid >= '({from},0)'"));
             conditions.extend(to.map(|to| format!("ctid < '({to},0)'")));
         }
         let select = match kept {
             Some(kept) => sieve::select(plan, &plan.selected(columns), kept, conditions),
-            None => plan.select(&plan.selected(columns), conditions),
+            None => plan.select(&plan.selected(columns), conditions) + order,
         };
         let columns = columns.iter().map(|&column| plan.columns[column].clone()).collect();
-        Ok(Box::new(stream::Stream::start(session, select, pin.members.clone(), columns, limits)))
+        Ok(Box::new(stream::Stream::start(session, select, values, pin.members.clone(), columns, limits)))
     }
 }
 

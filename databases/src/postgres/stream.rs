@@ -6,11 +6,13 @@ use super::codec::{Codec, Fault};
 use super::connect::{Session, failed};
 use crate::cells::Cells;
 use crate::plan::Column;
+use crate::pushdown::Bound;
 use crate::{Limits, PATIENCE, Rows, Window, fault};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt};
 use shardiff_common::{Error, Result};
-use tokio_postgres::types::{FromSql, Type};
+use std::time::{Duration, UNIX_EPOCH};
+use tokio_postgres::types::{FromSql, ToSql, Type};
 use tokio_postgres::{Row, RowStream};
 
 enum Message {
@@ -30,10 +32,24 @@ pub struct Stream {
     limits: Limits,
 }
 
+fn parameter(value: Bound) -> (Box<dyn ToSql + Send + Sync>, Type) {
+    match value {
+        Bound::Integer(number) => (Box::new(number), Type::INT8),
+        Bound::Text(text) => (Box::new(text), Type::TEXT),
+        Bound::Texts(texts) => (Box::new(texts), Type::TEXT_ARRAY),
+        Bound::Time { micros, utc } => {
+            let span = Duration::from_micros(micros.unsigned_abs());
+            let time = if micros < 0 { UNIX_EPOCH - span } else { UNIX_EPOCH + span };
+            (Box::new(time), if utc { Type::TIMESTAMPTZ } else { Type::TIMESTAMP })
+        }
+    }
+}
+
 impl Stream {
     pub fn start(
         session: Session,
         sql: String,
+        values: Vec<Bound>,
         members: Vec<u32>,
         columns: Vec<Column<Codec>>,
         limits: Limits,
@@ -47,7 +63,8 @@ impl Stream {
                 })
             })
         };
-        let started = async move { client.query_typed_raw(&sql, std::iter::empty::<(i32, Type)>()).await };
+        let started =
+            async move { client.query_typed_raw(&sql, Vec::from_iter(values.into_iter().map(parameter))).await };
         let messages = Some(started.map_ok(with_end).try_flatten_stream().boxed());
         let cells: Vec<_> = columns.iter().map(|column| Cells::new(&column.field.ty.arrow())).collect();
         Self { session, messages, count: 0, members, columns: columns.into_iter().zip(cells).collect(), limits }

@@ -21,8 +21,9 @@ pub struct Listed {
 pub fn listed<B: Sieved>(job: &Job, sides: &Sides<Half<B>>) -> Option<Listed> {
     let is_one_table = sides.source.plan.relation == sides.target.plan.relation;
     let has_our_name = |column: &Column<B::Codec>| column.field.name.to_lowercase().starts_with("shardiff_");
-    if job.pairing == Pairing::Position || is_one_table || sides.any(|side| side.plan.columns.iter().any(has_our_name))
-    {
+    // The server would count identical rows whose keys are not listed.
+    let chooses_rows = job.pairing == Pairing::Position || job.recheck.listed;
+    if chooses_rows || is_one_table || sides.any(|side| side.plan.columns.iter().any(has_our_name)) {
         return None;
     }
     let (mut groups, mut exact) = (Vec::new(), Sides::<Vec<_>>::default());

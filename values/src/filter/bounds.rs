@@ -1,8 +1,8 @@
 //! Which statistics show that no row can pass, and what a database may test for us.
 
 use super::{Answer, Filter, List, Op, Operand, Test, order_within_kind};
-use crate::prune::{Bounds, Prune, Pushdown};
-use crate::types::Type;
+use crate::prune::{Bounds, Constant, Prune, Pushdown};
+use crate::types::{Kind, Type};
 use crate::value::{Number, Value};
 use std::cmp::Ordering;
 
@@ -83,12 +83,24 @@ impl Filter {
         }
     }
 
+    fn is_unmoved(&self, column: usize) -> bool {
+        let rule = &self.rules[column];
+        let ty = &rule.spec().types[self.side];
+        rule.texts[self.side].is_none()
+            && (rule.zones[self.side].is_none() || ty.kind() != Kind::Instant || ty.is_utc())
+    }
+
     fn push(&self, test: &Test, found: &mut Vec<Pushdown>) {
-        let integer =
-            |column: usize, operand: &Operand| match (&self.rules[column].spec().types[self.side], &operand.value) {
-                (Type::Int { .. }, Value::Number(Number::Exact(number))) => i64::try_from(number.whole()?).ok(),
-                _ => None,
-            };
+        let constant = |column: usize, operand: &Operand| {
+            let ty = &self.rules[column].spec().types[self.side];
+            Constant::of(&operand.value).filter(|constant| match constant {
+                Constant::Integer(_) => matches!(ty, Type::Int { .. }),
+                Constant::Instant(_) => ty.kind() == Kind::Instant,
+                _ => false,
+            })
+        };
+        // A zone or a `type` makes other values of those that the database has.
+        let constant = |column: usize, operand: &Operand| constant(column, operand).filter(|_| self.is_unmoved(column));
         match test {
             Test::Join { all, parts } if *all || parts.len() == 1 => {
                 parts.iter().for_each(|part| self.push(part, found))
@@ -96,17 +108,41 @@ impl Filter {
             Test::Not(inner) if let Test::IsNull(column) = **inner => {
                 found.push(Pushdown::NotNull { column: self.at[column] })
             }
-            Test::Literal { column, op, operand, .. } if let Some(number) = integer(*column, operand) => {
-                let low = matches!(op, Op::Equal | Op::Greater | Op::AtLeast).then_some(number);
-                let high = matches!(op, Op::Equal | Op::Less | Op::AtMost).then_some(number);
-                found.extend(low.or(high).map(|_| Pushdown::Between { column: self.at[*column], low, high }));
+            Test::Literal { column, op, operand, .. } if *op != Op::NotEqual => {
+                let low = matches!(op, Op::Equal | Op::Greater | Op::AtLeast);
+                let high = matches!(op, Op::Equal | Op::Less | Op::AtMost);
+                found.extend(constant(*column, operand).and_then(|end| {
+                    let column = self.at[*column];
+                    match end {
+                        Constant::Integer(end) => {
+                            Some(Pushdown::Between { column, low: low.then_some(end), high: high.then_some(end) })
+                        }
+                        Constant::Instant(end) => {
+                            Some(Pushdown::During { column, from: low.then_some(end), to: high.then_some(end) })
+                        }
+                        _ => None,
+                    }
+                }));
             }
-            Test::List(column, list) if list.uniform => {
-                let [low, high] = [list.operands.first(), list.operands.last()].map(|end| integer(*column, end?));
-                found.extend(low.or(high).map(|_| Pushdown::Between { column: self.at[*column], low, high }));
+            _ if let Some((column, operands)) = alternatives(test) => {
+                let constants: Option<Vec<_>> = operands.iter().map(|operand| constant(column, operand)).collect();
+                found.extend(constants.into_iter().flat_map(|constants| Pushdown::among(self.at[column], constants)));
             }
             _ => {}
         }
+    }
+}
+
+/// The column and the literals of an `IN`, however short.
+fn alternatives(test: &Test) -> Option<(usize, Vec<&Operand>)> {
+    match test {
+        Test::List(column, list) => Some((*column, list.operands.iter().collect())),
+        Test::Literal { column, op: Op::Equal, operand, .. } => Some((*column, vec![operand])),
+        Test::Join { all: false, parts } => parts.iter().map(alternatives).reduce(|a, b| {
+            let ((column, some), (other, more)) = a.zip(b)?;
+            (column == other).then(|| (column, [some, more].concat()))
+        })?,
+        _ => None,
     }
 }
 

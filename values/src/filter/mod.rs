@@ -5,10 +5,12 @@ mod conceal;
 mod list;
 mod parse;
 mod select;
+mod shortlist;
 
 pub use conceal::{conceal_condition, conceal_query};
 pub use parse::{Expr, Literal, Op};
 pub use select::Selection;
+pub use shortlist::Shortlist;
 
 use crate::rule::text::{self, As, Text};
 use crate::rule::{Rule, Spec, order};
@@ -115,6 +117,11 @@ impl Op {
             Op::AtLeast => order.is_ge(),
         })
     }
+}
+
+/// Whether text is taken for the bytes that are stored.
+fn is_bytes(text: &Text) -> bool {
+    text.read_as == As::Bytes && text.is_plain() && !text.empty_is_null
 }
 
 fn order_within_kind(a: &Value, b: &Value) -> Option<Ordering> {
@@ -257,9 +264,8 @@ impl Filter {
     /// Whether the column's canonical forms are in the order of its stored values, with the same NULLs.
     fn keeps_order(&self, column: usize) -> bool {
         let rule = &self.rules[column];
-        let as_stored = |text: &Text| text.read_as == As::Bytes && text.is_plain() && !text.empty_is_null;
         rule.zones[self.side].is_none()
-            && rule.texts[self.side].as_ref().is_none_or(as_stored)
+            && rule.texts[self.side].as_ref().is_none_or(is_bytes)
             && rule.spec().types[self.side] != Type::Variant
     }
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::prune::{Bounds, Prune};
+use crate::prune::{Bounds, Prune, Pushdown};
 use crate::types::Unit;
 use crate::value::build;
 
@@ -170,7 +170,8 @@ fn a_long_list_is_one_test() {
         filter.may_pass(&|_| Bounds { range: Some((Value::int(low), Value::int(high))), ..Bounds::default() })
     };
     assert_eq!([may_pass(11, 19), may_pass(11, 20), may_pass(99_991, 100_000)], [false, true, false]);
-    assert_eq!(filter.pushdown(), [crate::prune::Pushdown::Between { column: 0, low: Some(0), high: Some(99_990) }]);
+    let [range, Pushdown::Among { column: 0, values }] = &filter.pushdown()[..] else { panic!("no list is sent") };
+    assert_eq!((range, values.len()), (&Pushdown::Between { column: 0, low: Some(0), high: Some(99_990) }, 10_000));
 }
 
 #[test]

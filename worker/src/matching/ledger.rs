@@ -1,5 +1,6 @@
 //! Where matching writes down each row's fate.
 
+use super::known::Waiting;
 use crate::attempt::Attempt;
 use crate::scatter::Wants;
 use shardiff_common::job::Pairing;
@@ -15,6 +16,10 @@ pub struct Ledger<'a> {
     wants: Sides<Wants<'a>>,
     splits: Sides<Vec<SplitTally>>,
     depths: Sides<Vec<u64>>,
+    /// Under `--accept`, differing rows go here first.
+    pub waiting: Option<Waiting>,
+    /// The row that is being entered is accepted.
+    pub accepting: bool,
 }
 
 impl<'a> Ledger<'a> {
@@ -25,7 +30,8 @@ impl<'a> Ledger<'a> {
         let depths = splits
             .as_ref()
             .map(|splits| (0..splits.len()).map(|n| ((n as u64) << 20) / splits.len() as u64 * SPAN).collect());
-        Ok(Self { attempt, tally: Tally::default(), wants, splits, depths })
+        let waiting = attempt.job.recheck.accepting.then(|| Waiting::new(attempt)).transpose()?;
+        Ok(Self { attempt, tally: Tally::default(), wants, splits, depths, waiting, accepting: false })
     }
 
     /// Two rows that belong together. `number` is theirs if rows pair by position.
@@ -39,6 +45,9 @@ impl<'a> Ledger<'a> {
     }
 
     fn unequal(&mut self, source: &Record, target: &Record, number: u64) -> Result<()> {
+        if let Some(waiting) = &mut self.waiting {
+            return waiting.pair(source, target);
+        }
         let job = self.attempt.job;
         let wants = Want::pair(source, target, number);
         self.tally.unequal += 1;
@@ -47,23 +56,31 @@ impl<'a> Ledger<'a> {
         let depth =
             depth(Side::Source).max(depth(Side::Target)) + place_of(source.position).max(place_of(target.position));
         self.tally.early_pairs.offer((depth, source.position), target.position, EARLY_PAIRS);
-        self.wants.source.push(wants.source)?;
+        self.wants.source.push(if self.accepting { wants.source.accepted() } else { wants.source })?;
         self.wants.target.push(wants.target)
     }
 
     /// A missing or extra row. `copy` says that an earlier row of its side is the same.
     #[inline]
     pub fn lone(&mut self, side: Side, record: &Record, number: u64, copy: bool) -> Result<()> {
+        if let Some(waiting) = &mut self.waiting {
+            return waiting.lone(side, record, copy);
+        }
         let split = &mut self.splits[side][split_of(record.position) as usize];
         split.lone += 1;
         split.copies += u64::from(copy);
         self.tally.sides[side].lone += 1;
-        self.tally.sides[side].first_lone.offer(record.position, number, self.attempt.job.samples);
+        let mut want = Want::lone(record.position, record.hash);
+        if self.accepting {
+            (want, self.tally.accepted) = (want.accepted(), self.tally.accepted + 1);
+        } else {
+            self.tally.sides[side].first_lone.offer(record.position, number, self.attempt.job.samples);
+        }
         if side == Side::Source {
             self.tally.drawn_missing.offer(draw(record.position), (), SURVEYED);
         }
         if self.attempt.job.manifest {
-            self.wants[side].push(Want::lone(record.position, record.hash))?;
+            self.wants[side].push(want)?;
         }
         Ok(())
     }

@@ -1,8 +1,12 @@
 //! The match stage: cancel equal rows, count those with no partner, and ask for the unequal pairs.
 
 mod duplicates;
+mod known;
 mod ledger;
+mod listed;
 mod table;
+
+pub use listed::review;
 
 use crate::attempt::Attempt;
 use crate::sorted::Sorter;
@@ -21,14 +25,21 @@ const CACHED: usize = 64 << 10;
 
 pub fn run(attempt: &Attempt, task: &Match) -> Result<Outcome> {
     let mut ledger = Ledger::new(attempt, &task.groups)?;
+    let mut sifted = None;
     match task.shard.ok_or_else(|| Error::internal("a match has no shard"))? {
+        _ if attempt.job.recheck.listed => sifted = Some(listed::classify(attempt, task, &mut ledger)?),
         Shard::Buckets(buckets) => by_key(attempt, task.records(), buckets.start..buckets.end, &mut ledger)?,
         Shard::Rows(rows) => {
             let skip = Sides { source: rows.skip_source, target: rows.skip_target };
             by_position(attempt, task.records(), rows.start..rows.end, skip, &mut ledger)?
         }
     }
-    ledger.finish()
+    if let Some(waiting) = ledger.waiting.take() {
+        waiting.enter(attempt, task, &mut ledger)?;
+    }
+    let mut outcome = ledger.finish()?;
+    sifted.into_iter().for_each(|counts| outcome.tally.merge(counts, attempt.job.samples));
+    Ok(outcome)
 }
 
 fn by_key(attempt: &Attempt, records: Sides<&[Piece]>, buckets: Range<u32>, ledger: &mut Ledger) -> Result<()> {
