@@ -33,7 +33,10 @@ def arrow(frame: pl.DataFrame) -> pa.Table:
     return table
 
 
-def parquet(compression: str, row_group: int, **options: Any) -> Layout:
+def parquet(compression: str, row_group: int, pages: str = "1.0", **options: Any) -> Layout:
+    """Spark and Trino write version 1 pages. pyarrow's default is version 2, on which compara is far slower."""
+    options |= {"data_page_version": pages}
+
     def write(frames: Frames, path: Path) -> None:
         tables = map(arrow, frames)
         first = next(tables)
@@ -98,6 +101,5 @@ GZIP = Layout(".csv.gz", write_csv)
 JSON_LINES = Layout(".jsonl", write_json_lines)
 SNAPPY = parquet("snappy", 500_000)
 ZSTD = parquet("zstd", 125_000)
-# Few engines write version 2 pages, and compara is far slower on them.
-SNAPPY_V2 = parquet("snappy", 500_000, data_page_version="2.0")
-ZSTD_V2 = parquet("zstd", 125_000, data_page_version="2.0")
+SNAPPY_V2 = parquet("snappy", 500_000, "2.0")
+ZSTD_V2 = parquet("zstd", 125_000, "2.0")

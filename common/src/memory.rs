@@ -199,8 +199,8 @@ pub mod matching {
     pub const READ: Share = Share(1, 3);
     /// The largest bucket that is matched in memory, which takes up to three more copies of it.
     pub const BUCKET: Share = Share(1, 9);
-    /// For each side of a bucket that is sorted on disk.
-    pub const SORT: Share = Share(1, 4);
+    /// For each side of a bucket that is sorted on disk. Sorting one side takes as much again.
+    pub const SORT: Share = Share(1, 5);
     /// For each side's records, when rows pair by position.
     pub const STREAM: Share = Share(1, 6);
 }

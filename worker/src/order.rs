@@ -1,6 +1,7 @@
-//! Putting rows into their table's order, in memory.
+//! Putting rows in order, in memory, without comparing each with many others.
 
 use shardiff_common::split::{Position, place_of, split_of};
+use shardiff_common::staged::Record;
 
 /// Ranking pays if there is a row for every so many places, and its bitmap is then small beside the items.
 const PLACES_PER_ROW: u64 = 16;
@@ -45,6 +46,47 @@ fn by_rank<T: Copy>(items: &mut [T], position: impl Fn(&T) -> Position) -> Optio
     Some(())
 }
 
+/// So few records are sorted by comparing them.
+const FEW: usize = 24;
+/// Records are dealt into at most so many piles at a time, whose ends then stay in the cache.
+const PILES: usize = 1 << 14;
+
+/// Hashes are spread evenly, so their top bits tell nearly where each record belongs. It takes as much memory again.
+pub fn by_hashes(records: &mut [Record]) {
+    let Some(&first) = records.first().filter(|_| records.len() > FEW) else { return records.sort_unstable() };
+    if records.iter().any(|record| record.key != first.key) {
+        deal(records, |record| record.key);
+    } else if records.iter().all(|record| record.key_rest == first.key_rest)
+        && records.iter().any(|record| record.hash != first.hash)
+    {
+        deal(records, |record| record.hash);
+    } else {
+        records.sort_unstable();
+    }
+}
+
+/// `lead` is the first field in which the records differ.
+fn deal(records: &mut [Record], lead: impl Fn(&Record) -> u64) {
+    let (low, high) = records.iter().map(&lead).fold((u64::MAX, 0), |(low, high), n| (low.min(n), high.max(n)));
+    let piles = if records.len() > 4 * PILES { records.len() / 2048 } else { records.len() };
+    let shift = ((high - low).ilog2() + 1).saturating_sub(piles.min(PILES).next_power_of_two().ilog2());
+    let pile = |record: &Record| ((lead(record) - low) >> shift) as usize;
+    let mut next = vec![0u32; ((high - low) >> shift) as usize + 1];
+    records.iter().for_each(|record| next[pile(record)] += 1);
+    next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    for record in records.to_vec() {
+        let at = &mut next[pile(&record)];
+        records[*at as usize] = record;
+        *at += 1;
+    }
+    next.iter().fold(0, |start, &end| {
+        if end - start > 1 {
+            by_hashes(&mut records[start as usize..end as usize]);
+        }
+        end
+    });
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -65,6 +107,26 @@ mod tests {
             random.shuffle(&mut shuffled);
             by_position(&mut shuffled, |row| *row);
             assert_eq!(shuffled, rows, "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn records_come_out_in_order_whichever_of_their_fields_repeat() {
+        for seed in 0..100 {
+            let random = &mut fastrand::Rng::with_seed(seed);
+            let [keys, rests, hashes] = [(); 3].map(|()| [1, 2, 50, u64::MAX][random.usize(..4)]);
+            let count = if seed == 0 { 5 * PILES } else { random.usize(..2000) };
+            let record = |position| Record {
+                key: shardiff_values::hash::mix(random.u64(..keys)),
+                key_rest: random.u64(..rests) as u32,
+                hash: random.u64(..hashes),
+                position,
+            };
+            let mut records: Vec<_> = (0..count as u64).rev().map(record).collect();
+            let mut compared = records.clone();
+            compared.sort();
+            by_hashes(&mut records);
+            assert_eq!(records, compared, "seed {seed}");
         }
     }
 }

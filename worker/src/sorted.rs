@@ -6,7 +6,7 @@ use shardiff_common::memory::Reservation;
 use shardiff_common::staged::{Record, Want};
 use shardiff_storage::Spill;
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::ops::Range;
 
 /// Items read from disk at a time. With [`FAN_IN`] runs open, that is a few megabytes.
@@ -14,12 +14,15 @@ const WINDOW: usize = 2048;
 const FAN_IN: usize = 64;
 
 pub trait Item: Pod + Ord {
-    fn sort(items: &mut [Self]) {
-        items.sort_unstable();
-    }
+    /// It may take as much memory again.
+    fn sort(items: &mut [Self]);
 }
 
-impl Item for Record {}
+impl Item for Record {
+    fn sort(records: &mut [Self]) {
+        crate::order::by_hashes(records);
+    }
+}
 
 impl Item for shardiff_common::listed::Entry {}
 
@@ -132,9 +135,17 @@ fn merge<T: Item>(runs: &mut [Sorted<T>], spill: &Spill) -> Result<Sorted<T>> {
         heads.extend(items.get(0)?.map(|item| Reverse((*item, run, 0))));
     }
     let (mut written, mut merged) = (spill.append(&[])?, Vec::<T>::new());
-    while let Some(Reverse((item, run, at))) = heads.pop() {
+    loop {
+        let Some(mut least) = heads.peek_mut() else { break };
+        let Reverse((item, run, at)) = *least;
         merged.push(item);
-        heads.extend(runs[run].get(at + 1)?.map(|item| Reverse((*item, run, at + 1))));
+        match runs[run].get(at + 1)? {
+            Some(next) => {
+                *least = Reverse((*next, run, at + 1));
+                drop(least);
+            }
+            None => drop(PeekMut::pop(least)),
+        }
         if merged.len() == 16 * WINDOW || heads.is_empty() {
             written.end = spill.append(bytemuck::cast_slice(&merged))?.end;
             merged.clear();
@@ -148,7 +159,11 @@ fn merge<T: Item>(runs: &mut [Sorted<T>], spill: &Spill) -> Result<Sorted<T>> {
 mod tests {
     use super::*;
 
-    impl Item for u64 {}
+    impl Item for u64 {
+        fn sort(items: &mut [Self]) {
+            items.sort_unstable();
+        }
+    }
 
     #[test]
     fn any_memory_gives_the_same_order() {
