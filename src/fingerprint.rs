@@ -26,7 +26,8 @@ pub fn fingerprint(args: args::Fingerprint) -> Status {
         let shell = shell(session, &diff, cluster.as_ref())?;
         let options = shell.options.clone().for_fingerprint(own.capacity, &own.output);
         let access = Sides { source: shell.access.source.clone(), target: session.staging() };
-        let making = Diff { options: &options, access: &access, pipes: session.pipes(&options)?, manifest: None, repair: None };
+        let making =
+            Diff { options: &options, access: &access, pipes: session.pipes(&options)?, manifest: None, repair: None };
         let publish = |report| session.outputs.fingerprint(&Made::of(&report), &own.output);
         session.serve(shell, diff.process.quiet, |jobs| making.report(jobs, 0), publish)
     })

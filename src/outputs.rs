@@ -82,7 +82,11 @@ impl Outputs {
         check("--manifest", named.manifest, &mut |location| {
             manifest.insert(Manifest::new(access.clone(), location)?).remove()
         });
-        let folders = [("--manifest", named.manifests, Kind::Manifests), ("--repair", named.repairs, Kind::Repairs), ("--output", named.fingerprints, Kind::Fingerprints)];
+        let folders = [
+            ("--manifest", named.manifests, Kind::Manifests),
+            ("--repair", named.repairs, Kind::Repairs),
+            ("--output", named.fingerprints, Kind::Fingerprints),
+        ];
         let [manifests, repairs, fingerprints] = folders.map(|(option, location, kind)| {
             let mut folder = None;
             check(option, location, &mut |location| {
@@ -235,7 +239,8 @@ fn apart_from(inputs: Sides<&str>, read: &[String], taken: &mut Vec<PathBuf>, ou
         }
     }
     if read.iter().map(|read| resolved(read)).any(|read| read.starts_with(&place) || place.starts_with(&read)) {
-        return Err(Error::input(format!("{shown} lies on a list or a suite file that is read")).hint("write it under another name"));
+        return Err(Error::input(format!("{shown} lies on a list or a suite file that is read"))
+            .hint("write it under another name"));
     }
     if taken.iter().any(|other| other.starts_with(&place) || place.starts_with(other)) {
         return Err(Error::input(format!("{shown} is the place of another output")).hint("give each output its own"));

@@ -77,7 +77,7 @@ pub struct Run {
     pub attempt: u64,
     #[prost(uint32, required, tag = "2")]
     pub job: u32,
-    #[prost(oneof = "run::Task", tags = "3, 4, 5, 6, 7, 8")]
+    #[prost(oneof = "run::Task", tags = "3, 9, 4, 5, 6, 7, 8")]
     pub task: ::core::option::Option<run::Task>,
 }
 /// Nested message and enum types in `Run`.
@@ -86,6 +86,8 @@ pub mod run {
     pub enum Task {
         #[prost(message, tag = "3")]
         Scan(super::Scan),
+        #[prost(message, tag = "9")]
+        Walk(super::Walk),
         #[prost(message, tag = "4")]
         Match(super::Match),
         #[prost(message, tag = "5")]
@@ -114,6 +116,14 @@ pub struct Scan {
     #[prost(message, repeated, tag = "2")]
     pub splits: ::prost::alloc::vec::Vec<Assigned>,
 }
+/// Read the same stretch of both tables. Stage a key hash for each pair of equal rows, and records for all others.
+#[derive(Clone, PartialEq, ::prost::Message)]
+pub struct Walk {
+    #[prost(message, repeated, tag = "1")]
+    pub source: ::prost::alloc::vec::Vec<Assigned>,
+    #[prost(message, repeated, tag = "2")]
+    pub target: ::prost::alloc::vec::Vec<Assigned>,
+}
 /// Cancel equal rows, and stage wants for the pairs that are left.
 #[derive(Clone, PartialEq, ::prost::Message)]
 pub struct Match {
@@ -122,6 +132,9 @@ pub struct Match {
     pub source: ::prost::alloc::vec::Vec<Piece>,
     #[prost(message, repeated, tag = "4")]
     pub target: ::prost::alloc::vec::Vec<Piece>,
+    /// The keys of its pairs that a walk found equal.
+    #[prost(message, repeated, tag = "10")]
+    pub met: ::prost::alloc::vec::Vec<Piece>,
     #[prost(message, required, tag = "5")]
     pub groups: Groups,
     /// Against a fingerprint: the rows that its sums show to differ (common/src/fingerprint/difference.rs), in key order.
@@ -352,6 +365,9 @@ pub struct Receipt {
     /// From a scan: what each split of a text file covered, by the split's number.
     #[prost(btree_map = "uint32, message", tag = "3")]
     pub extents: ::prost::alloc::collections::BTreeMap<u32, Extent>,
+    /// From a walk: the same for the target. The above are then the source's.
+    #[prost(btree_map = "uint32, message", tag = "10")]
+    pub target_extents: ::prost::alloc::collections::BTreeMap<u32, Extent>,
     /// From a scan: its first split's start was guessed wrong, and all else in the outcome is void.
     #[prost(bool, required, tag = "4")]
     pub unproved: bool,
@@ -377,6 +393,8 @@ pub struct Trailer {
 pub enum Content {
     /// Key hash, row hash and position, by bucket; or in row order if rows pair by position.
     Records = 0,
+    /// The key hashes of the equal pairs that met in a walk, by bucket.
+    Met = 9,
     /// Rows to read again, by the group that holds them.
     Wants = 1,
     /// The target's cells in Arrow IPC, by the group that holds their partners.
@@ -402,6 +420,7 @@ impl Content {
     pub fn as_str_name(&self) -> &'static str {
         match self {
             Self::Records => "RECORDS",
+            Self::Met => "MET",
             Self::Wants => "WANTS",
             Self::Cells => "CELLS",
             Self::Spool => "SPOOL",
@@ -416,6 +435,7 @@ impl Content {
     pub fn from_str_name(value: &str) -> ::core::option::Option<Self> {
         match value {
             "RECORDS" => Some(Self::Records),
+            "MET" => Some(Self::Met),
             "WANTS" => Some(Self::Wants),
             "CELLS" => Some(Self::Cells),
             "SPOOL" => Some(Self::Spool),

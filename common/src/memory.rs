@@ -168,6 +168,18 @@ pub mod fingerprint {
     pub const RECORDS: Share = Share(1, 4);
 }
 
+/// Of a walk's slot, beside [`scan::READER`].
+pub mod walk {
+    use super::Share;
+
+    /// The source's records, which wait for the target's. Those that do not fit are staged.
+    pub const HELD: Share = Share(1, 4);
+    /// The keys of equal pairs, and their copy in bucket order.
+    pub const MET: Share = Share(1, 8);
+    /// For each side's other records, which are few.
+    pub const RECORDS: Share = Share(1, 16);
+}
+
 /// Of a text reader's memory.
 pub mod text {
     use super::Share;

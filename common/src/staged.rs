@@ -54,6 +54,26 @@ impl Record {
     }
 }
 
+/// All that is staged of two equal rows that met in a walk: their [`Record`]s' key, so that a repeat of it is seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C, packed)]
+pub struct Met {
+    pub key: u64,
+    pub key_rest: u32,
+}
+
+impl Met {
+    #[inline(always)]
+    pub fn of(record: &Record) -> Self {
+        Self { key: record.key, key_rest: record.key_rest }
+    }
+
+    #[inline(always)]
+    pub fn bucket(&self, buckets: u32) -> usize {
+        Record { key: self.key, ..Record::default() }.bucket(buckets)
+    }
+}
+
 /// A row that must be read again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C, packed)]
@@ -126,6 +146,7 @@ impl std::ops::Index<Side> for Groups {
 }
 
 impl Lane {
+    pub const MET: Self = Self::new(Content::Met, Side::Source, 0);
     pub const SPOOL: Self = Self::new(Content::Spool, Side::Source, 0);
     pub const REPAIR: Self = Self::new(Content::Manifest, Side::Target, 0);
     pub const MANIFEST: Self = Self::new(Content::Manifest, Side::Source, 0);

@@ -8,7 +8,7 @@ pub use crate::wire::from_coordinator::Order;
 pub use crate::wire::from_worker::Message;
 pub use crate::wire::r#match::Shard;
 pub use crate::wire::run::Task;
-pub use crate::wire::{Assigned, Buckets, Failed, Match, NewJob, Receipt, Reread, Rows, Run, Sample, Scan};
+pub use crate::wire::{Assigned, Buckets, Failed, Match, NewJob, Receipt, Reread, Rows, Run, Sample, Scan, Walk};
 use crate::{Error, Result, Sides};
 use serde::{Deserialize, Serialize};
 

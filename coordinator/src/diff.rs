@@ -46,7 +46,7 @@ impl Diff<'_> {
         let (started, mut earlier) = (Instant::now(), jobs.take_earlier(number));
         let mut found_columns =
             earlier.as_ref().map_or_else(Sides::default, |(header, _)| header.found_columns.clone());
-        let mut by_values = earlier.as_ref().is_some_and(|(header, _)| !header.by_lines);
+        let mut by_values = earlier.as_ref().is_some_and(|(header, _)| !header.has_shortcut);
         plan::recheck(&self.options.comparison)?;
         let mut lists = Given::open(self.options)?;
         loop {
@@ -82,7 +82,7 @@ impl Diff<'_> {
             let new = match ended.pipeline.end {
                 Some(End::Replan(new)) => new,
                 Some(End::NeedsValues) => {
-                    tracing::info!("whole lines do not settle these tables, so their values are hashed");
+                    tracing::info!("a shortcut does not settle these tables, so they are scanned again");
                     by_values = true;
                     Sides::default()
                 }

@@ -26,7 +26,7 @@ pub struct Header {
     fingerprint: u128,
     pub seed: u64,
     pub found_columns: Sides<Vec<String>>,
-    pub by_lines: bool,
+    pub has_shortcut: bool,
     buckets: u32,
     match_bytes: u64,
     /// A database's plan names a snapshot, and cannot be made again.
@@ -60,15 +60,16 @@ impl Header {
             let reading = live.then_some((settings, &input.nulls, &input.types, &input.timezones));
             (cut, reading, &record.location, &record.files, &input.table, &input.query)
         });
-        let shortcuts = (by_lines, plan.identical.is_some());
-        let asked = (format!("{:?}", options.comparison), options.buckets, shortcuts, &plan.job.digest, &plan.lists.records);
+        let shortcuts = (by_lines, &plan.walks, plan.identical.is_some());
+        let asked =
+            (format!("{:?}", options.comparison), options.buckets, shortcuts, &plan.job.digest, &plan.lists.records);
         let fingerprint = xxhash_rust::xxh3::xxh3_128(&encode(&(asked, pairing, columns, filters, sides))?);
         let live = plan.sides.as_ref().map(|side| side.live.then(|| side.clone()));
         Ok(Self {
             fingerprint,
             seed: *seed,
             found_columns,
-            by_lines: *by_lines,
+            has_shortcut: plan.has_shortcut(),
             buckets: *buckets,
             match_bytes: plan.match_bytes,
             live,
@@ -248,7 +249,7 @@ mod tests {
 
     fn header() -> Header {
         let (found_columns, live) = Default::default();
-        Header { fingerprint: 1, seed: 2, found_columns, by_lines: false, buckets: 3, match_bytes: 4, live }
+        Header { fingerprint: 1, seed: 2, found_columns, has_shortcut: false, buckets: 3, match_bytes: 4, live }
     }
 
     fn scan(index: u32) -> (TaskId, Outcome) {

@@ -130,10 +130,11 @@ impl Making<'_> {
         if options.inputs.source.options != ground.options.inputs.source.options {
             self.apart.insert(number, access.clone(), options.inputs.clone());
         }
-        let folder = self.session.outputs.fingerprints.as_ref().ok_or_else(|| Error::internal("no folder was checked"))?;
+        let folder =
+            self.session.outputs.fingerprints.as_ref().ok_or_else(|| Error::internal("no folder was checked"))?;
         let options = options.for_fingerprint(self.args.own.capacity, &folder.place(&member.name));
-        let mut report =
-            Diff { options: &options, access: &access, pipes: None, manifest: None, repair: None }.report(jobs, number)?;
+        let mut report = Diff { options: &options, access: &access, pipes: None, manifest: None, repair: None }
+            .report(jobs, number)?;
         report.notes.extend(table.fitted.notes.iter().cloned());
         Ok(report)
     }

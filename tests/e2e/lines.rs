@@ -87,7 +87,7 @@ fn lines_and_values_give_one_report() {
             sandbox.write("target", text(&target, json, swapped));
             sandbox.diff(&format!("source target {options} --log-level info"))
         });
-        let fell_back = by_lines.stderr.contains("whole lines do not settle");
+        let fell_back = by_lines.stderr.contains("a shortcut does not settle");
         assert_eq!(fell_back, !matches!(twist, Twist::None | Twist::ExactCopies), "{twist:?}");
         let (by_lines, by_values) = (by_lines.report(), by_values.report());
         for field in ["verdict", "rows", "keys", "samples"] {

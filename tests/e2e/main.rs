@@ -15,3 +15,4 @@ mod scope;
 mod spellings;
 mod suite;
 mod text;
+mod walks;

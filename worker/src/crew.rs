@@ -194,6 +194,7 @@ fn run(attempt: &Attempt, task: &Task) -> Result<Outcome> {
             crate::fingerprint::find::run(attempt, digest, task)
         }
         Task::Scan(task) => scan::run(attempt, task.side(), &task.splits),
+        Task::Walk(task) => crate::walk::run(attempt, task),
         Task::Match(task) => matching::run(attempt, task),
         Task::Sample(task) => sample::run(attempt, task),
         Task::Fetch(target) => fetch::run(attempt, target),

@@ -23,6 +23,7 @@ mod scan;
 mod scatter;
 mod sorted;
 mod spool;
+mod walk;
 
 pub use attempt::{Apart, Embedded};
 pub use client::{Client, DIAL_EVERY};

@@ -74,7 +74,8 @@ fn deal(records: &mut [Record], lead: impl Fn(&Record) -> u64) {
     let mut next = vec![0u32; ((high - low) >> shift) as usize + 1];
     records.iter().for_each(|record| next[pile(record)] += 1);
     next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-    for record in records.to_vec() {
+    let undealt = records.to_vec();
+    for record in undealt {
         let at = &mut next[pile(&record)];
         records[*at as usize] = record;
         *at += 1;

@@ -7,7 +7,7 @@ use crate::spool::Spooler;
 use arrow_array::ArrayRef;
 use shardiff_common::error::place;
 use shardiff_common::job::Pairing;
-use shardiff_common::memory::{scan, slot};
+use shardiff_common::memory::{Share, scan, slot};
 use shardiff_common::split::{Split, position};
 use shardiff_common::staged::{Lane, Record};
 use shardiff_common::tally::{SURVEYED, Tally, draw};
@@ -18,20 +18,39 @@ use shardiff_values::value::Value;
 use std::ops::ControlFlow;
 
 pub fn run(attempt: &Attempt, side: Side, splits: &[Assigned]) -> Result<Outcome> {
-    let (job, reader) = (attempt.job, attempt.context.reader(side)?);
-    let slots = Slots::new(attempt, side);
-    let buckets = job.buckets;
-    let parts =
-        (job.pairing != Pairing::Position).then_some((buckets as usize, move |record: &Record| record.bucket(buckets)));
     let spooled = splits.iter().any(|assigned| assigned.split.spooled);
-    let share = if spooled { scan::RECORDS_BESIDE_SPOOL } else { scan::RECORDS };
-    let (records, reading) =
-        (Scatter::new(attempt, Lane::records(side), share, parts)?, attempt.reserve(scan::READER)?);
+    let mut records = staging(attempt, side, if spooled { scan::RECORDS_BESIDE_SPOOL } else { scan::RECORDS })?;
+    let mut outcome = read(attempt, side, splits, |record| records.push(record))?;
+    if !outcome.receipt.unproved {
+        outcome.receipt.objects = records.finish()?;
+    }
+    Ok(outcome)
+}
+
+pub fn staging<'a>(
+    attempt: &'a Attempt,
+    side: Side,
+    share: Share,
+) -> Result<Scatter<'a, Record, impl Fn(&Record) -> usize + use<>>> {
+    let buckets = attempt.job.buckets;
+    let parts = (buckets as usize, move |record: &Record| record.bucket(buckets));
+    Scatter::new(attempt, Lane::records(side), share, (attempt.job.pairing != Pairing::Position).then_some(parts))
+}
+
+/// Gives `take` the record of each row that passes the filter, in order.
+pub fn read(
+    attempt: &Attempt,
+    side: Side,
+    splits: &[Assigned],
+    take: impl FnMut(Record) -> Result<()>,
+) -> Result<Outcome> {
+    let (reader, slots) = (attempt.context.reader(side)?, Slots::new(attempt, side));
+    let reading = attempt.reserve(scan::READER)?;
     let mut scanner = Scanner {
         attempt,
         side,
         slots: &slots,
-        records,
+        take,
         split: 0,
         path: "".into(),
         rows: 0,
@@ -75,7 +94,6 @@ pub fn run(attempt: &Attempt, side: Side, splits: &[Assigned]) -> Result<Outcome
         outcome.receipt.new_columns.extend(summary.new_columns);
         scanner.tally.sides[side].blanks.merge(summary.blanks);
     }
-    outcome.receipt.objects = scanner.records.finish()?;
     Ok(Outcome { tally: scanner.tally, ..outcome })
 }
 
@@ -143,7 +161,7 @@ struct Scanner<'a, F> {
     attempt: &'a Attempt<'a>,
     side: Side,
     slots: &'a Slots,
-    records: Scatter<'a, Record, F>,
+    take: F,
     split: u32,
     path: String,
     /// Rows that the reader has given from this split.
@@ -184,7 +202,7 @@ impl<F> Scanner<'_, F> {
     }
 }
 
-impl<F: Fn(&Record) -> usize> Sink for Scanner<'_, F> {
+impl<F: FnMut(Record) -> Result<()>> Sink for Scanner<'_, F> {
     fn lines(&mut self, lines: &mut dyn Iterator<Item = &[u8]>) {
         if let Some(seed) = &self.attempt.context.line_seed {
             self.window.lines.extend(lines.map(|line| seed.long(line)));
@@ -241,7 +259,7 @@ impl<F: Fn(&Record) -> usize> Sink for Scanner<'_, F> {
             }
             let position =
                 position(self.split, window.places.get(row).copied().unwrap_or(window.first_place + row as u64));
-            self.records.push(Record::new(*loose, *exact, hash, position))?;
+            (self.take)(Record::new(*loose, *exact, hash, position))?;
             if self.side == Side::Source {
                 self.tally.drawn.offer(draw(position), position, SURVEYED);
             }

@@ -15,7 +15,9 @@ const FAN_IN: usize = 64;
 
 pub trait Item: Pod + Ord {
     /// It may take as much memory again.
-    fn sort(items: &mut [Self]);
+    fn sort(items: &mut [Self]) {
+        items.sort_unstable();
+    }
 }
 
 impl Item for Record {
@@ -159,11 +161,7 @@ fn merge<T: Item>(runs: &mut [Sorted<T>], spill: &Spill) -> Result<Sorted<T>> {
 mod tests {
     use super::*;
 
-    impl Item for u64 {
-        fn sort(items: &mut [Self]) {
-            items.sort_unstable();
-        }
-    }
+    impl Item for u64 {}
 
     #[test]
     fn any_memory_gives_the_same_order() {

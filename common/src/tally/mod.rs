@@ -46,7 +46,7 @@ pub struct Tally {
     pub tolerated: u64,
     /// Pairs of unequal lines that comparing found equal. The coordinator moves them from `unequal` to `equal`.
     pub respelled: u64,
-    /// Repeated keys whose rows' lines did not all cancel. Which of those pair is a matter of their values.
+    /// Repeated keys that a shortcut cannot settle: their lines did not all cancel, or some of their rows met in a walk.
     pub undecided_keys: u64,
     /// Changed and lone rows that `--accept` lists.
     pub accepted: u64,

@@ -15,7 +15,7 @@ impl Pipeline {
     pub(super) fn shard_task(&self, index: u32) -> Match {
         let (shard, records) = (&self.shards[index as usize], Sides::new(|side| self.lane(Lane::records(side))));
         let entries = of_shard(self.plan.lists.entries.iter().chain(self.lane(Lane::DIFFERING)), shard);
-        Match { entries, ..shards::task(shard, records, self.groups.clone()) }
+        Match { entries, ..shards::task(shard, records, self.lane(Lane::MET), self.groups.clone()) }
     }
 
     /// The shards that have differing rows, and how many.

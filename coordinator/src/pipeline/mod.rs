@@ -12,6 +12,7 @@ mod listed;
 mod sample;
 mod scans;
 mod shards;
+mod walks;
 
 use crate::plan::Plan;
 use scans::Scans;
@@ -20,7 +21,7 @@ use shardiff_common::error::{Sentence, place, words};
 use shardiff_common::split::{Position, split_of};
 use shardiff_common::staged::{self, Content, Groups, Lane, Piece, Want, group_of};
 use shardiff_common::tally::{Tally, admit_samples, text_weight};
-use shardiff_common::task::{Outcome, Reread, Sample, SampleRow, Scan, Shard, Task, sample_bytes};
+use shardiff_common::task::{Outcome, Reread, Sample, SampleRow, Scan, Shard, Task, Walk, sample_bytes};
 use shardiff_common::{Error, Result, Side, Sides};
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -61,7 +62,7 @@ pub enum End {
     DuplicatedKey,
     /// `--min-rows` stopped it.
     TooFewRows,
-    /// The job goes by lines, and must be planned again to go by values.
+    /// The job goes by lines or by walks, and must be planned again without them.
     NeedsValues,
     /// The scan met these columns, which the plan lacks.
     Replan(Sides<Vec<String>>),
@@ -97,6 +98,7 @@ pub struct Pipeline {
     ready: Vec<TaskId>,
     done: u64,
     scans: Scans,
+    walked: walks::Walked,
     shards: Vec<Shard>,
     /// By the task that wrote them, so that their order does not depend on timing.
     objects: BTreeMap<Lane, BTreeMap<TaskId, Vec<Piece>>>,
@@ -124,6 +126,7 @@ impl Pipeline {
             ready,
             done: 0,
             scans,
+            walked: Default::default(),
             shards,
             objects,
             showing,
@@ -173,7 +176,10 @@ impl Pipeline {
         let weight =
             self.open.remove(&id).ok_or_else(|| Error::internal(format!("{id:?} was accepted, but is not open")))?;
         self.done += weight;
-        if id.stage == Stage::Scan {
+        if id.stage == Stage::Scan && !self.plan.walks.is_empty() {
+            self.walked.accept(&self.plan, &outcome.receipt);
+            self.keep(id, outcome);
+        } else if id.stage == Stage::Scan {
             let (proved, again) = self.scans.accept(&self.plan, id, outcome)?;
             proved.into_iter().for_each(|(id, outcome)| self.keep(id, outcome));
             again.into_iter().for_each(|id| self.add(id, weight));
@@ -211,7 +217,7 @@ impl Pipeline {
     pub fn is_spent(&self, lane: Lane) -> bool {
         match (lane.content(), self.stage) {
             (Content::Records | Content::Differing, stage) if self.plan.job.recheck.settling => stage > Stage::Review,
-            (Content::Records | Content::Differing, stage) => stage > Stage::Match,
+            (Content::Records | Content::Met | Content::Differing, stage) => stage > Stage::Match,
             (Content::Wants | Content::Cells, Stage::Fetch(now) | Stage::Compare(now)) => lane.round < now,
             (Content::Wants | Content::Cells, stage) => stage >= Stage::Review,
             (Content::Spool | Content::Manifest | Content::Keys | Content::Known | Content::Shortlist, _) => false,
@@ -228,7 +234,8 @@ impl Pipeline {
     fn advance(&mut self) -> Result<()> {
         let tally = &self.findings.tally;
         // Where many lines differ, hashing by value again costs less than fetching all of their cells.
-        if self.plan.job.by_lines && (tally.undecided_keys > 0 || tally.unequal > tally.sides.source.staged / 4) {
+        let too_many_lines = self.plan.job.by_lines && tally.unequal > tally.sides.source.staged / 4;
+        if too_many_lines || tally.undecided_keys > 0 || self.walked.is_void {
             self.end = Some(End::NeedsValues);
             self.open.clear();
         }
@@ -282,6 +289,7 @@ impl Pipeline {
         let plan = self.plan.clone();
         let mut weights: BTreeMap<(Side, u32), u64> = BTreeMap::new();
         match stage {
+            Stage::Scan if !plan.walks.is_empty() => weights.extend(walks::weights(&plan)),
             Stage::Scan => {
                 for side in Side::BOTH {
                     weights.extend(
@@ -292,9 +300,10 @@ impl Pipeline {
             Stage::Match => {
                 self.findings.difference = digest::difference(&plan, &self.findings.tally);
                 self.await_sifting();
+                let lanes = [Lane::records(Side::Source), Lane::records(Side::Target), Lane::MET];
                 // A bucket with a listed key needs a task, though it may have no record.
-                let entries = |side| plan.lists.entries.iter().filter(move |_| side == Side::Source);
-                let shards = shards::cut(&plan, Sides::new(|side| self.lane(Lane::records(side)).chain(entries(side))));
+                let shards =
+                    shards::cut(&plan, lanes.into_iter().flat_map(|lane| self.lane(lane)).chain(&plan.lists.entries));
                 weights.extend((0..).zip(&shards).map(|(index, (_, rows))| ((Side::Source, index), *rows)));
                 self.shards = shards.into_iter().map(|(shard, _)| shard).collect();
             }
@@ -361,6 +370,11 @@ impl Pipeline {
             groups: self.groups.clone(),
         };
         match stage {
+            Stage::Scan if let Some(stretch) = self.plan.walks.get(index as usize) => {
+                let splits =
+                    |side: Side| stretch[side].clone().map(|n| self.scans.assigned(&self.plan, side, n)).collect();
+                Task::Walk(Walk { source: splits(Side::Source), target: splits(Side::Target) })
+            }
             Stage::Scan => Task::Scan(Scan { side: side.into(), splits: splits(&mut group()) }),
             Stage::Match => {
                 Task::Match(digest::with_surplus(self.shard_task(index), &self.plan, &self.findings.difference))
@@ -396,9 +410,13 @@ impl Pipeline {
         if matches!(id.stage, Stage::Match | Stage::Review) {
             return words(format!("matching shard {}", id.index));
         }
-        let side = &self.plan.sides[id.side];
-        let mut paths: Vec<_> =
-            side.groups.splits(id.index).map(|number| &*side.splits[number as usize].path).collect();
+        let splits = |side: Side| match self.plan.walks.get(id.index as usize).filter(|_| id.stage == Stage::Scan) {
+            Some(stretch) => stretch[side].clone(),
+            None if side == id.side => self.plan.sides[side].groups.splits(id.index),
+            None => 0..0,
+        };
+        let paths = |side| splits(side).map(move |number| &*self.plan.sides[side].splits[number as usize].path);
+        let mut paths: Vec<_> = Side::BOTH.into_iter().flat_map(paths).collect();
         paths.dedup();
         match paths[..] {
             [first, _, _, _, _, _, .., last] => {

@@ -11,21 +11,22 @@ use std::ops::Range;
 const REQUESTS: u64 = 600_000;
 
 /// The shards, each with its number of records.
-pub fn cut<'a>(plan: &Plan, records: Sides<impl Iterator<Item = &'a Piece>>) -> Vec<(Shard, u64)> {
+pub fn cut<'a>(plan: &Plan, objects: impl Iterator<Item = &'a Piece>) -> Vec<(Shard, u64)> {
     let per_task = (plan.match_bytes / Record::BYTES).max(1);
     if plan.job.pairing == Pairing::Position {
-        let rows = records.map(|pieces| pieces.map(Piece::bytes).sum::<u64>() / Record::BYTES);
+        let mut rows = Sides::<u64>::default();
+        objects.for_each(|object| rows[object.lane.side()] += object.bytes() / Record::BYTES);
         let rows = rows.source.max(rows.target);
         let step = (per_task / 2).max(rows.div_ceil(plan.job.buckets.into())).max(1);
         let shard = |start: u64| (Shard::Rows(Rows { start, end: rows.min(start + step), ..Rows::default() }), step);
         return (0..rows).step_by(step as usize).map(shard).collect();
     }
     let mut rows = vec![0; plan.job.buckets as usize];
-    let mut objects = 0;
-    for (chunk, span) in records.source.chain(records.target).inspect(|_| objects += 1).flat_map(Piece::spans) {
-        rows[chunk.part as usize] += (span.end - span.start) / Record::BYTES;
+    let mut count = 0;
+    for (chunk, span) in objects.inspect(|_| count += 1).flat_map(Piece::spans) {
+        rows[chunk.part as usize] += (span.end - span.start).div_ceil(Record::BYTES);
     }
-    let most_tasks = (REQUESTS / objects.max(1)).max(64);
+    let most_tasks = (REQUESTS / count.max(1)).max(64);
     let per_task = if plan.job.remote { per_task.max(rows.iter().sum::<u64>() / most_tasks) } else { per_task };
     let mut shards: Vec<(Buckets, u64)> = Vec::new();
     for (bucket, rows) in (0..).zip(rows).filter(|(_, rows)| *rows > 0) {
@@ -38,7 +39,14 @@ pub fn cut<'a>(plan: &Plan, records: Sides<impl Iterator<Item = &'a Piece>>) -> 
 }
 
 /// `records` are each side's objects, in row order.
-pub fn task<'a>(shard: &Shard, records: Sides<impl Iterator<Item = &'a Piece>>, groups: Groups) -> Match {
+pub fn task<'a>(
+    shard: &Shard,
+    records: Sides<impl Iterator<Item = &'a Piece>>,
+    met: impl Iterator<Item = &'a Piece>,
+    groups: Groups,
+) -> Match {
+    let met =
+        if let Shard::Buckets(buckets) = shard { staged::parts(met, buckets.start..buckets.end) } else { Vec::new() };
     let (shard, Sides { source, target }) = match *shard {
         Shard::Buckets(Buckets { start, end }) => (*shard, records.map(|objects| staged::parts(objects, start..end))),
         Shard::Rows(rows) => {
@@ -50,7 +58,7 @@ pub fn task<'a>(shard: &Shard, records: Sides<impl Iterator<Item = &'a Piece>>, 
             )
         }
     };
-    Match { shard: Some(shard), source, target, groups, ..Match::default() }
+    Match { shard: Some(shard), source, target, met, groups, ..Match::default() }
 }
 
 /// The chunks that hold these bytes of the objects laid end to end, and how far into the first chunk they begin.

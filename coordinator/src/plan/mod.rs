@@ -16,7 +16,9 @@ mod scope;
 pub(crate) mod sizing;
 mod survey;
 mod titles;
+mod trial;
 mod types;
+mod walks;
 
 pub use listed::{Lists, recheck};
 pub use schema::some_of;
@@ -69,6 +71,14 @@ pub struct Plan {
     pub gates: Sides<Vec<Pool>>,
     /// Of the rows that a database found identical, and that no scan will read.
     pub identical: Option<Tally>,
+    /// The scan's tasks, if it walks both tables side by side.
+    pub walks: Vec<walks::Stretch>,
+}
+
+impl Plan {
+    pub fn has_shortcut(&self) -> bool {
+        self.job.by_lines || !self.walks.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -93,7 +103,7 @@ pub struct Tables<'a> {
 #[derive(Clone, Default)]
 pub struct Setting {
     pub seed: u64,
-    /// Whole lines were tried, and did not do.
+    /// A shortcut was tried, and did not do.
     pub by_values: bool,
     pub staging: Option<Staging>,
     /// What is known of the keys, if only listed ones are to be compared.
@@ -270,8 +280,8 @@ impl<'a> Tables<'a> {
         });
         let Setting { seed, by_values, staging, shortlist } = setting;
         let recheck = Recheck { listed: shortlist.is_some(), ..recheck(comparison)? };
-        // A list must meet the record of every row, hashed by its values.
-        let by_values = by_values || recheck.is_any();
+        // A list and a fingerprint's sums must meet the record of every row, hashed by its values.
+        let by_values = by_values || recheck.is_any() || digest.is_some();
         // The keys that differ are taken from the rows on their way into a manifest.
         let (samples, manifest) = (comparison.samples, comparison.manifest || recheck.settling);
         let mut job = Job {
@@ -306,7 +316,10 @@ impl<'a> Tables<'a> {
         let (unique_key, max_diffs) = (comparison.unique_key, comparison.max_diffs.clone().unwrap_or_default());
         let fail_fast = comparison.fail_fast && needs_all.is_none() && job.digest.is_none();
         // Unequal lines do not make "different" certain.
-        job.by_lines = !by_values && !fail_fast && lines::serve(self, &job, &sides);
+        let by_lines = !by_values && !fail_fast && lines::may_serve(self, &job, &sides);
+        let walks = walks::stretches(options, &job, &sides).filter(|_| !by_values);
+        let trial = (by_lines || walks.is_some()).then(|| trial::take(self, &job, &sides)).flatten();
+        job.by_lines = by_lines && trial.as_ref().is_some_and(|trial| lines::pay(&job, trial));
         Ok(Plan {
             job: Arc::new(job),
             sides,
@@ -325,6 +338,7 @@ impl<'a> Tables<'a> {
             match_bytes,
             identical,
             gates: Sides::new(|side| shardiff_databases::gates(&options.inputs[side], side)),
+            walks: walks.filter(|_| trial.as_ref().is_some_and(walks::pay)).unwrap_or_default(),
         })
     }
 

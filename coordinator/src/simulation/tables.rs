@@ -130,6 +130,7 @@ impl Tables {
             match_bytes,
             identical: None,
             gates: Sides::default(),
+            walks: Vec::new(),
         })
     }
 }

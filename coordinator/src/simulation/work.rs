@@ -61,6 +61,7 @@ impl Work {
         let mut attempt = Attempt { work: self, job, id, gets: 0, outcome: Outcome::default() };
         let (kind, which) = match task {
             Task::Scan(task) => ("scan", attempt.scan(task.side(), &task.splits)),
+            Task::Walk(_) => unreachable!("no simulated plan has walks"),
             Task::Match(task) => ("match", attempt.cancel(task)),
             Task::Sample(task) => ("sample", attempt.sample(task)),
             Task::Fetch(task) => ("fetch", attempt.fetch(task)),

@@ -137,7 +137,8 @@ impl TextTable {
         let row_bytes = head.row_bytes as u64;
         let size = share.max(SMALLEST_SPLIT).max(row_bytes * SPLIT_ROWS).min(need.split_bytes).max(1);
         let stored = part.entry.size.min(head.footer.end).saturating_sub(head.start);
-        let count = if head.divisible { stored.div_ceil(size).max(1) } else { 1 };
+        // A little more is let pass, so that two files of nearly one size are cut alike.
+        let count = if head.divisible { stored.saturating_sub(size / 4).div_ceil(size).max(1) } else { 1 };
         let step = if count > 1 { stored / count } else { length };
         let rows = step.div_ceil(row_bytes);
         let needed = need.columns.len() as u64;

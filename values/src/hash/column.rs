@@ -143,6 +143,20 @@ impl Rule {
             (Type::Float { bits: 32 }, _) if self.floats => each!(Float32Type, |x| seed.float(x.into())),
             (Type::Float { bits: 64 }, _) if self.floats => each!(Float64Type, |x| seed.float(x)),
             (Type::Float { bits: 64 }, _) => each!(Float64Type, |x| exact(x, 64)),
+            (Type::Decimal { precision: ..=38, scale: places @ 0..=7 }, _)
+                if let digits = cells.as_primitive::<Decimal128Type>().values().inner().typed_data::<u64>()
+                    && let digits = digits.as_chunks::<2>().0
+                    && digits.iter().fold(true, |all, &[low, high]| all & ((low as i64 >> 63) as u64 == high)) =>
+            {
+                add(
+                    seed,
+                    digits,
+                    cells.nulls(),
+                    sums,
+                    #[inline(always)]
+                    |[low, _]| seed.short_decimal(low as i64, *places as u64),
+                )
+            }
             (Type::Decimal { precision: ..=38, scale }, _) => {
                 each!(Decimal128Type, |digits| seed.decimal(&Decimal::new(digits, -i32::from(*scale))))
             }
@@ -179,12 +193,33 @@ impl Rule {
             return self.add_hashes(side, cells, seed, sums).map(drop);
         }
         let plain = self.keeps_values() && self.texts[side].as_ref().is_some_and(Text::is_plain);
+        let strings = cells.as_binary_view();
+        let words = strings.views().inner().typed_data::<u64>().as_chunks::<2>().0;
+        let mut all_simple = plain && !self.texts[side].as_ref().is_some_and(|text| text.empty_is_null);
+        widely(
+            #[inline(always)]
+            || all_simple &= words.iter().fold(true, |all, &words| all & view::is_simple(words)),
+        );
+        if all_simple {
+            add(
+                seed,
+                words,
+                cells.nulls(),
+                sums,
+                #[inline(always)]
+                |words| {
+                    let [low, high] = words.map(view::lower_word);
+                    seed.short(u128::from(high) << 64 | u128::from(low))
+                },
+            );
+            return Ok(());
+        }
         let tight = |first: u8, last: u8| plain && first.min(last) > b' ';
         let quick = |cell: u128| {
             let tight = tight((cell >> 32) as u8, (cell >> (24 + 8 * view::length(cell))) as u8);
             (tight && cell & view::each(0x80) == 0).then(|| seed.short(view::lower(cell)))
         };
-        let (strings, mut lowered) = (cells.as_binary_view(), Vec::new());
+        let mut lowered = Vec::new();
         add_text(seed, strings, sums, quick, |row| {
             if let string @ [first, .., last] = strings.value(row)
                 && tight(*first, *last)

@@ -16,6 +16,7 @@ mod variant;
 mod view;
 
 use crate::value::{Decimal, Number, Value};
+use std::hint::select_unpredictable as select;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// For the provenance. A change to any hash needs a new name here, and new golden values in the tests.
@@ -139,6 +140,23 @@ impl Seed {
             }
             Decimal::Big(_) => self.word(Tag::Decimal, self.string(reduced.to_string().as_bytes())),
         }
+    }
+
+    /// [`Seed::decimal`] with no branch or division, for up to seven `places`.
+    #[inline(always)]
+    fn short_decimal(&self, digits: i64, mut places: u64) -> u64 {
+        /// The inverse of 5 modulo 2⁶⁴.
+        const FIFTH: u64 = 0xcccc_cccc_cccc_cccd;
+        let mut size = digits.unsigned_abs();
+        for zeros in [4, 2, 1] {
+            // Only a multiple of the power comes out so small, and it comes out as the quotient.
+            let quotient = size.wrapping_mul(FIFTH.wrapping_pow(zeros)).rotate_right(zeros);
+            let divides = (quotient <= u64::MAX / 10u64.pow(zeros)) & (places >= zeros.into());
+            (size, places) = (select(divides, quotient, size), places - select(divides, zeros.into(), 0));
+        }
+        let digits = select(digits < 0, size.wrapping_neg(), size);
+        let fraction = self.wide(Tag::Decimal, u128::from(places.wrapping_neg()) << 64 | u128::from(digits));
+        select(places == 0, self.integer(digits as i64), fraction)
     }
 
     /// A string that fits in an Arrow view is hashed as that view, which a column gives without a copy or a branch.

@@ -72,3 +72,17 @@ fn members_cannot_trade_values_unseen() {
         assert!(commonest(&seeds, 0, 1, traded) < TOO_OFTEN);
     }
 }
+
+#[test]
+fn a_short_decimal_hashes_as_any_other() {
+    let (seed, mut random) = (Seed::new(1, 2), fastrand::Rng::with_seed(3));
+    let round = (0..5000).map(|_| random.i64(-99_999..99_999) * 10i64.pow(random.u32(..14)));
+    for digits in round.chain([0, i64::MIN, i64::MAX]) {
+        for places in 0..=7 {
+            assert_eq!(
+                seed.short_decimal(digits, places),
+                seed.decimal(&Decimal::new(digits.into(), -(places as i32)))
+            );
+        }
+    }
+}

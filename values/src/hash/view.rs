@@ -29,8 +29,21 @@ pub fn length(view: u128) -> usize {
 /// With its ASCII capitals made small. The text must be ASCII.
 #[inline(always)]
 pub fn lower(view: u128) -> u128 {
-    let capitals = (view + each(0x80 - b'A')) & !(view + each(0x7f - b'Z')) & each(0x80);
-    view | capitals >> 2
+    u128::from(lower_word((view >> 64) as u64)) << 64 | u128::from(lower_word(view as u64))
+}
+
+/// The same for half of a view.
+#[inline(always)]
+pub fn lower_word(word: u64) -> u64 {
+    let at_least = |letter: u8| word.wrapping_add(each(0x80 - letter) as u64);
+    word | (at_least(b'A') & !at_least(b'Z' + 1) & each(0x80) as u64) >> 2
+}
+
+/// Whether the view with these halves holds its own text, which is ASCII with no white space.
+#[inline(always)]
+pub fn is_simple([low, high]: [u64; 2]) -> bool {
+    let others = |word: u64| word | word.wrapping_add(each(0x7f) as u64) & !word.wrapping_add(each(0x7f - b' ') as u64);
+    (low & 0xffff_ffff <= INLINE as u64) & ((others(low >> 32) | others(high)) & each(0x80) as u64 == 0)
 }
 
 /// Ones in the bytes of the first `n` letters.

@@ -116,7 +116,7 @@ fn repeated(cursors: &mut Sides<Cursor>, key: Key, near: &mut Near, ledger: &mut
     let counts = Sides::new(|side| (cursors[side].at - start[side]) as u64);
     ledger.key(counts, earliest)?;
     let undecided = distinct > 1 && counts.any(|rows| *rows > 1) && rows_left.any(|rows| *rows > 0);
-    ledger.tally.undecided_keys += u64::from(undecided);
+    ledger.tally.undecided_keys += u64::from(undecided && ledger.by_lines());
     if let Some(side) = Side::BOTH.into_iter().find(|side| counts[side.other()] == 0) {
         near.see(side, key, earliest[side], ledger);
     }

@@ -34,6 +34,10 @@ impl<'a> Ledger<'a> {
         Ok(Self { attempt, tally: Tally::default(), wants, splits, depths, waiting, accepting: false })
     }
 
+    pub fn by_lines(&self) -> bool {
+        self.attempt.job.by_lines
+    }
+
     /// Two rows that belong together. `number` is theirs if rows pair by position.
     #[inline(always)]
     pub fn pair(&mut self, source: &Record, target: &Record, number: u64) -> Result<()> {

@@ -4,6 +4,7 @@ mod duplicates;
 mod known;
 mod ledger;
 mod listed;
+mod met;
 mod table;
 
 pub use listed::review;
@@ -13,7 +14,7 @@ use crate::sorted::Sorter;
 use bytes::Bytes;
 use ledger::Ledger;
 use shardiff_common::memory::{matching, slot};
-use shardiff_common::staged::{self, Piece, Record};
+use shardiff_common::staged::{self, Lane, Piece, Record};
 use shardiff_common::task::{Match, Outcome, Shard};
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_storage::Exchange;
@@ -28,7 +29,7 @@ pub fn run(attempt: &Attempt, task: &Match) -> Result<Outcome> {
     let mut sifted = None;
     match task.shard.ok_or_else(|| Error::internal("a match has no shard"))? {
         _ if attempt.job.recheck.listed => sifted = Some(listed::classify(attempt, task, &mut ledger)?),
-        Shard::Buckets(buckets) => by_key(attempt, task.records(), buckets.start..buckets.end, &mut ledger)?,
+        Shard::Buckets(buckets) => by_key(attempt, task, buckets.start..buckets.end, &mut ledger)?,
         Shard::Rows(rows) => {
             let skip = Sides { source: rows.skip_source, target: rows.skip_target };
             by_position(attempt, task.records(), rows.start..rows.end, skip, &mut ledger)?
@@ -42,15 +43,15 @@ pub fn run(attempt: &Attempt, task: &Match) -> Result<Outcome> {
     Ok(outcome)
 }
 
-fn by_key(attempt: &Attempt, records: Sides<&[Piece]>, buckets: Range<u32>, ledger: &mut Ledger) -> Result<()> {
-    let mut sizes = vec![0; buckets.len()];
-    for (chunk, span) in records.source.iter().chain(records.target).flat_map(Piece::spans) {
+fn by_key(attempt: &Attempt, task: &Match, buckets: Range<u32>, ledger: &mut Ledger) -> Result<()> {
+    let (all, mut sizes) = ([&task.source[..], &task.target, &task.met].concat(), vec![0; buckets.len()]);
+    for (chunk, span) in all.iter().flat_map(Piece::spans) {
         sizes[(chunk.part - buckets.start) as usize] += (span.end - span.start) as usize;
     }
     let (room, outsize) = (attempt.share(matching::READ), |size: usize| size > attempt.share(matching::BUCKET));
-    let (mut exchange, both) = (attempt.context.exchange.clone(), [records.source, records.target].concat());
-    if exchange.is_remote() && staged::worth_copying(both.len(), sizes.iter().sum::<usize>().div_ceil(room)) {
-        exchange = exchange.copy(&both, room, || attempt.go_on())?;
+    let mut exchange = attempt.context.exchange.clone();
+    if exchange.is_remote() && staged::worth_copying(all.len(), sizes.iter().sum::<usize>().div_ceil(room)) {
+        exchange = exchange.copy(&all, room, || attempt.go_on())?;
     }
     let (mut table, mut first) = (Table::default(), buckets.start);
     while first < buckets.end {
@@ -61,12 +62,13 @@ fn by_key(attempt: &Attempt, records: Sides<&[Piece]>, buckets: Range<u32>, ledg
         });
         let count = fitting.count();
         let shard = first..first + count.max(1) as u32;
-        let pieces = records.map(|pieces| staged::parts(pieces, shard.clone()));
         let held = if count == 0 {
-            on_disk(attempt, &exchange, &pieces, ledger)?;
+            // A walk's keys are checked only in memory.
+            ledger.tally.undecided_keys += staged::parts(&task.met, shard.clone()).len() as u64;
+            on_disk(attempt, &exchange, &task.records().map(|pieces| staged::parts(pieces, shard.clone())), ledger)?;
             2 * attempt.share(matching::SORT)
         } else {
-            in_memory(attempt, &exchange, &pieces, shard.clone(), &mut table, ledger)?;
+            in_memory(attempt, &exchange, &staged::parts(&all, shard.clone()), shard.clone(), &mut table, ledger)?;
             sizes[..count].iter().sum()
         };
         let peak = &mut attempt.metrics.borrow_mut().peak_index_bytes;
@@ -79,25 +81,29 @@ fn by_key(attempt: &Attempt, records: Sides<&[Piece]>, buckets: Range<u32>, ledg
 fn in_memory(
     attempt: &Attempt,
     exchange: &Exchange,
-    pieces: &Sides<Vec<Piece>>,
+    pieces: &[Piece],
     shard: Range<u32>,
     table: &mut Table,
     ledger: &mut Ledger,
 ) -> Result<()> {
-    let both = [&pieces.source[..], &pieces.target].concat();
-    let (_memory, read) = (attempt.reserve(matching::READ)?, exchange.read(&both)?);
+    let (_memory, read) = (attempt.reserve(matching::READ)?, exchange.read(pieces)?);
     let mut buckets: Vec<Sides<Vec<&[Record]>>> = vec![Sides::default(); shard.len()];
-    for (at, (piece, bytes)) in both.iter().zip(&read).enumerate() {
-        let side = if at < pieces.source.len() { Side::Source } else { Side::Target };
+    let (mut met, mut keys) = (vec![Vec::new(); shard.len()], met::Keys::default());
+    for (piece, bytes) in pieces.iter().zip(&read) {
         for (chunk, span) in piece.spans() {
-            let records =
-                bytemuck::cast_slice(&bytes[(span.start - piece.start) as usize..(span.end - piece.start) as usize]);
-            ledger.tally.sides[side].classified += records.len() as u64;
-            buckets[(chunk.part - shard.start) as usize][side].push(records);
+            let bytes = &bytes[(span.start - piece.start) as usize..(span.end - piece.start) as usize];
+            let (bucket, side) = ((chunk.part - shard.start) as usize, piece.lane.side());
+            if piece.lane == Lane::MET {
+                met[bucket].push(bytemuck::cast_slice(bytes));
+            } else {
+                ledger.tally.sides[side].classified += bytes.len() as u64 / Record::BYTES;
+                buckets[bucket][side].push(bytemuck::cast_slice(bytes));
+            }
         }
     }
-    for bucket in buckets {
+    for (bucket, met) in buckets.into_iter().zip(met) {
         attempt.go_on()?;
+        keys.enter(&met, bucket.source.iter().chain(&bucket.target).copied().flatten(), ledger);
         let records: usize = bucket.source.iter().chain(&bucket.target).map(|records| records.len()).sum();
         if records <= CACHED {
             table.cancel(bucket.as_ref().map(Vec::as_slice), ledger)?;

@@ -37,7 +37,10 @@ impl Batch {
         if let Some(valid) = self.valid.take() {
             let (mut values, mut from, mut before) = (Vec::with_capacity(rows.len()), 0, 0);
             for row in rows.iter().map(|&row| row as usize).filter(|&row| valid.value(row)) {
-                before += valid.inner().count_set_bits_offset(valid.offset() + from, row - from);
+                before += match row - from {
+                    1 => usize::from(valid.value(from)),
+                    between => valid.inner().count_set_bits_offset(valid.offset() + from, between),
+                };
                 values.push(before as u32);
                 from = row;
             }

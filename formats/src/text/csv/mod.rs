@@ -95,11 +95,9 @@ impl<'a> Csv<'a> {
         (self.quotes, self.escapes) = (marks.quotes, marks.doubled || escaped);
         let (width, ends) = (self.width, &mut self.ends[..marks.ends]);
         let (mut read, mut written, mut start) = (0, 0, 0);
-        let mut stop = None;
+        self.starts.resize(marks.lines, 0);
+        let (starts, mut rows) = (&mut self.starts[..], 0);
         for _ in 0..marks.lines {
-            if stop.is_none() && (start >= until.limit || self.starts.len() >= until.rows) {
-                stop = Some((start, self.starts.len()));
-            }
             if width > 1 && matches!(bytes.get(start)?, b'\n' | b'\r') {
                 start = *ends.get(read)? as usize + 1;
                 read += 1;
@@ -115,11 +113,12 @@ impl<'a> Csv<'a> {
             }
             (read, written) = (read + width, written + width);
             ends[written - 1] -= u32::from(feed > start && bytes[feed - 1] == b'\r');
-            self.starts.push(start as u32);
-            start = feed + 1;
+            starts[rows] = start as u32;
+            (start, rows) = (feed + 1, rows + 1);
         }
-        let (consumed, rows) = stop.unwrap_or((start, self.starts.len()));
-        self.starts.truncate(rows);
+        let kept = starts[..rows].partition_point(|&start| (start as usize) < until.limit).min(until.rows);
+        let consumed = starts[..rows].get(kept).map_or(start, |&next| next as usize);
+        self.starts.truncate(kept);
         (consumed > 0).then_some(consumed)
     }
 

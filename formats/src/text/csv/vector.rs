@@ -17,7 +17,11 @@ pub struct Marks {
 /// Writes where each cell of `bytes`, which begin with a row, ends. None if they have an irregular quote or a lone CR.
 pub fn mark(bytes: &[u8], delimiter: u8, quote: Option<u8>, ends: &mut Vec<u32>) -> Option<Marks> {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("popcnt") {
+    if is_x86_feature_detected!("avx512vbmi2") && is_x86_feature_detected!("popcnt") {
+        // SAFETY: the processor has the features that the function is compiled for.
+        return unsafe { avx512::mark(bytes, delimiter, quote, ends) };
+    } else if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") && is_x86_feature_detected!("popcnt")
+    {
         // SAFETY: the processor has the features that the function is compiled for.
         return unsafe { avx2::mark(bytes, delimiter, quote, ends) };
     }
@@ -26,7 +30,7 @@ pub fn mark(bytes: &[u8], delimiter: u8, quote: Option<u8>, ends: &mut Vec<u32>)
         // SAFETY: the processor has the feature that the function is compiled for.
         return unsafe { neon::mark(bytes, delimiter, quote, ends) };
     }
-    mark_with(bytes, delimiter, quote, ends, portable)
+    mark_with(bytes, delimiter, quote, ends, list, portable)
 }
 
 /// `equal` gives the bits of the bytes that equal one.
@@ -36,6 +40,7 @@ fn mark_with(
     delimiter: u8,
     quote: Option<u8>,
     ends: &mut Vec<u32>,
+    list: impl Fn(u64, u32, &mut [u32]),
     equal: impl Fn(&[u8; 64], u8) -> u64,
 ) -> Option<Marks> {
     let (chunks, rest) = bytes.as_chunks::<64>();
@@ -101,12 +106,41 @@ fn portable(chunk: &[u8; 64], byte: u8) -> u64 {
 }
 
 #[cfg(target_arch = "x86_64")]
+mod avx512 {
+    use std::arch::x86_64::*;
+
+    #[target_feature(enable = "avx512vbmi2,popcnt")]
+    pub fn mark(bytes: &[u8], delimiter: u8, quote: Option<u8>, ends: &mut Vec<u32>) -> Option<super::Marks> {
+        let numbers: [u8; 64] = std::array::from_fn(|at| at as u8);
+        // SAFETY: the load is of exactly the 64 bytes, and needs no alignment.
+        let load = |chunk: &[u8; 64]| unsafe { _mm512_loadu_si512(chunk.as_ptr().cast()) };
+        let list = |bits: u64, base: u32, places: &mut [u32]| {
+            let mut listed = _mm512_maskz_compress_epi8(bits, load(&numbers));
+            for (places, done) in places.as_chunks_mut::<16>().0.iter_mut().zip([16, 32, 48, 64]) {
+                let wide = _mm512_add_epi32(
+                    _mm512_cvtepu8_epi32(_mm512_castsi512_si128(listed)),
+                    _mm512_set1_epi32(base as i32),
+                );
+                // SAFETY: sixteen places are 64 bytes, and the store needs no alignment.
+                unsafe { _mm512_storeu_si512(places.as_mut_ptr().cast(), wide) };
+                if done >= bits.count_ones() {
+                    break;
+                }
+                listed = _mm512_alignr_epi32::<4>(listed, listed);
+            }
+        };
+        let equal = |chunk: &[u8; 64], byte| _mm512_cmpeq_epi8_mask(load(chunk), _mm512_set1_epi8(byte as i8));
+        super::mark_with(bytes, delimiter, quote, ends, list, equal)
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
 mod avx2 {
     use std::arch::x86_64::{_mm256_cmpeq_epi8, _mm256_loadu_si256, _mm256_movemask_epi8, _mm256_set1_epi8};
 
     #[target_feature(enable = "avx2,bmi1,popcnt")]
     pub fn mark(bytes: &[u8], delimiter: u8, quote: Option<u8>, ends: &mut Vec<u32>) -> Option<super::Marks> {
-        super::mark_with(bytes, delimiter, quote, ends, |chunk, byte| {
+        super::mark_with(bytes, delimiter, quote, ends, super::list, |chunk, byte| {
             // SAFETY: both loads lie within the 64 bytes, and need no alignment.
             let (low, high) =
                 unsafe { (_mm256_loadu_si256(chunk.as_ptr().cast()), _mm256_loadu_si256(chunk[32..].as_ptr().cast())) };
@@ -124,7 +158,7 @@ mod neon {
 
     #[target_feature(enable = "neon")]
     pub fn mark(bytes: &[u8], delimiter: u8, quote: Option<u8>, ends: &mut Vec<u32>) -> Option<super::Marks> {
-        super::mark_with(bytes, delimiter, quote, ends, |chunk, byte| {
+        super::mark_with(bytes, delimiter, quote, ends, super::list, |chunk, byte| {
             // SAFETY: the load is of exactly the 64 bytes, and needs no alignment.
             let uint8x16x4_t(a, b, c, d) = unsafe { vld1q_u8_x4(chunk.as_ptr()) };
             // Each byte that is equal keeps the value of its own bit, and three rounds of sums join eight of them.
@@ -154,9 +188,14 @@ mod tests {
             let bytes = text.as_bytes();
             let (mut ends, mut portable_ends) = (Vec::new(), Vec::new());
             let marks = mark(bytes, b',', Some(b'"'), &mut ends);
-            assert_eq!(marks, mark_with(bytes, b',', Some(b'"'), &mut portable_ends, portable));
-            assert_eq!(ends, portable_ends);
+            assert_eq!(marks, mark_with(bytes, b',', Some(b'"'), &mut portable_ends, list, portable));
+            #[cfg(target_arch = "x86_64")]
+            if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi1") {
+                // SAFETY: the processor has those features, and every one that has them counts bits.
+                assert_eq!(marks, unsafe { avx2::mark(bytes, b',', Some(b'"'), &mut Vec::new()) });
+            }
             let Some(marks) = marks else { continue };
+            assert_eq!(ends[..marks.ends], portable_ends[..marks.ends]);
             let (mut expected, mut at) = (Vec::new(), 0);
             while let Ok(row) = dialect.row(bytes, at, |end| expected.push(end as u32 + u32::from(bytes[end] == b'\r')))
             {
