@@ -6,7 +6,7 @@ mod table;
 use crate::options::Options;
 use crate::plan::{Lists, Plan, Tables};
 use crate::run::Jobs;
-use shardiff_common::listed::{Entry, Kind};
+use shardiff_common::listed::Entry;
 use shardiff_common::memory::listed;
 use shardiff_common::staged::{Lane, Piece};
 use shardiff_common::task::JobId;
