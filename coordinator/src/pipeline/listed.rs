@@ -35,6 +35,17 @@ impl Pipeline {
         }
     }
 
+    /// Under `--settle`, every differing row has given its key. One that had not would count as settled.
+    pub(super) fn account_for_differing(&self) -> Result<()> {
+        let tally = &self.findings.tally;
+        let rows = tally.changed + tally.sides.source.lone + tally.sides.target.lone - tally.accepted;
+        let keys = self.lane(Lane::DIFFERING).map(Piece::bytes).sum::<u64>() / size_of::<Entry>() as u64;
+        match self.plan.job.recheck.settling && keys != rows {
+            true => Err(Error::internal(format!("{rows} rows differ, and {keys} of them are to be read again"))),
+            false => Ok(()),
+        }
+    }
+
     /// Every record of the scan has met the list.
     pub(super) fn account_for_sifted(&self) -> Result<()> {
         let scanned = |side| self.lane(Lane::records(side)).map(Piece::bytes).sum::<u64>() / Record::BYTES;

@@ -268,7 +268,7 @@ impl Pipeline {
                 Stage::Fetch(round) => self.enter(Stage::Compare(round)),
                 Stage::Compare(_) if self.stopped => self.end = Some(End::Stopped),
                 Stage::Compare(0) => self.enter(Stage::Fetch(1)),
-                Stage::Compare(_) => self.enter(Stage::Review),
+                Stage::Compare(_) => self.account_for_differing().map(|()| self.enter(Stage::Review))?,
                 Stage::Review => self.enter(Stage::Context),
                 Stage::Context => {
                     self.findings.manifest = self.lane(Lane::MANIFEST).cloned().collect();
