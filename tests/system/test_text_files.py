@@ -206,6 +206,10 @@ def long_list(write):
     return [write(f"{last}.jsonl", f'{{"id":1,"v":[{"1," * 3_000_000}{last}]}}\n') for last in (1, 2)]
 
 
+def long_list_in_a_cell(write):
+    return [write("t.csv", f'id,v\n1,"[{"1," * 3_000_000}2]"\n'), write("t.jsonl", '{"id":1,"v":[1]}\n')]
+
+
 def long_cell(write):
     return [write(f"{last}.csv", f"id,v\n1,{'x' * 30_000_000}{last}\n") for last in (1, 2)]
 
@@ -237,6 +241,7 @@ def many_files(write):
     ("make", "budget", "verdict"),
     [
         (long_list, 128, 1),
+        (long_list_in_a_cell, 128, 1),
         (long_cell, 256, 1),
         (wide_zstd_window, 128, 0),
         (wide_xz_dictionary, 128, 0),

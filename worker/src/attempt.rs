@@ -178,6 +178,11 @@ impl<'a> Attempt<'a> {
         room.min(if self.job.staging.is_some() { 512 << 20 } else { 16 << 20 })
     }
 
+    /// Refuses a document that could not be compared within the budget.
+    pub fn admit(&self, side: Side, column: usize, cells: &dyn arrow_array::Array) -> Result<()> {
+        self.context.columns[column].rule.admit(side, cells, shardiff_common::memory::slot::OUTSIZE.of(self.ceiling))
+    }
+
     /// Puts a column's name on an error from its cells.
     pub fn in_column(&self, column: usize) -> impl Fn(Error) -> Error {
         move |error| error.in_column(&self.job.columns[column].name)

@@ -65,6 +65,9 @@ pub fn rows(
             if row_bytes > reread::OUTSIZE_ROW.of(largest) {
                 return Err(Error::too_large("comparing a row", row_bytes as u64).at(&split.path));
             }
+            for (&column, cells) in columns.iter().zip(&arrays) {
+                attempt.admit(side, column, cells).map_err(|error| attempt.in_column(column)(error).at(&split.path))?;
+            }
             let rows = given..given + found.len();
             if places.get(rows.clone()) != Some(found) {
                 return Err(Error::changed(&split.path));

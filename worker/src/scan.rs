@@ -177,6 +177,7 @@ fn reset<T: Copy + Default>(items: &mut Vec<T>, length: usize) {
 
 impl<F> Scanner<'_, F> {
     fn hash(&mut self, number: usize, offset: usize, cells: &ArrayRef) -> Result<()> {
+        self.attempt.admit(self.side, number, cells)?;
         let (column, side, window) = (&self.attempt.context.columns[number], self.side, &mut self.window);
         let rows = offset..offset + cells.len();
         let spellings = if self.attempt.job.pairing == Pairing::Keyless {

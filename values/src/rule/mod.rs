@@ -24,6 +24,7 @@ use crate::types::{Kind, Origin, Type};
 use crate::value::{self, Number, Value, json, time};
 use crate::{Error, Result, Side, Sides, names};
 use arrow_array::Array;
+use arrow_array::cast::AsArray;
 use jiff::tz::TimeZone;
 use std::borrow::Cow;
 use text::{As, Text};
@@ -124,6 +125,14 @@ impl Rule {
 
     pub fn spec(&self) -> &Spec {
         &self.spec
+    }
+
+    /// Refuses text that is read as a document, if it has too many items for `room` bytes.
+    pub fn admit(&self, side: Side, cells: &dyn Array, room: usize) -> Result<()> {
+        let parses = |text: &&Text| matches!(text.read_as, As::Document | As::Nested) || text.may_be_document;
+        let documents = self.texts[side].as_ref().filter(parses).and(cells.as_binary_view_opt());
+        let mut documents = documents.into_iter().flatten().flatten();
+        documents.try_for_each(|text| json::admit(text.strip_prefix(b"\"").unwrap_or(text), room))
     }
 
     /// A cell as it is stored.

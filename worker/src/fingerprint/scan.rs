@@ -48,6 +48,9 @@ pub fn run(attempt: &Attempt, digest: &Digest, splits: &[Assigned]) -> Result<Ou
             }
             given += places.len() as u64;
             let mut cells: Vec<_> = slots.of_job_columns.iter().map(|&slot| arrays[slot].clone()).collect();
+            for (column, cells) in cells.iter().enumerate() {
+                attempt.admit(side, column, cells).map_err(|error| attempt.in_column(column)(error).at(&split.path))?;
+            }
             spooler.iter_mut().try_for_each(|spooler| spooler.push(places, cells.iter().cloned()))?;
             let mut places = places.to_vec();
             let filtered: Vec<_> = slots.of_filter_columns.iter().map(|&slot| &arrays[slot]).collect();

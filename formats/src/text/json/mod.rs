@@ -7,14 +7,10 @@ use super::syntax::{Fault, Progress, Syntax, Until};
 use super::views::{Cell, Column};
 use rows::{Rows, Visitor};
 use shardiff_common::Error;
-use shardiff_common::memory::MIB;
 use shardiff_values::limits;
-use shardiff_values::value::json::token;
+use shardiff_values::value::json::{self, token};
 use std::collections::HashMap;
 use std::ops::Range;
-
-/// What the value rules hold for each item of a list or an object, while they compare it.
-const ITEM_BYTES: usize = 128;
 
 /// Whether text with no telling name begins as JSON rows do.
 pub fn looks_like(head: &[u8]) -> bool {
@@ -166,18 +162,12 @@ impl Syntax for Json<'_> {
     fn cells(&mut self, number: usize, bytes: &mut [u8], column: &mut Column) -> Result<(), Fault> {
         let rows = self.grid.bounds.chunks_exact(self.grid.slots()).take(self.grid.starts.len());
         let bounds = rows.map(|slots| slots[number + 1]);
-        let most = self.grid.read.outsize_bytes().max(MIB) / ITEM_BYTES;
-        if bytes.len() > most {
-            for (cell, &row) in
-                bounds.clone().map(|(start, end)| &bytes[start as usize..end as usize]).zip(self.starts())
-            {
-                let nested = cell.len() > most && matches!(cell[0], b'[' | b'{');
-                let items = if nested { memchr::memchr3_iter(b',', b'[', b':', cell).count() } else { 0 };
-                if items > most {
-                    let error = Error::too_large(format_args!("a value of {items} items"), (items * ITEM_BYTES) as u64);
-                    return Err(Fault { at: row as usize, error });
-                }
-            }
+        let room = self.grid.read.outsize_bytes();
+        for ((start, end), &row) in
+            bounds.clone().zip(self.starts()).take_while(|_| bytes.len() > json::most_items(room))
+        {
+            json::admit(&bytes[start as usize..end as usize], room)
+                .map_err(|error| Fault { at: row as usize, error })?;
         }
         column.fill(bytes, bounds, |_, start, end| Cell::bare(start, end));
         Ok(())

@@ -20,6 +20,25 @@ pub enum Fault {
 /// A key, unescaped, and the raw text of its value.
 pub type Member<'a> = (Cow<'a, [u8]>, &'a [u8]);
 
+/// What the value rules hold for each item of a list or an object, while they compare it.
+const ITEM_BYTES: usize = 128;
+
+pub fn most_items(room: usize) -> usize {
+    room.max(1 << 20) / ITEM_BYTES
+}
+
+/// Refuses a list or an object whose items would take more than `room` bytes.
+pub fn admit(text: &[u8], room: usize) -> crate::Result<()> {
+    let most = most_items(room);
+    if text.len() <= most || !matches!(text.trim_ascii_start().first(), Some(b'[' | b'{')) {
+        return Ok(());
+    }
+    match memchr::memchr3_iter(b',', b'[', b':', text).count() {
+        items if items <= most => Ok(()),
+        items => Err(crate::Error::too_large(format_args!("a value of {items} items"), (items * ITEM_BYTES) as u64)),
+    }
+}
+
 /// Reads one document.
 pub fn parse(text: &[u8]) -> Result<Value<'_>, Fault> {
     whole(text, |first, at| build(text, first, at, limits::DEPTH))
