@@ -3,7 +3,9 @@
 use crate::Status;
 use shardiff_common::report::{Level, Note};
 use shardiff_common::{Class, Error, Result};
+use shardiff_coordinator::plan::some_of;
 use shardiff_report::terminal::{self, Style};
+use std::collections::BTreeMap;
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -66,10 +68,18 @@ pub fn warn(notes: &[Note]) {
     }
 }
 
-/// The warnings of one of a suite's tables.
-pub fn warn_of(table: &str, notes: &[Note]) {
-    let named = |note: &Note| Note::warning(&note.code, note.side, format!("table `{table}`: {}", note.text));
-    warn(&Vec::from_iter(notes.iter().filter(|note| note.level == Level::Warning).map(named)));
+/// The warnings of a suite's tables. One that several have is told once.
+pub fn warn_of<'a>(tables: impl Iterator<Item = (&'a str, &'a [Note])>) {
+    let mut all = BTreeMap::<_, Vec<_>>::new();
+    for (table, notes) in tables {
+        for note in notes.iter().filter(|note| note.level == Level::Warning) {
+            all.entry((&note.code, &note.text, note.side)).or_default().push(table);
+        }
+    }
+    for ((code, text, side), tables) in all {
+        let noun = if tables.len() == 1 { "table" } else { "tables" };
+        warn(&[Note::warning(code, side, format!("{noun} {}: {text}", some_of(&tables)))]);
+    }
 }
 
 pub fn fail(error: &Error) -> Status {

@@ -151,11 +151,9 @@ impl Outputs {
     /// A table that could not be compared takes back no output: they tell of the others, and of its error.
     pub fn suite(&self, report: &SuiteReport) -> Result<Status> {
         console::warn(&report.notes);
-        for (name, table) in &report.tables {
-            match table.result() {
-                Ok(report) => console::warn_of(name, &report.notes),
-                Err(failure) => drop(console::fail(&Error::from(failure).at(format_args!("table `{name}`")))),
-            }
+        console::warn_of(report.reports().map(|(name, table)| (name.as_str(), &table.notes[..])));
+        for (name, failure) in report.tables.iter().filter_map(|(name, table)| Some((name, table.result().err()?))) {
+            console::fail(&Error::from(failure).at(format_args!("table `{name}`")));
         }
         self.write(&self.html, || html::suite(report))?;
         self.write(&self.markdown, || markdown::suite(report))?;
@@ -169,7 +167,7 @@ impl Outputs {
 
     pub fn fingerprint(&self, made: &Made, place: &str) -> Result<Status> {
         console::warn(&made.notes);
-        made.tables.iter().flatten().for_each(|(name, table)| console::warn_of(name, &table.notes));
+        console::warn_of(made.tables.iter().flatten().map(|(name, table)| (name.as_str(), &table.notes[..])));
         self.finish(
             Verdict::Same,
             || json::fingerprint(made),

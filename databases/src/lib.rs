@@ -23,7 +23,7 @@ pub use caps::gates;
 pub use repair::Statements;
 pub use sieve::Sieve;
 
-pub use namespace::{Listed, Namespace};
+pub use namespace::{Kind, Listed, Namespace};
 
 use address::Address;
 use arrow_array::ArrayRef;

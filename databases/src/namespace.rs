@@ -17,8 +17,17 @@ pub struct Listed {
     pub name: String,
     /// For [`Input::table`].
     pub path: String,
-    /// Its rows are kept somewhere else, as a view's are.
-    pub is_view: bool,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Kind {
+    #[default]
+    Table,
+    /// Its rows come from elsewhere, as a foreign table's do too.
+    View,
+    /// Its rows are read with another table of the schema.
+    Partition,
 }
 
 /// How a database tells of its schemas and tables.
@@ -27,7 +36,7 @@ pub(crate) struct Catalog {
     /// Gives the name of the schema in which a table's bare name is looked for.
     pub usual: &'static str,
     pub namespaces: &'static str,
-    /// Gives each table's schema, its name, and its type as `information_schema` spells it.
+    /// Gives each table's schema, its name, and its type as `information_schema` spells it or `PARTITION`.
     pub tables: &'static str,
 }
 
@@ -61,8 +70,12 @@ impl Catalog {
         };
         let listed = |row: Vec<String>| {
             let [schema, table, kind] = <[String; 3]>::try_from(row).ok().filter(|row| row[0] == name)?;
-            let is_view = ["VIEW", "SEQUENCE"].iter().any(|word| kind.to_ascii_uppercase().contains(word));
-            Some(Listed { path: format!("{}.{}", self.part(&schema), self.part(&table)), name: table, is_view })
+            let kind = match kind.to_ascii_uppercase() {
+                kind if kind == "PARTITION" => Kind::Partition,
+                kind if kind.contains("VIEW") || kind.contains("SEQUENCE") => Kind::View,
+                _ => Kind::Table,
+            };
+            Some(Listed { path: format!("{}.{}", self.part(&schema), self.part(&table)), name: table, kind })
         };
         let tables = ask(self.tables)?.into_iter().filter_map(listed).collect();
         Ok(Namespace { name, tables, snapshot: None })

@@ -5,12 +5,14 @@ use crate::words::{self, Mood};
 use crate::{visible, words::count, words::number};
 use indexmap::IndexMap;
 use shardiff_common::Side;
-use shardiff_common::report::{Cause, Example, Level, Report, Scope, Verdict};
+use shardiff_common::report::{Cause, Example, Level, Note, Report, Scope, Verdict};
 use shardiff_common::suite::{Ending, Failure, SuiteReport, Table};
 use std::cmp::Reverse;
 
 /// Tables or columns that a sentence names before it counts the rest.
 pub const NAMED: usize = 6;
+/// The tables' notes that tell of a run other than the one that was asked for, and so are shown with the suite's.
+const SURPRISES: [&str; 3] = ["default_passed_over", "declared_key_unused", "earlier_snapshot"];
 
 /// How a table came out.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -203,9 +205,12 @@ impl<'a> Overview<'a> {
         self.gather(|report| findings::notes(report, Level::Warning))
     }
 
-    /// The suite's own notes of one level.
+    /// The notes of one level that are about the whole suite.
     pub fn notes(&self, level: Level) -> Vec<String> {
-        self.suite.notes.iter().filter(|note| note.level == level).map(words::note).collect()
+        let own = self.suite.notes.iter().filter(|note| note.level == level).map(words::note);
+        let is_shown = |note: &&Note| note.level == level && SURPRISES.contains(&note.code.as_str());
+        let surprises = self.gather(|report| report.notes.iter().filter(is_shown).map(words::note).collect());
+        own.chain(surprises.iter().map(|remark| format!("{} (in {})", remark.text, remark.listed()))).collect()
     }
 
     pub fn standing(&self) -> Standing {

@@ -132,11 +132,14 @@ struct Suite<'a> {
 
 impl Suite<'_> {
     fn report(&self, jobs: &Jobs) -> Result<SuiteReport> {
-        let (request, plan) = (self.ground.request, Plan::new(self.ground, jobs)?);
-        let Plan { collections, tables, lone, skipped, notes } = &plan;
+        let request = self.ground.request;
+        let Plan { mut collections, ref tables, lone, skipped, notes } = Plan::new(self.ground, jobs)?;
         let sizes = Vec::from_iter(tables.iter().map(|table| table.survey.as_ref().map_or(0, |survey| survey.bytes)));
         let results =
             Lanes::new(&self.ground.options).each(jobs, &sizes, |at| self.table(jobs, at as JobId, &tables[at]))?;
+        for side in Side::BOTH {
+            collections[side].correct(side, results.iter().flatten().map(|report| &report.provenance.inputs[side]));
+        }
         let names = |members: &[Member]| members.iter().map(|member| member.name.clone()).collect();
         let of_sides = Side::BOTH.iter().flat_map(|side| &collections[*side].notes);
         let hints = hints::hints(request, tables, &results);
@@ -146,10 +149,10 @@ impl Suite<'_> {
         let report = SuiteReport {
             only_in_source: names(&lone.source),
             only_in_target: names(&lone.target),
-            skipped: skipped.clone(),
+            skipped,
             tables: tables.iter().zip(results).map(named).collect(),
             hints,
-            notes: of_sides.chain(notes).cloned().collect(),
+            notes: of_sides.chain(&notes).cloned().collect(),
             provenance: SuiteProvenance {
                 version: env!("CARGO_PKG_VERSION").into(),
                 config: request.config.clone(),

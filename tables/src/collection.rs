@@ -2,18 +2,21 @@
 
 use shardiff_common::error::place;
 use shardiff_common::input::Input;
-use shardiff_common::report::Note;
+use shardiff_common::report::{InputRecord, Note};
 use shardiff_common::suite::SideRecord;
 use shardiff_common::{Error, Result, Side};
-use shardiff_databases::{Listed, Namespace};
+use shardiff_databases::{Kind, Listed, Namespace};
 use shardiff_formats::files::folder;
 use shardiff_storage::{Access, Child, join, redact};
+use std::collections::BTreeSet;
 
 const COMPRESSIONS: &[&str] = &["gz", "gzip", "zst", "zstd", "bz2", "bzip2", "xz", "zip", "snappy", "lz4", "zlib"];
 const FORMATS: &[&str] = &[
     "parquet", "parq", "pq", "orc", "avro", "arrow", "arrows", "feather", "ipc", "xlsx", "xlsm", "csv", "tsv", "tab",
     "psv", "tbl", "txt", "dat", "json", "jsonl", "ndjson", "delta",
 ];
+/// Without `--max-connections`, many tables at once could take every connection that a server has for its own users.
+const CONNECTIONS: u32 = 16;
 
 /// A shared snapshot lasts as long as this does.
 pub struct Collection {
@@ -27,8 +30,8 @@ pub struct Collection {
 #[derive(Clone, Debug, Default)]
 pub struct Member {
     pub name: String,
-    /// It is a view or a partition, which is compared only if it is asked for or the other side has such a table.
-    pub optional: bool,
+    /// A view or a partition is compared only if it is asked for, or the other side has such a table.
+    pub kind: Kind,
     /// As the side's own was typed, so it may hold a secret.
     pub location: String,
     /// Its full name in a database or a catalog.
@@ -40,7 +43,8 @@ impl Member {
     /// The input that reads this table with the options of `input`. A query takes the table's place.
     pub fn input(&self, input: Input) -> Input {
         let table = self.table.clone().filter(|_| input.query.is_none()).or(input.table);
-        Input { location: self.location.clone(), table, snapshot: self.snapshot.clone(), ..input }
+        let max_connections = input.max_connections.or(Some(CONNECTIONS));
+        Input { location: self.location.clone(), table, snapshot: self.snapshot.clone(), max_connections, ..input }
     }
 }
 
@@ -59,6 +63,16 @@ impl Collection {
         };
         collection.members.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(collection)
+    }
+
+    /// Takes back the shared snapshot unless it is the one in which each table was `read`. A resumed run keeps rows of an
+    /// earlier one, and two schemas of one database are both read in the source's.
+    pub fn correct<'a>(&mut self, side: Side, read: impl Iterator<Item = &'a InputRecord>) {
+        let read = BTreeSet::from_iter(read.map(|input| input.snapshot.clone()));
+        if self.record.snapshot.is_some() && !read.is_empty() {
+            self.record.snapshot = read.first().filter(|_| read.len() == 1).cloned().flatten();
+            self.notes.extend(self.record.snapshot.is_none().then(|| separate_snapshots(side)));
+        }
     }
 
     fn new(members: Vec<Member>, record: SideRecord) -> Self {
@@ -83,19 +97,21 @@ impl Collection {
     fn of_database(side: Side, input: &Input, namespace: Option<&str>) -> Result<Self> {
         let Namespace { name, tables, snapshot } = Namespace::open(side, input, namespace)?;
         let (snapshot, _holder) = snapshot.unzip();
-        let member = |Listed { name, path, is_view }| {
+        let member = |Listed { name, path, kind }| {
             let (location, snapshot) = (input.location.clone(), snapshot.clone());
-            Member { name, optional: is_view, location, table: Some(path), snapshot }
+            Member { name, kind, location, table: Some(path), snapshot }
         };
-        let text = format!(
-            "each table of the {side} was read from a snapshot of its own, so they may be of different moments"
-        );
-        let notes = Vec::from_iter(snapshot.is_none().then(|| Note::new("separate_snapshots", side, text)));
+        let notes = Vec::from_iter(snapshot.is_none().then(|| separate_snapshots(side)));
         let members = tables.into_iter().map(member).collect();
         let record =
             SideRecord { location: shardiff_databases::redact(&input.location), namespace: Some(name), snapshot };
         Ok(Self { members, record, notes, _holder })
     }
+}
+
+fn separate_snapshots(side: Side) -> Note {
+    let text = format!("the {side}'s tables were not all read from one snapshot, so they may be of different moments");
+    Note::new("separate_snapshots", side, text)
 }
 
 fn children(location: &str, access: &Access) -> Result<Vec<Member>> {

@@ -4,11 +4,13 @@
 //! and buckets. Rounds are not in the journal: their snapshots end with the coordinator, so a resumed run begins them anew.
 
 use super::{Diff, staging};
+use crate::options::Options;
 use crate::options::Patience;
 use crate::pipeline::{End, Pipeline};
 use crate::plan::{Plan, Setting, Tables};
 use crate::run::{Jobs, Settling};
 use crate::scheduler::Ended;
+use shardiff_common::input::Input;
 use shardiff_common::memory::{listed, process};
 use shardiff_common::report::{InputRecord, Note, Report, Settle, Verdict, grouped};
 use shardiff_common::staged::Lane;
@@ -118,6 +120,9 @@ impl Rounds<'_> {
         number: JobId,
     ) -> Result<Option<(Box<Ended>, Report)>> {
         let Diff { options, access, pipes, .. } = *self.diff;
+        // A suite's shared snapshot would show the same rows for ever.
+        let inputs = options.inputs.clone().map(|input| Input { snapshot: None, ..input });
+        let options = &Options { inputs, ..options.clone() };
         let mut tables = Tables::open(options, access, self.found_columns, pipes)?;
         tables.admit()?;
         let (seed, staging) = (first.job.seed, staging(self.jobs.exchange));

@@ -1,8 +1,10 @@
 //! Which tables are compared with which. They pair as columns do.
 
+use crate::plan::some_of;
 use shardiff_common::error::place;
 use shardiff_common::report::Note;
 use shardiff_common::{Error, Result, Side, Sides};
+use shardiff_databases::Kind;
 use shardiff_storage::{glob_matcher, redact};
 use shardiff_tables::Member;
 use shardiff_values::names;
@@ -50,7 +52,7 @@ struct Row {
 impl Pairs {
     pub fn new(members: Sides<&[Member]>, choice: &Choice) -> Result<Self> {
         let names = members.map(|members| Vec::from_iter(members.iter().map(|member| member.name.as_str())));
-        let mut pairs = Self::default();
+        let (mut pairs, mut views) = (Self::default(), Vec::new());
         let (skip, only) = (patterns("skip", choice.skip, &names)?, patterns("only", choice.only, &names)?);
         let any = |patterns: &[Pattern], name: &str| patterns.iter().any(|pattern| (pattern.takes)(name));
         let is_left_out = |names: &[&str]| {
@@ -69,7 +71,9 @@ impl Pairs {
             let known =
                 Vec::from_iter(found.iter().take(if is_renamed { 1 } else { 2 }).map(|(_, it)| it.name.as_str()));
             let is_asked_for = section.is_some() || only.iter().any(|pattern| known.contains(&pattern.text));
-            if found.iter().all(|(_, member)| member.optional) && !is_asked_for {
+            if found.iter().all(|(_, member)| member.kind != Kind::Table) && !is_asked_for {
+                let view = found.iter().find(|(_, member)| member.kind == Kind::View && !is_left_out(&known));
+                views.extend(view.map(|(_, member)| member.name.clone()));
                 continue;
             } else if is_left_out(&known) {
                 pairs.skipped.push(found);
@@ -87,10 +91,21 @@ impl Pairs {
         }
         if pairs.compared.is_empty() && pairs.lone.all(Vec::is_empty) {
             return Err(match pairs.skipped.is_empty() {
+                _ if !views.is_empty() => {
+                    Error::input(format!("the suite has no table, only views: {}", some_of(&views)))
+                        .hint("name each one to compare in --only, or give it a section")
+                }
                 true => Error::input("the suite has no table: neither side has one")
                     .hint("check both sides and --namespace"),
                 false => Error::input("the suite has no table: --skip and --only leave every one out"),
             });
+        }
+        if !views.is_empty() {
+            let text = format!(
+                "a view or a foreign table is compared only if --only or a section names it, so these were not: {}",
+                some_of(&views)
+            );
+            pairs.notes.push(Note::new("views_passed_over", None, text));
         }
         Ok(pairs)
     }

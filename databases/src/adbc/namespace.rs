@@ -5,11 +5,11 @@ use crate::address::Address;
 use crate::namespace::{Catalog, Namespace};
 use shardiff_common::Result;
 
-/// A virtual table's rows lie in its shadow tables, which count as views so that they are not compared twice.
+/// A virtual table's rows lie in its shadow tables, which count as its partitions so that they are not compared twice.
 const SQLITE: Catalog = Catalog {
     usual: "SELECT 'main'",
     namespaces: "SELECT 'main'",
-    tables: r"SELECT schema, name, CASE WHEN type IN ('table', 'virtual') THEN 'BASE TABLE' ELSE 'VIEW' END
+    tables: r"SELECT schema, name, CASE type WHEN 'shadow' THEN 'PARTITION' ELSE type END
         FROM pragma_table_list WHERE name NOT LIKE 'sqlite\_%' ESCAPE '\'",
     ..Catalog::STANDARD
 };

@@ -13,10 +13,10 @@ const CATALOG: Catalog = Catalog {
     usual: "SELECT coalesce(pg_catalog.current_schema()::text, '')",
     namespaces: "SELECT nspname::text FROM pg_catalog.pg_namespace",
     tables: "SELECT n.nspname::text, c.relname::text,
-            CASE WHEN c.relkind IN ('r', 'p') AND NOT EXISTS (
+            CASE WHEN EXISTS (
                 SELECT FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class p ON p.oid = inhparent
                 WHERE inhrelid = c.oid AND c.relispartition AND p.relnamespace = c.relnamespace
-            ) THEN 'BASE TABLE' ELSE 'VIEW' END
+            ) THEN 'PARTITION' WHEN c.relkind IN ('r', 'p') THEN 'BASE TABLE' ELSE 'VIEW' END
         FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
         WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')",
 };
