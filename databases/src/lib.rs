@@ -118,6 +118,8 @@ struct Scan<'a, R, P> {
     pages: Option<Pages>,
     /// Only these of their rows.
     kept: Option<&'a [sieve::Kept]>,
+    /// For the parameters of the plan's relation, which only a [`Sieve`]'s has.
+    bound: Vec<pushdown::Bound>,
     limits: Limits,
 }
 
@@ -355,7 +357,7 @@ impl<B: Backend> Reader for Streamer<B> {
         let kept: Option<Vec<sieve::Kept>> =
             (!kept.is_empty()).then(|| postcard::from_bytes(kept)).transpose().map_err(damaged)?;
         let (address, plan, pin, kept) = (&self.address, &self.plan, &self.pin, kept.as_deref());
-        let scan = Scan { address, plan, pin, columns: request.columns, pages, kept, limits };
+        let scan = Scan { address, plan, pin, columns: request.columns, pages, kept, bound: Vec::new(), limits };
         let not_as_kept = || Error::changed(&split.path);
         let mut rows = B::scan(scan).map_err(placed)?;
         let (mut place, mut asked) = (0, Instant::now());

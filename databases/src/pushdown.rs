@@ -126,9 +126,9 @@ impl<R> Plan<R> {
         self.filter.iter().all(is_sent)
     }
 
-    /// What [`Plan::select`] does not add by itself.
-    pub fn conditions(&self, mut syntax: Syntax) -> Conditions {
-        let (mut found, mut combinations) = (Conditions::default(), 1usize);
+    /// What [`Plan::select`] does not add by itself. `values` are those of the parameters that come before.
+    pub fn conditions(&self, mut syntax: Syntax, values: Vec<Bound>) -> Conditions {
+        let (mut found, mut combinations) = (Conditions { sql: Vec::new(), values }, 1usize);
         let sorted = |column: usize| self.columns.get(column).and_then(|column| Some((column, Sort::of(column)?)));
         for test in &self.filter {
             match *test {
@@ -250,7 +250,7 @@ mod tests {
         let columns = vec![Column::new("k", Quotes::STANDARD, ty, ())];
         let plan =
             Plan { relation: Relation::Table("t".into()), columns, filter: vec![test], snapshot: None, row_bytes: 1 };
-        let Conditions { sql, values } = plan.conditions(syntax);
+        let Conditions { sql, values } = plan.conditions(syntax, Vec::new());
         (sql.concat(), values)
     }
 

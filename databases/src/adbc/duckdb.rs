@@ -103,7 +103,7 @@ impl Dialect for Duckdb {
 
     /// A subquery keeps its order here, and its unneeded columns are not read.
     fn statement(&self, plan: &Plan<Transfer>, columns: &[usize]) -> Statement {
-        let Conditions { sql, values } = plan.conditions(Syntax::Duckdb);
+        let Conditions { sql, values } = plan.conditions(Syntax::Duckdb, Vec::new());
         let sql = plan.select(&plan.selected(columns), sql);
         Statement { sql, values, places: (0..columns.len()).collect(), ..Statement::default() }
     }

@@ -129,10 +129,11 @@ impl Backend for Adbc {
     }
 
     fn scan(
-        Scan { address, plan, pin, columns, kept, limits, .. }: Scan<Transfer, Self::Pin>,
+        Scan { address, plan, pin, columns, kept, bound, limits, .. }: Scan<Transfer, Self::Pin>,
     ) -> Result<Box<dyn Rows>> {
         let dialect = dialect_of(address)?;
         let (setup, mut statement) = (dialect.setup(address, limits.largest)?, dialect.statement(plan, columns));
+        statement.values.splice(..0, bound);
         if let Some(kept) = kept {
             statement.sql = plan.select(&plan.selected(columns), vec![sieve::among(kept)]);
             statement.values.clear();

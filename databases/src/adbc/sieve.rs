@@ -3,6 +3,7 @@
 use super::arrays::Transfer;
 use super::{Adbc, file};
 use crate::plan::Column;
+use crate::pushdown::{Bound, Conditions, Syntax};
 use crate::repair::{self, Dialect};
 use crate::sieve::{Half, Kept, Sieved};
 use shardiff_common::{Result, Sides};
@@ -28,9 +29,11 @@ impl Sieved for Adbc {
         (!sides.any(|side| side.plan.columns.iter().any(hides_rowid))).then(|| sides.source.pin.clone())
     }
 
-    fn rows(side: &Half<Self>, listed: &str) -> String {
+    fn rows(side: &Half<Self>, listed: &str, bound: &mut Vec<Bound>) -> String {
+        let Conditions { sql, values } = side.plan.conditions(Syntax::Duckdb, std::mem::take(bound));
+        *bound = values;
         let own = "row_number() OVER () - 1 AS shardiff_position, 0 AS shardiff_member, rowid AS shardiff_row";
-        side.plan.select(&[&format!("{own}{listed}")], Vec::new())
+        side.plan.select(&[&format!("{own}{listed}")], sql)
     }
 
     fn exact(column: &Column<Transfer>) -> Option<String> {

@@ -123,7 +123,7 @@ impl Dialect for Sqlite {
         }
         first_row.push("0");
         listed.push(format!("CASE WHEN 0 THEN 0{guard} ELSE 0 END"));
-        let Conditions { sql, values } = plan.conditions(Syntax::Sqlite);
+        let Conditions { sql, values } = plan.conditions(Syntax::Sqlite, Vec::new());
         let rows = plan.select(&listed.iter().map(String::as_str).collect::<Vec<_>>(), sql);
         // Within a union, the order of a subquery is kept only if it has a limit.
         let limit = if matches!(plan.relation, Relation::Query(_)) { " LIMIT -1" } else { "" };

@@ -56,7 +56,7 @@ impl Backend for Mysql {
 
     fn scan(Scan { address, plan, columns, limits, .. }: Scan<(), ()>) -> Result<Box<dyn Rows>> {
         let session = io::wait(Session::open(address))?;
-        let (sql, places, values) = match (&plan.relation, plan.conditions(Syntax::Mysql)) {
+        let (sql, places, values) = match (&plan.relation, plan.conditions(Syntax::Mysql, Vec::new())) {
             (Relation::Table(_), Conditions { sql, values }) => {
                 (plan.select(&plan.selected(columns), sql), (0..columns.len()).collect(), values)
             }

@@ -14,7 +14,7 @@ use super::address::Address;
 use super::definition::Definition;
 use super::plan::{Relation, Subject, Wanted};
 use super::pushdown::{Conditions, Syntax};
-use super::{Backend, Found, Rows, Scan, Snapshot, fault};
+use super::{Backend, Found, Pages, Rows, Scan, Snapshot, fault};
 use codec::Codec;
 use connect::Session;
 use serde::{Deserialize, Serialize};
@@ -49,6 +49,11 @@ impl Pin {
     fn of_members(&self) -> Option<String> {
         let ids: Vec<_> = self.members.iter().map(u32::to_string).collect();
         (!ids.is_empty()).then(|| format!("tableoid = ANY ('{{{}}}')", ids.join(",")))
+    }
+
+    /// Rows that an index finds for bound values come in its order, and samples follow the table's.
+    fn order(&self, is_bound: bool, pages: Option<Pages>) -> &'static str {
+        if is_bound && pages.is_none() && self.has_pages { " ORDER BY tableoid, ctid" } else { "" }
     }
 }
 
@@ -101,7 +106,9 @@ impl Backend for Postgres {
         Ok(found)
     }
 
-    fn scan(Scan { address, plan, pin, columns, pages, kept, limits }: Scan<Codec, Pin>) -> Result<Box<dyn Rows>> {
+    fn scan(
+        Scan { address, plan, pin, columns, pages, kept, bound, limits }: Scan<Codec, Pin>,
+    ) -> Result<Box<dyn Rows>> {
         let mut session = Session::open(address)?;
         if let Some(id) = &plan.snapshot {
             session.join(id)?;
@@ -120,12 +127,13 @@ impl Backend for Postgres {
         }
         let takes_unicode = &mut || session.query(IS_UTF8, &[]).is_ok_and(|rows| rows.iter().any(|row| row.get(0)));
         // Rows that were kept must all come, each at its place.
-        let Conditions { sql: mut conditions, values } =
-            if kept.is_none() { plan.conditions(Syntax::Postgres { takes_unicode }) } else { Conditions::default() };
+        let Conditions { sql: mut conditions, values } = if kept.is_none() {
+            plan.conditions(Syntax::Postgres { takes_unicode }, bound)
+        } else {
+            Conditions::default()
+        };
         conditions.extend(pin.of_members());
-        // Rows that an index finds come in its order, and samples follow the table's.
-        let order =
-            if !values.is_empty() && pages.is_none() && pin.has_pages { " ORDER BY tableoid, ctid" } else { "" };
+        let order = pin.order(!values.is_empty(), pages);
         if let Some((from, to)) = pages {
             conditions.push(format!("ctid >= '({from},0)'"));
             conditions.extend(to.map(|to| format!("ctid < '({to},0)'")));

@@ -3,6 +3,7 @@
 use super::codec::Codec;
 use super::{Pin, Postgres};
 use crate::plan::{Column, Plan};
+use crate::pushdown::{Bound, Conditions, Syntax};
 use crate::repair::{self, Dialect};
 use crate::sieve::{Half, Kept, Sieved};
 use shardiff_common::split::position;
@@ -32,16 +33,22 @@ impl Sieved for Postgres {
     }
 
     /// Each range is read as its scan would read it, so the rows are numbered alike.
-    fn rows(Half { plan, pin, pages, .. }: &Half<Self>, listed: &str) -> String {
+    fn rows(Half { plan, pin, pages, .. }: &Half<Self>, listed: &str, bound: &mut Vec<Bound>) -> String {
+        // A filter sends no text.
+        let (syntax, before) = (Syntax::Postgres { takes_unicode: &mut || false }, bound.len());
+        let Conditions { sql, values } = plan.conditions(syntax, std::mem::take(bound));
+        let order = pin.order(values.len() > before, pages[0]);
+        *bound = values;
         let ranges = (0..).zip(pages).map(|(split, pages)| {
             let (from, to) = pages.unwrap_or((0, None));
             format!("({}::int8, '({from},0)'::tid, '({},0)'::tid)", position(split, 0), to.unwrap_or(u32::MAX.into()))
         });
         let listed = format!(
-            "shardiff_first + row_number() OVER () - 1 AS shardiff_position, tableoid AS shardiff_member, \
+            "shardiff_first + row_number() OVER ({order}) - 1 AS shardiff_position, tableoid AS shardiff_member, \
              ctid AS shardiff_row{listed}"
         );
-        let conditions = pin.of_members().into_iter().chain(["ctid >= shardiff_from AND ctid < shardiff_to".into()]);
+        let in_range = "ctid >= shardiff_from AND ctid < shardiff_to".into();
+        let conditions = sql.into_iter().chain(pin.of_members()).chain([in_range]);
         format!(
             "SELECT ranged.* FROM (VALUES {}) AS ranges (shardiff_first, shardiff_from, shardiff_to), LATERAL ({}) AS ranged",
             ranges.collect::<Vec<_>>().join(", "),

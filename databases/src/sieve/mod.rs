@@ -9,6 +9,7 @@ mod statement;
 
 use crate::address::Address;
 use crate::plan::{Column, Plan, Quotes, Relation};
+use crate::pushdown::Bound;
 use crate::{Backend, Limits, Pages, Scan, WINDOW_BYTES, WINDOW_ROWS, adbc, damaged, postgres, settings};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
@@ -52,8 +53,9 @@ pub trait Sieved: Backend {
     /// What a statement over both tables is pinned to, if their rows can be found again.
     fn pin(sides: &mut Sides<Half<Self>>) -> Option<Self::Pin>;
 
-    /// What is `listed` of each row, after `shardiff_position`, `shardiff_member` and `shardiff_row`.
-    fn rows(side: &Half<Self>, listed: &str) -> String;
+    /// What is `listed` of each row, after `shardiff_position`, `shardiff_member` and `shardiff_row`. The rows are
+    /// those that its scan would ask for, and the values for their parameters are added to `bound`.
+    fn rows(side: &Half<Self>, listed: &str, bound: &mut Vec<Bound>) -> String;
 
     /// A value that two cells share only if they would be read alike.
     fn exact(column: &Column<Self::Codec>) -> Option<String>;
@@ -157,22 +159,23 @@ impl Sieve<'_> {
         let stray = || Error::internal("the database gave a row of no split");
         let (mut counts, mut places) = (sides.as_ref().map(|side| vec![0; side.pages.len()]), BTreeMap::new());
         for side in Side::BOTH {
-            let rows = B::rows(&sides[side], &format!(", {} AS passes", listed.passes[side]));
+            let mut bound = Vec::new();
+            let rows = B::rows(&sides[side], &format!(", {} AS passes", listed.passes[side]), &mut bound);
             let sql = format!(
                 "SELECT shardiff_position >> {}, count(*), CAST(sum(passes) AS BIGINT) FROM ({rows}) AS numbered GROUP BY 1",
                 SPAN.ilog2()
             );
-            self.ask(&sides.source, pin, &sql, |[split, rows, passing]| {
+            self.ask(&sides.source, pin, &sql, bound, |[split, rows, passing]| {
                 places.extend((side == Side::Source).then_some((split as u32, rows)));
                 counts[side].get_mut(split as usize).map(|count| *count = passing).ok_or_else(stray)
             })?;
         }
         let most = (process::KEPT_ROWS.of(self.memory) / size_of::<Kept>()).min(MOST_KEPT);
         let drawn = if job.samples > 0 { drawn(&places, counts.source.iter().sum())? } else { Vec::new() };
-        let sql = statement(job, sides, listed, &drawn, most);
+        let (sql, bound) = statement(job, sides, listed, &drawn, most);
         let (mut kept, mut left) = (counts.as_ref().map(|counts| vec![Vec::new(); counts.len()]), counts.clone());
         let (mut total, mut differs) = (0, false);
-        self.ask(&sides.source, pin, &sql, |[position, mark, member, row]| {
+        self.ask(&sides.source, pin, &sql, bound, |[position, mark, member, row]| {
             let (side, split) = (Side::BOTH[mark as usize & 1], split_of(position) as usize);
             (total, differs) = (total + 1, differs || mark & 2 == 0);
             let rows = kept[side].get_mut(split).ok_or_else(stray)?;
@@ -201,6 +204,7 @@ impl Sieve<'_> {
         source: &Half<B>,
         pin: &B::Pin,
         sql: &str,
+        bound: Vec<Bound>,
         mut take: impl FnMut([u64; N]) -> Result<()>,
     ) -> Result<()> {
         let column =
@@ -215,7 +219,8 @@ impl Sieve<'_> {
         let memory = process::SIEVE.of(self.memory);
         let limits = Limits { rows: WINDOW_ROWS, bytes: WINDOW_BYTES, memory, largest: memory };
         let scrubbed = |error| crate::fault::scrub(error, &address);
-        let scan = Scan { address: &address, plan: &plan, pin, columns: &places, pages: None, kept: None, limits };
+        let scan =
+            Scan { address: &address, plan: &plan, pin, columns: &places, pages: None, kept: None, bound, limits };
         let mut rows = B::scan(scan).map_err(scrubbed)?;
         while let Some(window) = rows.next().map_err(scrubbed)? {
             self.access.go_on()?;

@@ -2,6 +2,7 @@
 
 use super::{Half, Sieved, filter};
 use crate::plan::Column;
+use crate::pushdown::Bound;
 use shardiff_common::job::{Job, Pairing};
 use shardiff_common::split::Position;
 use shardiff_common::{Side, Sides};
@@ -75,12 +76,13 @@ pub fn statement<B: Sieved>(
     listed: &Listed,
     drawn: &[Position],
     most: usize,
-) -> String {
-    let rows = Sides::new(|side| {
+) -> (String, Vec<Bound>) {
+    let mut bound = Vec::new();
+    let [source, target] = Side::BOTH.map(|side| {
         let groups = listed.groups.iter().zip(0..).map(|(group, n)| format!(", {} AS g{n}", group[side]));
         let own =
             format!(", {} AS side, {} AS image, {} AS passes", side as u8, listed.image[side], listed.passes[side]);
-        B::rows(&sides[side], &(own + &groups.collect::<String>()))
+        B::rows(&sides[side], &(own + &groups.collect::<String>()), &mut bound)
     });
     let groups: Vec<_> = (0..listed.groups.len()).map(|n| format!("g{n}")).collect();
     // Repeated and NULL keys are counted and warned of, so their rows are streamed even if they are identical.
@@ -91,7 +93,7 @@ pub fn statement<B: Sieved>(
         }
     };
     let drawn: String = drawn.iter().map(|position| format!(", {position}")).collect();
-    format!(
+    let sql = format!(
         "SELECT shardiff_position, CAST(side + CASE WHEN identical THEN 2 ELSE 0 END + 4 * passes AS BIGINT), \
             CAST(shardiff_member AS BIGINT), {row} \
         FROM (SELECT shardiff_position, side, passes, shardiff_member, shardiff_row, \
@@ -102,9 +104,8 @@ pub fn statement<B: Sieved>(
             WINDOW w AS (PARTITION BY {groups} ORDER BY image ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) \
         ) AS judged WHERE identical IS NOT TRUE OR drawn LIMIT {limit}",
         row = B::ROW,
-        source = rows.source,
-        target = rows.target,
         groups = groups.join(", "),
         limit = most + 1,
-    )
+    );
+    (sql, bound)
 }
