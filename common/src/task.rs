@@ -15,6 +15,14 @@ use serde::{Deserialize, Serialize};
 /// One comparison of two tables. A run may hold several.
 pub type JobId = u32;
 
+/// A table's rounds of `--settle` take these two numbers beside its own by turns, since each reads what the last staged.
+pub const ROUNDS: [JobId; 2] = [1 << 30, 1 << 31];
+
+/// The number of the first job on this one's tables.
+pub fn first_job(job: JobId) -> JobId {
+    job % ROUNDS[0]
+}
+
 /// One run of one task. No two share a number, across coordinator restarts too.
 pub type AttemptId = u64;
 

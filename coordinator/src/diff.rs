@@ -12,11 +12,11 @@ use crate::plan::{self, Setting, Tables};
 use crate::run::Jobs;
 use crate::scheduler::Ended;
 use crate::verdict;
-use settle::{ROUNDS, Rounds};
+use settle::Rounds;
 use shardiff_common::job::{Pairing, Staging};
 use shardiff_common::memory::process;
 use shardiff_common::report::Report;
-use shardiff_common::task::JobId;
+use shardiff_common::task::{JobId, first_job};
 use shardiff_common::{Error, Result, Sides};
 use shardiff_storage::{Access, Exchange};
 use std::path::Path;
@@ -37,7 +37,7 @@ impl Diff<'_> {
     /// It must be below 2³⁰: the numbers above are for the rounds of `--settle`.
     pub fn report(&self, jobs: &Jobs, number: JobId) -> Result<Report> {
         let report = self.compare(jobs, number);
-        jobs.exchange.release(|job, _| job == number || ROUNDS.iter().any(|turn| job == number | turn));
+        jobs.exchange.release(|job, _| first_job(job) == number);
         let mask = Mask::new(&self.options.comparison);
         report.map_err(|error| mask.error(error))
     }

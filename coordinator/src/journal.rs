@@ -79,8 +79,10 @@ impl Header {
     /// What a run under this header did that still counts under `plan`, which has its seed and whose header is `new`.
     /// The plan takes over what those outcomes rest on.
     pub fn carry_over(self, mut accepted: Accepted, new: &Header, plan: &mut Plan) -> Option<Accepted> {
-        // Which rows a database found identical holds for one snapshot only.
-        if self.fingerprint != new.fingerprint || plan.identical.is_some() {
+        // Which rows a database found identical holds for one snapshot only. It is not asked again for a new plan.
+        if plan.identical.is_some() {
+            return Some(Accepted::new());
+        } else if self.fingerprint != new.fingerprint {
             return None;
         }
         let job = Arc::make_mut(&mut plan.job);
@@ -198,8 +200,11 @@ impl Journal {
         Ok(Some(epoch))
     }
 
+    /// Passes over a job that was not begun, as a round of `--settle` is not.
     pub fn record(&self, job: JobId, id: TaskId, outcome: Outcome) {
-        self.send(Record { job, seed: self.seeds[&job], header: None, accepted: vec![(id, outcome)] });
+        if let Some(&seed) = self.seeds.get(&job) {
+            self.send(Record { job, seed, header: None, accepted: vec![(id, outcome)] });
+        }
     }
 
     fn send(&self, record: Record) {

@@ -211,6 +211,18 @@ fn a_key_settles_on_what_the_source_held_in_an_earlier_read() {
 }
 
 #[test]
+fn lag_beside_an_accepted_row_is_within_the_threshold() {
+    let known = Sandbox::new();
+    known.write("s.csv", "id,v\n1,1\n").write("t.csv", "id,v\n1,9\n").diff("s.csv t.csv -k id --manifest m.parquet");
+    let options = format!("--settle 2min --accept {}", known.path("m.parquet").display());
+    // The known difference is there from the start, or is what a late row turns into.
+    for late in ["1,9", "2,2"] {
+        let (_, report) = settled(&options, &[["1,1 2,2", late], ["1,1 2,2", "1,9 2,2"]]);
+        assert_eq!(report["verdict"], "within_threshold");
+    }
+}
+
+#[test]
 fn only_the_keys_that_never_settled_are_shown_as_last_read() {
     // 1 is stuck, 2 moves from one wrong value to another, 3 settles, 4 stays doubled, and 5 differs only later.
     let states = [["1,1 2,2 3,3 4,4 5,5", "1,9 2,8 4,4 4,4 5,5"], ["1,1 2,2 3,3 4,4 5,5", "1,9 2,7 3,3 4,4 4,4 5,6"]];

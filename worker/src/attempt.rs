@@ -5,7 +5,7 @@ use shardiff_common::job::{Column, Job};
 use shardiff_common::memory::{Pool, Reservation, Share};
 use shardiff_common::staged::{Lane, Piece};
 use shardiff_common::tally::Metrics;
-use shardiff_common::task::{AttemptId, JobId, NewJob};
+use shardiff_common::task::{AttemptId, JobId, NewJob, first_job};
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_formats::{Reader, Spec};
 use shardiff_storage::{Access, Exchange, Settings};
@@ -40,7 +40,7 @@ impl Apart {
 
 impl Embedded {
     pub(crate) fn for_job(&self, job: JobId) -> Self {
-        let own = self.apart.0.lock().unwrap_or_else(PoisonError::into_inner).get(&job).cloned();
+        let own = self.apart.0.lock().unwrap_or_else(PoisonError::into_inner).get(&first_job(job)).cloned();
         own.map_or_else(|| self.clone(), |(access, inputs)| Self { access, inputs, ..self.clone() })
     }
 }

@@ -14,15 +14,13 @@ use shardiff_common::input::Input;
 use shardiff_common::memory::{listed, process};
 use shardiff_common::report::{InputRecord, Note, Report, Settle, Verdict, grouped};
 use shardiff_common::staged::Lane;
-use shardiff_common::task::JobId;
+use shardiff_common::task::{JobId, ROUNDS};
 use shardiff_common::{Class, Error, Result, Side, Sides};
 use shardiff_values::filter::Shortlist;
 use shardiff_values::rule::Rule;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// A table's rounds take these two numbers beside its own by turns, since each reads what the last one staged.
-pub const ROUNDS: [JobId; 2] = [1 << 30, 1 << 31];
 /// The pause between rounds grows within this range. A key that keeps changing settles sooner if it is read often.
 const PAUSES: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(10)];
 /// Looking up more keys than this, if they are a quarter of the rows too, reads about every page.
@@ -181,7 +179,8 @@ fn conclude(first: &Plan, report: &mut Report, mut newest: Report, settle: Settl
     let allowed = first.max_diffs.rows(Sides { source: report.rows.source, target: report.rows.target });
     let verdict = match differing {
         _ if report.schema.different || differing > allowed => Verdict::Different,
-        0 => Verdict::Settled,
+        // An accepted row still differs.
+        0 if [&report.rows, rows].iter().all(|rows| rows.accepted.unwrap_or(0) == 0) => Verdict::Settled,
         _ => Verdict::WithinThreshold,
     };
     if verdict != Verdict::Different && report.verdict == Verdict::Different {
