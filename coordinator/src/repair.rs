@@ -48,7 +48,7 @@ fn caveats(plan: &Plan, counts: &report::Repair) -> Vec<Note> {
     let (job, mut caveats) = (&plan.job, Vec::new());
     if counts.insert > 0 && !plan.scope.columns_left_out.is_empty() {
         let text = format!(
-            "the repair's new rows get no value for what was not compared: {}",
+            "the rows that the repair inserts get no value for what was not compared: {}",
             some_of(&plan.scope.columns_left_out)
         );
         caveats.push(Note::warning("repair_partial", None, text));

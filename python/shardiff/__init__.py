@@ -7,12 +7,14 @@
 
 from ._binary import find_binary
 from ._diff import Option, assert_same, diff
+from ._fingerprint import Fingerprint, fingerprint
 from ._frames import Table
 from ._report import Error, Report, Rows, Scope, Settle, Verdict
 from ._suite import SuiteError, SuiteReport, suite
 
 __all__ = [
     "Error",
+    "Fingerprint",
     "Option",
     "Report",
     "Rows",
@@ -25,5 +27,6 @@ __all__ = [
     "assert_same",
     "diff",
     "find_binary",
+    "fingerprint",
     "suite",
 ]

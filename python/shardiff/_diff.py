@@ -61,13 +61,14 @@ def command_line(options: Mapping[str, Option]) -> list[str]:
 def execute(
     command: str, flags: list[str], tables: list[str], folder: Path, env: Mapping[str, str] | None
 ) -> tuple[dict[str, Any], str, str, Error | None]:
-    """The JSON report, the text and the page, which pass through `folder`; and the error, if there is no verdict."""
+    """The JSON report, the text and the page, which pass through `folder`; and the error, if the command failed."""
     record, page = folder / "report.json", folder / "report.html"
     # The report's command leaves out what is in this folder.
     env = {**(env or {}), "SHARDIFF_SCRATCH": str(folder)}
-    status, stdout, stderr = run([command, f"--json={record}", f"--html={page}", *flags, "--", *tables], env)
+    outputs = [f"--json={record}"] + [f"--html={page}"] * (command != "fingerprint")
+    status, stdout, stderr = run([command, *outputs, *flags, "--", *tables], env)
     data, error = read_json(record), None
-    if status not in (0, 1) or "verdict" not in data:
+    if status not in (0, 1) or not data or "error" in data:
         fault = data.get("error", {"class": "bad_input" if status == 2 else "internal"})
         # What is printed has the hint too, after any lines of progress.
         start = stderr.find("error:")

@@ -105,5 +105,6 @@ class Report(Printed):
 
     @property
     def changed_columns(self) -> dict[str, int]:
-        """The columns that have changed cells, and how many."""
-        return {name: column["changed"] for name, column in self.data["columns"].items() if column["changed"]}
+        """The columns that have changed cells, and how many. A fingerprint counts none, so there it is 0."""
+        columns = self.data["columns"].items()
+        return {name: column["changed"] for name, column in columns if column["changed"] or column.get("differs")}

@@ -115,6 +115,10 @@ fn what_would_have_changed_the_hashes_is_refused_by_name() {
         "--expect price=times:2",
         "--by-position",
         "--tolerance 1 -k id",
+        "--source-table other",
+        "--source-query other",
+        "--source-version 3",
+        "--repair fix.sql -k id",
     ] {
         let ran = sandbox.diff(&format!("a.fp b.csv {option}"));
         assert!(ran.error().contains(option.split(' ').next().unwrap()), "{option}: {}", ran.stderr);
@@ -126,6 +130,8 @@ fn what_would_have_changed_the_hashes_is_refused_by_name() {
         }
     }
     assert!(sandbox.diff("less.csv a.fp").error().contains("`price`"));
+    // As a list it has no rows, and would leave nothing to compare.
+    assert!(sandbox.diff("a.csv b.csv -k id --keys-from a.fp").error().contains("is a fingerprint"));
     assert!(sandbox.words("fingerprint a.fp -o b.fp").error().contains("already"));
     assert!(sandbox.words("fingerprint a.csv -o a.csv").error().contains("lies on"));
     sandbox.words("fingerprint a.csv -o a.fp -k absent").error();
@@ -171,6 +177,7 @@ fn a_float32_meets_doubles_by_its_value_and_decimals_by_its_digits() {
 fn a_table_without_names_takes_the_other_sides() {
     let sandbox = pair();
     sandbox.write("bare.csv", BEFORE.split_once('\n').unwrap().1).write("none.json", "[]");
+    note(&sandbox.fingerprint("bare.csv -o bare.fp"), "header_doubtful");
     sandbox.fingerprint("bare.csv --no-header -k c1 -o bare.fp");
     assert_eq!(sandbox.diff("bare.fp a.csv").report()["verdict"], "same");
     for key in ["", "-k id"] {
@@ -239,19 +246,24 @@ fn a_suites_side_is_a_folder_of_them_whole_or_not_at_all() {
     sandbox.fingerprint("old --suite -k id -o prints");
     assert_eq!(sandbox.words("suite old prints --json -").report()["verdict"], "same");
 
-    assert!(sandbox.words("fingerprint old --suite -o new").error().contains("not a fingerprint"));
+    assert!(sandbox.words("fingerprint old --suite -o new").error().contains("no suite wrote there"));
     sandbox.write("old/tmp.csv", format!("a,b\n{}1,2,3\n", "1,2\n".repeat(100_000)));
     assert!(sandbox.words("fingerprint old --suite -o prints --where 1=0").error().contains("table `tmp`"));
     assert_eq!(std::fs::read_dir(sandbox.path("prints")).unwrap().count(), 0);
 }
 
-/// Each was made from the table beside it, which has a column of every type, or text of every sort.
+/// Never make these again: a release that fails here has broken its users' files. The tables have a column of each type,
+/// and text of each sort.
 #[test]
 fn fingerprints_of_the_first_version_still_stand_for_their_tables() {
     let kept = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/format-1");
-    for (fingerprint, table) in [("typed.fp", "typed.parquet"), ("text.fp", "text.csv"), ("json.fp", "text.jsonl")] {
-        let (fingerprint, table) = (format!("{kept}/{fingerprint}"), format!("{kept}/{table}"));
-        let report = Sandbox::new().run(&["diff", &fingerprint, &table, "--json", "-"]).report();
+    let reading = ["--type", "at=timestamp:%d.%m.%Y %H:%M", "--timezone", "at=Europe/Berlin"];
+    for (table, options) in
+        [("typed.parquet", &[][..]), ("text.csv", &[]), ("text.jsonl", &[]), ("options.parquet", &reading)]
+    {
+        let sides = ["diff", &format!("{kept}/{table}.fp"), &format!("{kept}/{table}"), "--json", "-"];
+        let ran: Ran = Sandbox::new().command(&sides).args(options).env(SECRET, "kept").output().unwrap().into();
+        let report = ran.report();
         assert_eq!((&report["verdict"], counts(&report)), (&json!("same"), [3, 0, 0, 0]), "{table}");
     }
 }

@@ -88,19 +88,19 @@ print(os.waitstatus_to_exitcode(status), usage.ru_maxrss >> 10)"""
 
 @pytest.fixture
 def within(binary, tmp_path):
-    """within(mib, *args) runs a diff on two threads, and fails if it takes more than that budget."""
+    """within(mib, *args) runs a diff, or `command`, on two threads, and fails if it takes more than that budget."""
 
     def measure(mib, *args):
-        command = [sys.executable, "-Sc", MEASURE, binary, "diff", *args, "--threads=2", f"--memory={mib}MiB"]
+        command = [sys.executable, "-Sc", MEASURE, binary, *args, "--threads=2", f"--memory={mib}MiB"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
         status, peak = map(int, done.stdout.splitlines()[-1].split())
         return Run(status, {}, done.stdout, done.stderr), peak
 
-    def run(mib, *args):
+    def run(mib, *args, command="diff"):
         (tmp_path / "least.csv").write_text("id\n1\n")
         # A debug build's own pages are not counted beyond the 16 MiB or so of a release build's.
-        excess = measure(mib, "least.csv", "least.csv")[1] - 16
-        done, peak = measure(mib, *args)
+        excess = measure(mib, "diff", "least.csv", "least.csv")[1] - 16
+        done, peak = measure(mib, command, *args)
         assert peak - excess <= mib
         return done
 

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! | magic 16 | version 4 | header's length 4 | header, in JSON | rows 8 | NULL keys 8 | keys' sum 8 |
-//! | for each column: cells' sum 8, seen 8, seen by the filter 8 | lattice 2048 | sketch | SHA-256 of all that 32 |
+//! | for each column: cells' sum 8, seen 8, seen by the filter 8 | lattice 8192 | sketch | SHA-256 of all that 32 |
 //! ```
 
 use super::sketch::{PRIME, Sketch};
@@ -33,7 +33,7 @@ impl Fingerprint {
         let columns = (0..header.columns.len()).map(|place| sums.column(place));
         let columns = columns.flat_map(|column| [column.cells, column.seen.0, column.seen_by_filter.0]);
         file.extend([*rows, *null_keys, sums.keys].into_iter().chain(columns).flat_map(u64::to_le_bytes));
-        file.reserve_exact(2 * LANES + Sketch::bytes(header.capacity) + 32);
+        file.reserve_exact(size_of::<[u64; LANES]>() + Sketch::bytes(header.capacity) + 32);
         file.extend_from_slice(bytemuck::cast_slice(&sums.lattice));
         file.extend_from_slice(bytemuck::cast_slice(&sums.sketch.0));
         file.extend_from_slice(&Sha256::digest(&file));

@@ -57,6 +57,7 @@ pub struct Header {
     pub normalize: Vec<String>,
     pub table: Option<String>,
     pub query: Option<String>,
+    pub version: Option<String>,
     /// What else left rows out, as the scope lists it.
     pub left_out: Vec<String>,
     pub first_lines: FirstLines,

@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 use shardiff_values::fingerprint::Seen;
 use std::collections::BTreeMap;
 
-/// LtHash16 (Lewi, Kim, Maykov and Weis) adds up this many numbers of 16 bits.
+/// LtHash16 (Lewi, Kim, Maykov and Weis) adds up this many numbers of 16 bits. It drops the carries, and so cannot see
+/// 65,536 copies of a row. We keep them.
 pub const LANES: usize = 1024;
 const BLOCKS: usize = LANES * size_of::<u16>() / size_of::<Block>();
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sums {
-    pub(super) lattice: Vec<u16>,
+    pub(super) lattice: Vec<u64>,
     pub(super) sketch: Sketch,
     /// Equal if each key has as many rows on both sides.
     pub keys: u64,
@@ -56,15 +57,19 @@ impl Sums {
     pub(super) fn add_to_lattice(&mut self, hashes: &[[u8; 32]]) {
         let counters: [Block; BLOCKS] = std::array::from_fn(|count| (count as u128).to_be_bytes().into());
         let mut numbers = [0u16; LANES];
-        for &hash in hashes {
-            let (blocks, _) = Block::slice_as_chunks_mut(bytemuck::cast_slice_mut(&mut numbers));
-            Aes256Enc::new(&hash.into()).encrypt_blocks_b2b(&counters, blocks).expect("both have as many blocks");
-            add(&mut self.lattice, &numbers);
+        // Narrow sums are quicker, and this many rows cannot overflow them.
+        for hashes in hashes.chunks(1 << 16) {
+            let mut sums = [0u32; LANES];
+            for &hash in hashes {
+                let (blocks, _) = Block::slice_as_chunks_mut(bytemuck::cast_slice_mut(&mut numbers));
+                Aes256Enc::new(&hash.into()).encrypt_blocks_b2b(&counters, blocks).expect("both have as many blocks");
+                sums.iter_mut().zip(&numbers).for_each(|(sum, number)| *sum += u32::from(*number));
+            }
+            add(&mut self.lattice, &sums);
         }
     }
 }
 
-#[inline(always)]
-fn add(sums: &mut [u16], numbers: &[u16]) {
-    sums[..LANES].iter_mut().zip(&numbers[..LANES]).for_each(|(sum, number)| *sum = sum.wrapping_add(*number));
+fn add<T: Copy + Into<u64>>(sums: &mut [u64], numbers: &[T]) {
+    sums.iter_mut().zip(numbers).for_each(|(sum, &number)| *sum = sum.wrapping_add(number.into()));
 }

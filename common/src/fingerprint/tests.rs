@@ -86,6 +86,14 @@ fn the_lattice_decides_where_the_sketch_is_blind() {
     assert_eq!((between(&plain), between(&forged)), (Some(Difference::default()), None));
 }
 
+#[test]
+fn no_number_of_copies_is_lost_on_the_lattice() {
+    let mut sums = Sums::new(1);
+    sums.add_to_lattice(&[[0; 32]]);
+    (0..32).for_each(|_| sums.merge(&sums.clone()));
+    assert_eq!(sums.lattice[..2], [0x95dc << 32, 0x78c0 << 32]);
+}
+
 fn small() -> Fingerprint {
     let columns = vec![Column::new(Field::new("id", Type::String))];
     let header = Header { capacity: 1, columns, key: vec![0], hashed: vec![0], ..Header::default() };

@@ -53,6 +53,10 @@ impl<'a> List<'a> {
             threads: options.threads,
             memory: options.ceiling,
         })?;
+        if table.description().fingerprint.is_some() {
+            return Err(Error::input(place(redact(location)) + " is a fingerprint, which lists no row")
+                .hint("give a manifest, or the table itself"));
+        }
         let list = Self { option, options, access, table, _pipes: pipes };
         if option == "accept" && !list.is_manifest() {
             return Err(Error::input(place(redact(location)) + " is not a manifest").hint("write one with --manifest"));

@@ -30,6 +30,7 @@ impl<'a> Columns<'a> {
     pub(super) fn carry(&mut self, mut keys: Vec<usize>) -> Result<Vec<usize>> {
         for (nth, (side, header)) in self.fingerprints().enumerate() {
             refuse_options(&self.options.comparison)?;
+            self.check_origin(side, header)?;
             // What the first fingerprint has settled, the second must agree with.
             let rival = (nth > 0).then(|| self.fingerprint(side.other()));
             let partners = self.partners(side);
@@ -63,6 +64,23 @@ impl<'a> Columns<'a> {
             Some(rival) => Error::input(made + ", and " + rival.clone() + " was not")
                 .hint(format!("make both with the same {option}")),
             None => Error::input(words(format!("{option} conflicts: ")) + made).hint(AGAIN),
+        }
+    }
+
+    /// A fingerprint stands for what it was made of, and no option can choose another table in its place. One that is
+    /// given for both sides is meant for the other.
+    fn check_origin(&self, side: Side, header: &Header) -> Result<()> {
+        let (own, other) = (&self.options.inputs[side], &self.options.inputs[side.other()]);
+        let choices = [
+            ("table", &own.table, &other.table, &header.table),
+            ("query", &own.query, &other.query, &header.query),
+            ("version", &own.version, &other.version, &header.version),
+        ];
+        match choices.into_iter().find(|(_, own, other, made)| own.is_some() && own != other && own != made) {
+            Some((name, ..)) => {
+                Err(self.conflict(side, &format!("--{side}-{name}"), format!("without that {name}"), &None))
+            }
+            None => Ok(()),
         }
     }
 
@@ -201,6 +219,7 @@ fn refuse_options(comparison: &Comparison) -> Result<()> {
         ("--keys-from", comparison.keys_from.is_some(), TABLES),
         ("--accept", comparison.accept.is_some(), TABLES),
         ("--settle", comparison.settle.is_some(), TABLES),
+        ("--repair", comparison.repair, TABLES),
     ];
     match given.into_iter().find(|(_, given, _)| *given) {
         Some((option, _, hint)) => Err(Error::input(format!("{option} cannot be used with a fingerprint")).hint(hint)),

@@ -58,8 +58,14 @@ pub fn plan(
     let mut fingerprints = columns.tables.map(|table| table.fingerprint.clone());
     if let Some(capacity) = making {
         admit(capacity, columns.options.ceiling)?;
-        fingerprints.target = Some(Arc::new(Fingerprint::empty(header(columns, filters, doubts, capacity)?)));
+        let header = header(columns, filters, doubts, capacity)?;
         notes.retain(|note| note.side == Some(Side::Source));
+        if header.first_lines.assumed_header && header.first_lines.header_like_a_row {
+            let text = "the first line looks like a row, and was taken for names, which a fingerprint holds in the \
+                        clear: give --no-header if it is a row, or --header if not";
+            notes.push(Note::warning("header_doubtful", Side::Source, text));
+        }
+        fingerprints.target = Some(Arc::new(Fingerprint::empty(header)));
     }
     let mut sides = Side::BOTH.into_iter().filter_map(|side| Some((side, &fingerprints[side].as_ref()?.header)));
     let (Some((anchor, header)), second) = (sides.next(), sides.next()) else { return Ok((None, fingerprints)) };
@@ -121,6 +127,7 @@ fn header(columns: &Columns, filters: &Sides<Option<FilterSpec>>, doubts: &Doubt
         normalize: comparison.normalize.clone(),
         table: input.table.clone(),
         query: input.query.clone(),
+        version: input.version.clone(),
         left_out: [left_out, doubts.left_out.clone()].concat(),
         first_lines: FirstLines {
             nameless: columns.tables.target.nameless,

@@ -94,8 +94,8 @@ pub fn explain(blob: &Blob, format: Format, error: Error) -> Error {
 
 pub(crate) fn unsupported(entry: &Entry, name: &str) -> Error {
     if name == FINGERPRINT {
-        return Error::input(place(redact(&entry.location)) + " is a fingerprint, and cannot be a part of a table")
-            .hint("name it by itself, or give a folder of fingerprints to `shardiff suite`");
+        return Error::input(place(redact(&entry.location)) + " holds a fingerprint, which is no part of a table")
+            .hint("name it by itself, and not compressed; or give a folder of fingerprints to `shardiff suite`");
     }
     Error::input(place(redact(&entry.location)) + format!(": the {name} format is unsupported")).hint(match name {
         "SQLite" => "name it as sqlite://PATH, with --table or --query",

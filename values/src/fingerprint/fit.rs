@@ -62,7 +62,9 @@ impl Stored<'_> {
             (Type::Float { bits }, Type::Float { bits: fewer }) => fewer < bits,
             _ => false,
         };
-        self.unless(narrower || (by_bytes(self.own) != by_bytes(self.pair) && self.seen.has(Sort::Integer)))?;
+        // By value, `9` is less than `10` and `true` equals `TRUE`.
+        let has_values = self.seen.has(Sort::Integer) || self.seen.has(Sort::Truth);
+        self.unless(narrower || (by_bytes(self.own) != by_bytes(self.pair) && has_values))?;
         if matches!(self.own.shape, Shape::Leaf) { Self { both: false, ..self }.fit() } else { Ok(()) }
     }
 

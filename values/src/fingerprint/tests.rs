@@ -136,6 +136,18 @@ fn typed_columns_of_one_kind_fit_whatever_they_held() {
 }
 
 #[test]
+fn the_stored_words_for_types_never_change() {
+    let word = |ty| serde_json::to_value(Column::new(Field::new("c", ty))).unwrap()["type"][0].clone();
+    let words = Vec::from_iter(simple_types().into_iter().map(word));
+    let stored = "null;boolean;numeric;string;binary;uuid;date;interval;json;variant;float16;float32;float64;text(csv);\
+        text(folder);text(json);text(json, nested);wide timestamp(ns);wide timestamp(ns, UTC);int8;int16;int32;int64;\
+        uint8;uint16;uint32;uint64;time(#);duration(#);timestamp(#);timestamp(#, UTC)";
+    for word in stored.split(';').flat_map(|word| ["s", "ms", "us", "ns"].map(|unit| word.replace('#', unit))) {
+        assert!(words.contains(&word.as_str().into()), "{word}");
+    }
+}
+
+#[test]
 fn a_column_is_read_back_from_its_words() {
     let mut random = fastrand::Rng::with_seed(3);
     let deep = (1..crate::limits::DEPTH).fold(Type::Json, |ty, _| Type::Struct(vec![Field::new("list", ty)]));
