@@ -26,6 +26,9 @@ OPTIONS = [
         ["-kid", "--where", "region in ('r3', 'R4') or not (seen > '2026-02-01' and id <> 2000 and name is not null)"],
         True,
     ),
+    (["-kid", "--where", "seen >= '2026-01-20' and seen < '2026-04-01 12:00:00.0000005'"], False),
+    (["-kid", "--where", "seen between '2026-01-20' and '2026-04-01'", "--source-where", "seen > '2026-01-21'"], True),
+    (["-kid", "--where", f"id in ({', '.join(map(str, range(0, 3000, 5)))})"], True),
     (["-kid", "--target-where", "id > 9"], True),
     (["-kid", "--where", "name < 'n5'"], False),
     (["-kname", "--normalize", "lower"], False),
@@ -132,6 +135,30 @@ def test_few_bytes_cross_the_network_embedded_or_on_a_cluster(postgres, diff, st
     run, _, _ = coordinator(), worker(), worker()
     report = report_of(run)
     assert is_inside(report) and findings(report) == findings(streamed.report)
+
+
+def test_duckdb_hands_over_few_bytes(duckdb, diff, table):
+    ledger(duckdb, table)
+    duckdb.run(f"create table {table}b as select id, n + (id % 1000 < 3)::int as n, pad from {table}")
+    options = [duckdb.url, duckdb.url, "--source-table", table, "--target-table", f"{table}b", "-kid"]
+    inside, streamed = diff(*options), diff(*options, "--in-database", "never")
+    few, all_of_them = (done["metrics"]["bytes_read"] for done in (inside, streamed))
+    print(f"{few} of {all_of_them} bytes")
+    assert is_inside(inside) and few < all_of_them / 20 and counts(inside) == {"match": ROWS - 600, "changed": 600}
+    assert findings(inside.report) == findings(streamed.report)
+
+
+def test_the_server_sorts_only_a_range_of_dates(postgres, diff, table):
+    postgres.run(
+        f"create table {table} as select n as id, date '2000-01-01' + n / 100 as day, n as v"
+        f" from generate_series(1, {ROWS}) n",
+        f"create table {table}b as select id, day, v + (id % 7 = 0)::int as v from {table}",
+    )
+    options = [postgres.url, postgres.url, "--source-table", table, "--target-table", f"{table}b", "-kid"]
+    options += ["--where", "day between '2003-01-01' and '2003-01-14'"]
+    inside = diff(*options, env={"PGOPTIONS": "-ctemp_file_limit=0"})
+    assert is_inside(inside) and counts(inside) == {"match": 1200, "changed": 200}
+    assert findings(inside.report) == findings(diff(*options, "--in-database", "never").report)
 
 
 def test_a_server_that_cannot_sort_streams_and_an_empty_table_is_compared(postgres, diff, table):

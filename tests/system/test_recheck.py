@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime as dt
+import json
 import os
 import random
 import signal
@@ -90,6 +91,26 @@ def test_a_list_of_integers_is_sent(request, name, table, diff):
     assert listed["metrics"]["bytes_read"] < ROWS * 200 / 2
 
 
+@pytest.mark.parametrize("name", LOCAL)
+def test_a_key_that_is_stored_in_another_spelling_is_still_found(request, name, table, diff, parquet):
+    """If a lookup missed it, it would be on neither side, and so would seem to have settled."""
+    database, code = request.getfixturevalue(name), uuid.UUID(int=2**127 + 0xABC)
+    for n, (stored, other, options) in enumerate(
+        [
+            (str(code).upper(), pa.array([code.bytes], pa.uuid()), []),
+            ("1.50e2", [150], ["--source-type=k=number"]),
+            ("2026-01-01T01:00:00+01:00", [dt.date(2026, 1, 1)], ["--source-type=k=timestamp"]),
+            (" Ab", ["ab"], ["--normalize=trim,lower"]),
+            ("y", ["yes"], ['--expect=k=recode:{"y":"yes"}']),
+        ]
+    ):
+        load(database, f"{table}{n}", "k varchar(40), v int", [(stored, 1)])
+        tables = [database.url, parquet(k=other, v=[2]), "--source-table", f"{table}{n}", "-kk", *options]
+        done = diff(*tables, "--settle=0", "--manifest=m.parquet")
+        assert (counts(done), done["settle"]["stuck"], done["settle"]["moving"]) == ({"changed": 1}, 1, 0), stored
+        assert counts(diff(*tables, "--keys-from=m.parquet")) == {"changed": 1}, stored
+
+
 def test_what_a_database_compares_otherwise_is_not_sent(mariadb, table, diff, parquet):
     rows = "(' A', '2026-00-15'), ('é', '2026-03-01'), ('b', '2026-03-01')"
     mariadb.run(
@@ -170,6 +191,64 @@ def test_an_empty_sqlite_table_settles_once_it_is_filled(start, tmp_path, sqlite
     settling(tmp_path)
     sqlite.run("insert into b select * from a")
     assert report_of(run)["settle"]["settled"] == 2 and run.returncode == 0
+
+
+def test_a_resumed_coordinator_begins_the_rounds_anew(start, tmp_path, postgres, table):
+    postgres.run(
+        f"create table {table} as select n as id, n as v from generate_series(1, 50) n",
+        f"create table {table}_copy as select * from {table} where id > 2",
+    )
+    tables = [postgres.url, postgres.url, "--source-table", table, "--target-table", f"{table}_copy", "-k", "id"]
+    coordinator, worker = on_cluster(start, tmp_path, *tables, "--settle", "1min", "--run-id", "again")
+    first, _ = coordinator(), worker()
+    settling(tmp_path)
+    first.send_signal(signal.SIGTERM)
+    assert first.wait(30) == 143
+    second = coordinator()
+    settling(tmp_path, "log2")
+    postgres.run(f"insert into {table}_copy select * from {table} where id <= 2")
+    report = report_of(second)
+    assert (report["verdict"], counts(report)) == ("settled", {"match": 48, "missing": 2})
+    assert "have changed" not in (tmp_path / "log2").read_text()
+
+
+def test_a_suite_goes_through_a_cut_over(start, shardiff, tmp_path, postgres, table):
+    """One table lags, and has settings of its own. One has lost two changes, and one has no key."""
+    for schema in f"{table}a", f"{table}b":
+        postgres.run(
+            f"create schema {schema}",
+            f"set search_path = {schema}",
+            "create table late (id int primary key, v text)",
+            "create table lost (id int primary key, v int)",
+            "insert into lost select n, n from generate_series(1, 50) n",
+            "create table bare as select 1 as v",
+        )
+    postgres.run(f"insert into {table}a.late values (1)", f"update {table}b.lost set v = 0 where id < 3")
+    (tmp_path / "suite.toml").write_text(
+        f"""source = "{postgres.url}"
+        target = "{postgres.url}"
+        source-namespace = "{table}a"
+        target-namespace = "{table}b"
+        [tables.late]
+        source-option = ["application_name=own"]
+        source-query = "select id, current_setting('application_name') as v from {table}a.late"
+        """
+    )
+
+    def verdicts(report):
+        return [report["tables"][name]["verdict"] for name in ("bare", "late", "lost")]
+
+    def suite(*options):
+        return json.loads(shardiff("suite", "--config=suite.toml", "--json=-", *options).stdout)
+
+    run = start("suite", "--config=suite.toml", "--json=-", "--settle=5s", "--manifest=lost", "--log-level=info")
+    settling(tmp_path)
+    postgres.run(f"insert into {table}b.late values (1, 'own')")
+    assert verdicts(report_of(run)) == ["same", "settled", "different"]
+    assert verdicts(suite("--accept=lost")) == ["same", "same", "within_threshold"]
+    assert suite("--keys-from=lost", "--repair=mend")["tables"]["lost"]["rows"]["source"] == 2
+    postgres.run((tmp_path / "mend" / "lost.sql").read_text())
+    assert suite()["verdict"] == "same"
 
 
 def test_a_signal_ends_the_wait_and_a_new_key_type_is_no_verdict(start, tmp_path, parquet):
