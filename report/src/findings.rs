@@ -43,9 +43,11 @@ impl<'a> Findings<'a> {
                     && matches!(cause, Cause::Other | Cause::Scaled | Cause::TimeShift);
                 // No cause is named for a recoding or a factor such as 1.19, but a hint has found it.
                 let is_explained = cause == Cause::Other && own.iter().any(|hint| hint.option.is_some());
+                // The cause starts from the expected value, but the examples show the source's own.
+                let from = if is_expected(report, name) { ", measured from the expected value" } else { "" };
                 let happened = |cells, difference| match is_explained {
                     true => "values changed, nearly all in one way".into(),
-                    false => words::happened(cause, cells, difference),
+                    false => words::happened(cause, cells, difference) + from,
                 };
                 let amount = difference.filter(|_| !varied && matches!(cause, Cause::Scaled | Cause::TimeShift));
                 let finding = Finding {
@@ -65,6 +67,13 @@ impl<'a> Findings<'a> {
         patterns.sort_by_key(|finding| std::cmp::Reverse(finding.cells));
         Self { unexplained, patterns, hints }
     }
+}
+
+/// Whether `--expect` changes this column.
+fn is_expected(report: &Report, column: &str) -> bool {
+    let mut changes = report.scope.rules.iter().filter_map(|rule| rule.strip_prefix("--expect "));
+    let start = column.to_lowercase() + "=";
+    changes.any(|change| change.trim_start_matches(['\'', '"']).to_lowercase().starts_with(&start))
 }
 
 /// One place that differs, ready to show.

@@ -180,10 +180,12 @@ impl<'a> Overview<'a> {
     }
 
     /// Each sentence once, with the tables that it is said of. The most tables first.
-    fn gather(&self, sentences: impl Fn(&Report) -> Vec<String>) -> Vec<Remark<'a>> {
+    fn gather(&self, sentences: impl Fn(&str, &Report) -> Vec<String>) -> Vec<Remark<'a>> {
         let mut all = IndexMap::<_, Vec<_>>::new();
         for (n, table, report) in self.reports() {
-            sentences(report).into_iter().for_each(|text| all.entry(text).or_default().push((n, words::name(table))));
+            sentences(table, report)
+                .into_iter()
+                .for_each(|text| all.entry(text).or_default().push((n, words::name(table))));
         }
         all.values_mut().for_each(Vec::dedup);
         all.sort_by_cached_key(|_, places| Reverse(places.len()));
@@ -192,24 +194,24 @@ impl<'a> Overview<'a> {
 
     /// The ways in which schemas make tables different.
     pub fn schemas(&self) -> Vec<Remark<'a>> {
-        self.gather(|report| if report.schema.different { words::schema(&report.schema) } else { Vec::new() })
+        self.gather(|_, report| if report.schema.different { words::schema(&report.schema) } else { Vec::new() })
     }
 
     /// The tables' hints that belong to no finding.
     pub fn sights(&self) -> Vec<Remark<'a>> {
-        self.gather(|report| Findings::of(report).hints.iter().map(|hint| visible::prose(&hint.text)).collect())
+        self.gather(|_, report| Findings::of(report).hints.iter().map(|hint| visible::prose(&hint.text)).collect())
     }
 
     /// The tables' warnings.
     pub fn warnings(&self) -> Vec<Remark<'a>> {
-        self.gather(|report| findings::notes(report, Level::Warning))
+        self.gather(|_, report| findings::notes(report, Level::Warning))
     }
 
     /// The notes of one level that are about the whole suite.
     pub fn notes(&self, level: Level) -> Vec<String> {
         let own = self.suite.notes.iter().filter(|note| note.level == level).map(words::note);
         let is_shown = |note: &&Note| note.level == level && SURPRISES.contains(&note.code.as_str());
-        let surprises = self.gather(|report| report.notes.iter().filter(is_shown).map(words::note).collect());
+        let surprises = self.gather(|_, report| report.notes.iter().filter(is_shown).map(words::note).collect());
         own.chain(surprises.iter().map(|remark| format!("{} (in {})", remark.text, remark.listed()))).collect()
     }
 
@@ -270,7 +272,7 @@ impl<'a> Overview<'a> {
             keys if keys.columns.is_empty() => "as whole rows (no key)",
             _ => "by key",
         };
-        let ways = self.gather(|report| vec![way(report).into()]);
+        let ways = self.gather(|_, report| vec![way(report).into()]);
         let part = |way: &Remark| match ways.len() {
             1 => format!(", {}", way.text),
             _ => format!(", {} {}", number(way.places.len() as u64), way.text),
@@ -282,7 +284,9 @@ impl<'a> Overview<'a> {
     pub fn scope(&self) -> Vec<(&'static str, Vec<String>)> {
         let tables = self.reports().count();
         let part = |list: fn(&Scope) -> &Vec<String>, show: fn(&str) -> String| {
-            let items = self.gather(|report| list(&report.scope).iter().map(|item| show(item)).collect());
+            let items = self.gather(|table, report| {
+                Vec::from_iter(list(&report.scope).iter().map(|item| show(&of_any(item, table))))
+            });
             let placed = |item: Remark| match item.places.len() {
                 n if n == tables && n > 1 => format!("{} (in every table)", item.text),
                 ..=3 => format!("{} (in {})", item.text, item.listed()),
@@ -299,12 +303,22 @@ impl<'a> Overview<'a> {
         parts.into_iter().filter(|(_, items)| !items.is_empty()).collect()
     }
 
-    /// The hints as lines of the suite file.
+    /// The hints as lines of the suite file. Those for one pattern share its comment.
     pub fn settings(&self) -> Vec<String> {
-        let hints = self.suite.hints.iter().flat_map(|hint| {
-            let comments = hint.text.lines().map(|line| format!("# {}", visible::prose(line)));
-            [String::new()].into_iter().chain(comments).chain(hint.lines.iter().map(|line| visible::toml(line)))
+        let mut alike = IndexMap::<_, Vec<_>>::new();
+        self.suite.hints.iter().for_each(|hint| alike.entry(&hint.text).or_default().extend(&hint.lines));
+        let hints = alike.into_iter().flat_map(|(text, lines)| {
+            let comments = text.lines().map(|line| format!("# {}", visible::prose(line)));
+            [String::new()].into_iter().chain(comments).chain(lines.into_iter().map(|line| visible::toml(line)))
         });
         hints.skip(1).collect()
+    }
+}
+
+/// A table's own list in a folder of them, as it reads for every table.
+fn of_any(option: &str, table: &str) -> String {
+    match ["--keys-from ", "--accept "].iter().any(|name| option.starts_with(name)) {
+        true => option.replace(&format!("/{table}.parquet"), "/NAME.parquet"),
+        false => option.into(),
     }
 }

@@ -8,7 +8,8 @@ use std::time::Duration;
 pub const EXAMPLES: &str = "\
 Example:
   export SHARDIFF_TOKEN=$(openssl rand -hex 16)    # the same for every process
-  shardiff coordinator s3://old/orders/ s3://new/orders/ -k id --listen 0.0.0.0:7311 --staging s3://scratch/
+  shardiff coordinator s3://old/orders/ s3://new/orders/ -k id \\
+    --listen 0.0.0.0:7311 --staging s3://scratch/
   shardiff worker --coordinator http://HOST:7311   # on each machine";
 
 #[derive(Args)]

@@ -25,21 +25,31 @@ use shardiff_coordinator::{Allowance, Comparison, Patience, SchemaMode};
 const MAX_SAMPLES: usize = 10_000;
 
 const ABOUT_TABLES: &str = "\
-A table is a Parquet, CSV or JSON file, a folder or a glob, a Delta, Iceberg or Hudi folder, as a path or an s3://, \
-gs://, az:// or https:// URL; or a database URL; or - for standard input.
+A table is a Parquet, ORC, Avro, Arrow, Excel, CSV or JSON file, a folder or a glob, or a Delta, Iceberg or Hudi \
+folder, as a path or an s3://, gs://, az:// or https:// URL; or a database URL; or - for standard input.
 
 Exit status: 0 same, 1 different, 2 could not compare.";
 
 const EXAMPLES: &str = "\
 Examples:
   shardiff diff before.csv after.parquet --key id
-  shardiff diff s3://old/orders/ s3://new/orders/ -k region,id --ignore loaded_at --html report.html
-  shardiff diff a.parquet b.parquet -k id --tolerance price=0.01 --normalize name=trim,lower
-  shardiff diff postgresql://host/shop lake/orders -k id --source-table orders --manifest diffs.parquet";
+  shardiff diff s3://old/orders/ s3://new/orders/ -k region,id --html diff.html
+  shardiff diff a.csv b.csv -k id --tolerance price=0.01 --normalize name=trim
+  shardiff diff postgresql://db/shop lake/orders -k id --source-table orders";
+
+const FIRST_STEPS: &str = "\
+Examples:
+  shardiff diff before.csv after.parquet --key id
+  shardiff suite postgresql://db/shop s3://lake/shop --html audit.html
+
+`shardiff COMMAND --help` lists a command's options.";
+
+/// What a command does comes before what it takes.
+const HELP: &str = "{about}\n\n{before-help}{usage-heading} {usage}\n\n{all-args}{after-help}";
 
 /// An exact table diff in flat memory, on one machine or on a cluster
 #[derive(Parser)]
-#[command(name = "shardiff", version, max_term_width = 110, after_help = EXAMPLES)]
+#[command(name = "shardiff", version, max_term_width = 120, after_help = FIRST_STEPS)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -48,22 +58,22 @@ struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Compare two tables on this machine
-    #[command(before_help = ABOUT_TABLES, after_help = EXAMPLES)]
+    #[command(help_template = HELP, before_help = ABOUT_TABLES, after_help = EXAMPLES)]
     Diff(Box<Diff>),
     /// Compare every table of a database or folder with its partner
-    #[command(before_help = suite::ABOUT, after_help = suite::EXAMPLES)]
+    #[command(help_template = HELP, before_help = suite::ABOUT, after_help = suite::EXAMPLES)]
     Suite(Box<Suite>),
     /// Write a small file of hashes that can stand in for a table
-    #[command(before_help = fingerprint::ABOUT, after_help = fingerprint::EXAMPLES)]
+    #[command(help_template = HELP, before_help = fingerprint::ABOUT, after_help = fingerprint::EXAMPLES)]
     Fingerprint(Box<Fingerprint>),
     /// Compare two tables with workers on other machines
-    #[command(before_help = ABOUT_TABLES, after_help = cluster::EXAMPLES)]
+    #[command(help_template = HELP, before_help = ABOUT_TABLES, after_help = cluster::EXAMPLES)]
     Coordinator(Box<Coordinator>),
     /// Work for a coordinator until its run ends
     #[command(after_help = cluster::EXAMPLES)]
     Worker(Worker),
     /// Compare only the columns and types of two tables
-    #[command(before_help = ABOUT_TABLES)]
+    #[command(help_template = HELP, before_help = ABOUT_TABLES)]
     Schema(Box<Schema>),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
@@ -92,8 +102,14 @@ pub struct Tables {
     /// Also pair names that differ only in _, - and spaces
     #[arg(long, help_heading = "What to compare")]
     loose_names: bool,
-    /// Which differences of structure count
-    #[arg(long, value_name = "MODE", default_value = "compatible", help_heading = "What to compare")]
+    /// compatible: a lone column, or one of another kind, is a difference; strict: so is any other type; common: neither is
+    #[arg(
+        long,
+        value_name = "MODE",
+        default_value = "compatible",
+        hide_possible_values = true,
+        help_heading = "What to compare"
+    )]
     schema: Mode,
 
     #[command(flatten)]
@@ -112,11 +128,8 @@ pub struct Tables {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Mode {
-    /// A column on one side only, or of another kind, is a difference
     Compatible,
-    /// So is any other type
     Strict,
-    /// Only the shared columns count
     Common,
 }
 

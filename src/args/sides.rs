@@ -52,7 +52,7 @@ impl Args for SideOptions {
             ["", "source-", "target-"].map(|prefix| {
                 let long = format!("{prefix}{name}");
                 let arg = Arg::new(format!("side:{long}")).long(long).help(help).help_heading(HEADING);
-                let arg = arg.hide_short_help(!prefix.is_empty()).hide_long_help(!prefix.is_empty());
+                let arg = arg.hide(!prefix.is_empty());
                 match value {
                     Some(value) => arg
                         .value_name(value)

@@ -13,7 +13,7 @@ Exit status: 0 same, 1 different, 2 some table could not be compared.";
 pub const EXAMPLES: &str = "\
 Examples:
   shardiff suite postgresql://db/shop s3://lake/shop --html audit.html
-  shardiff suite old/ new/ --key id --skip 'tmp_*' --manifest differences/
+  shardiff suite old/ new/ --key id --skip 'tmp_*' --manifest rows/
   shardiff suite postgresql://db/shop s3://lake/shop --init shop.toml
   shardiff suite --config shop.toml";
 
@@ -82,14 +82,15 @@ impl Args for Suite {
             "source" => arg
                 .required(false)
                 .required_unless_present_any(["config", "file_schema"])
-                .requires("target")
                 .help("The tables as they were"),
             "target" => arg.required(false).help("The tables as they are now"),
             "manifest" => arg.value_name("FOLDER").help("Write every differing row, as NAME.parquet for each table"),
             "repair" => arg
                 .value_name("FOLDER")
                 .help("Write the SQL that would mend each table of a target in a database, as NAME.sql"),
-            "accept" | "keys_from" => arg.value_name("FOLDER"),
+            "keys_from" => arg.value_name("FOLDER").help("Compare only the keys that these manifests list"),
+            "accept" => arg.value_name("FOLDER").help("Let the differences in these manifests pass"),
+            "side:table" | "side:query" => arg.hide(true),
             _ => arg,
         })
     }
@@ -102,6 +103,10 @@ impl Args for Suite {
 impl FromArgMatches for Suite {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let word = |id| matches.get_one::<String>(id).cloned();
+        if word("source").is_some() && word("target").is_none() {
+            let text = "a suite takes both SOURCE and TARGET, or its file as --config FILE";
+            return Err(clap::Error::raw(clap::error::ErrorKind::MissingRequiredArgument, text));
+        }
         Ok(Self {
             sides: word("source").zip(word("target")),
             own: Own::from_arg_matches(matches)?,

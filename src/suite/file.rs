@@ -88,14 +88,25 @@ impl Reader<'_> {
     }
 
     fn file(mut self, file: &mut File) -> Result<()> {
-        // The parser's own display quotes the line, which may hold a password.
-        let top = DeTable::parse(self.text)
-            .map_err(|error| Error::input(error.message().trim()).at(self.place(error.span().unwrap_or_default())))?;
+        let top = DeTable::parse(self.text).map_err(|error| self.unparsed(&error))?;
         for (key, value) in top.get_ref() {
             let read = self.entry(file, key, value.get_ref());
             self.keep(key, read);
         }
         self.faults.into_iter().min_by_key(|(at, _)| *at).map_or(Ok(()), |(_, error)| Err(error))
+    }
+
+    /// The parser's own display quotes the line, which may hold a password.
+    fn unparsed(&self, error: &toml::de::Error) -> Error {
+        let span = error.span().unwrap_or_default();
+        match (error.message().trim(), self.text.get(span.clone())) {
+            ("duplicate key", Some(name)) => Error::input(format!("`{name}` is there already"))
+                .hint("keep one section of each name, and one line for each setting in it"),
+            (message, _) => Error::input(message).hint(
+                r#"the file is TOML: write name = "value" with straight quotes, or 'value' if it has a backslash"#,
+            ),
+        }
+        .at(self.place(span))
     }
 
     fn entry(&mut self, file: &mut File, key: &Key, value: &DeValue) -> Result<()> {
@@ -117,7 +128,9 @@ impl Reader<'_> {
                     file.sections.push(Section { name, target, settings, place: self.place(key.span()) });
                 }
             }
-            _ if Definition::of(name).is_some() => return Err(unknown(name, &[]).hint("write it under [defaults]")),
+            _ if Definition::of(name).is_some() && !value.is_table() => {
+                return Err(unknown(name, &[]).hint("write it under [defaults]"));
+            }
             _ => return Err(unknown(name, &TOP)),
         }
         Ok(())
@@ -166,9 +179,10 @@ fn unknown(name: &str, known: &[&str]) -> Error {
 }
 
 fn table<'a, 'i>(name: &str, value: &'a DeValue<'i>) -> Result<&'a DeTable<'i>> {
+    let header = if name == "tables" { "tables.NAME" } else { name };
     value
         .as_table()
-        .ok_or_else(|| Error::input(format!("`{name}` must be a section")).hint(format!("begin it with [{name}]")))
+        .ok_or_else(|| Error::input(format!("`{name}` must be a section")).hint(format!("begin it with [{header}]")))
 }
 
 /// A number stays as it was written, so that no digit is lost.

@@ -12,7 +12,7 @@ use crate::{Status, console};
 use shardiff_common::fingerprint::Made;
 use shardiff_common::report::Report;
 use shardiff_common::task::JobId;
-use shardiff_common::{Error, Result, Sides};
+use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_coordinator::suite::Lanes;
 use shardiff_coordinator::{Diff, Jobs};
 use shardiff_worker::Apart;
@@ -98,17 +98,18 @@ struct Making<'a> {
 impl Making<'_> {
     /// A folder that lacks a table would pass for a side without it, so one table's failure is the command's.
     fn all(&self, jobs: &Jobs) -> Result<Made> {
-        let Plan { collections, tables, .. } = &Plan::new(self.ground, jobs)?;
+        let Plan { mut collections, ref tables, notes, .. } = Plan::new(self.ground, jobs)?;
         let name = |table: &Table| table.members.source.name.clone();
         let failed = |table: &Table, error: &Error| error.clone().at(format_args!("table `{}`", name(table)));
         let sizes = tables.iter().map(|table| table.survey.as_ref().map(|it| it.bytes).map_err(|it| failed(table, it)));
         let sizes = sizes.collect::<Result<Vec<_>>>()?;
         let reports =
             Lanes::new(&self.ground.options).each(jobs, &sizes, |at| self.one(jobs, at as JobId, &tables[at]))?;
+        collections.source.correct(Side::Source, reports.iter().flatten().map(|it| &it.provenance.inputs.source));
         let made = tables.iter().zip(reports).map(|(table, report)| {
             report.map(|report| (name(table), Made::of(&report))).map_err(|error| failed(table, &error))
         });
-        Ok(Made::of_tables(made.collect::<Result<_>>()?, collections.source.notes.clone()))
+        Ok(Made::of_tables(made.collect::<Result<_>>()?, [&collections.source.notes[..], &notes].concat()))
     }
 
     fn one(&self, jobs: &Jobs, number: JobId, table: &Table) -> Result<Report> {

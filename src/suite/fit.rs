@@ -4,7 +4,7 @@
 use crate::args::settings::{Definition, Naming, Settings};
 use shardiff_common::report::Note;
 use shardiff_common::{Error, Side, Sides};
-use shardiff_coordinator::plan::Survey;
+use shardiff_coordinator::plan::{Survey, recheck};
 use shardiff_values::filter::Expr;
 use shardiff_values::names;
 
@@ -193,11 +193,7 @@ pub fn fit(defaults: &Settings, own: &Settings, survey: &Survey) -> Fitted {
         let pairing = given.filter(|known| known.name() == "by-position");
         for name in Vec::from_iter(fitting.iter().map(|(known, _)| known.name())) {
             if needs_key(&fitting.filter(|known| known.name() == name), &pairing) {
-                notes.push(Note::new(
-                    PASSED_OVER,
-                    None,
-                    format!("the default --{name} does not apply, because the table has no key"),
-                ));
+                notes.push(Note::new(PASSED_OVER, None, format!("--{name} does not apply to a table with no key")));
                 fitting.remove(name);
             }
         }
@@ -208,7 +204,8 @@ pub fn fit(defaults: &Settings, own: &Settings, survey: &Survey) -> Fitted {
 /// Whether `diff` refuses a setting under this pairing, and takes it with a key.
 fn needs_key(setting: &Settings, pairing: &Settings) -> bool {
     let is_taken = |pairing: &Settings| {
-        setting.clone().overridden(pairing).diff(Sides::new(|_| "-")).and_then(|diff| diff.comparison()).is_ok()
+        let diff = setting.clone().overridden(pairing).diff(Sides::new(|_| "-"));
+        diff.and_then(|diff| recheck(&diff.comparison()?)).is_ok()
     };
     let mut keyed = Settings::default();
     keyed.set("key", vec!["id".into()]);

@@ -4,10 +4,15 @@ use super::fit::Columns;
 use super::plan::Table;
 use super::{Request, file};
 use crate::args::settings::{Definition, Setting, Settings};
-use shardiff_common::Result;
 use shardiff_common::report::Report;
 use shardiff_common::suite::SuiteHint;
+use shardiff_common::{Result, Side, Sides};
 use shardiff_coordinator::Mask;
+use shardiff_tables::Member;
+use shardiff_values::names;
+
+/// How alike two lone tables' names must be to be offered as one renamed table.
+const ALIKE: f64 = 0.85;
 
 /// One hint's option: its name, and its values.
 type Offer = (&'static str, Vec<String>);
@@ -65,6 +70,23 @@ pub fn hints(request: &Request, tables: &[Table], results: &[Result<Report>]) ->
         .chain(own)
         .flatten()
         .collect()
+}
+
+/// Pairs the lone tables each of which is more like the other than any else.
+pub fn renames(lone: &Sides<Vec<Member>>) -> Vec<SuiteHint> {
+    let nearest = |name: &str, side: Side| {
+        let all = lone[side].iter().map(|other| (names::likeness(name, &other.name), &other.name));
+        all.filter(|(likeness, _)| *likeness >= ALIKE).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+    };
+    let hint = |Member { name, .. }: &Member| {
+        let target = nearest(name, Side::Target).filter(|target| nearest(target, Side::Source) == Some(name))?;
+        Some(SuiteHint {
+            text: format!("`{name}` may have been renamed."),
+            tables: vec![name.clone()],
+            lines: vec![file::header(name), format!("target = {}", file::quoted(target))],
+        })
+    };
+    lone.source.iter().filter_map(hint).collect()
 }
 
 fn section(

@@ -1,7 +1,7 @@
 //! `--init`: a suite file to edit, which compares what the command line would have. It never holds a password.
 
 use super::plan::{Plan, Table};
-use super::{Request, file};
+use super::{Request, file, hints};
 use crate::args::settings::{Definition, Settings};
 use crate::args::without_secrets;
 use crate::{Status, console};
@@ -14,8 +14,6 @@ use std::path::Path;
 
 /// Columns that a table's comment lists.
 const COLUMNS: usize = 12;
-/// How alike two lone tables' names must be to be offered as one renamed table.
-const ALIKE: f64 = 0.85;
 
 const EXAMPLES: &str = r#"# Any long option of `shardiff diff`, for every table. One that names a column applies where that column is.
 # ignore = ["_loaded_at"]
@@ -81,16 +79,9 @@ pub fn text(request: &Request, plan: &Plan, path: &str) -> Result<String> {
         }
         lines.extend(about(table).into_iter().chain(settings(own, &located)));
     }
-    for source in &plan.lone.source {
-        let alike = plan.lone.target.iter().map(|target| (names::likeness(&source.name, &target.name), &target.name));
-        if let Some((_, target)) = alike.filter(|(likeness, _)| *likeness >= ALIKE).max_by(|a, b| a.0.total_cmp(&b.0)) {
-            let pair = [file::header(&source.name), format!("target = {}", file::quoted(target))];
-            lines.extend(
-                ["".into(), "# Was it renamed?".into()]
-                    .into_iter()
-                    .chain(pair.map(|line| format!("# {}", prose(&line)))),
-            );
-        }
+    for hint in hints::renames(&plan.lone) {
+        lines.push("".into());
+        lines.extend([hint.text].iter().chain(&hint.lines).map(|line| format!("# {}", prose(line))));
     }
     Ok(lines.join("\n") + "\n")
 }

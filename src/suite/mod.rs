@@ -142,7 +142,7 @@ impl Suite<'_> {
         }
         let names = |members: &[Member]| members.iter().map(|member| member.name.clone()).collect();
         let of_sides = Side::BOTH.iter().flat_map(|side| &collections[*side].notes);
-        let hints = hints::hints(request, tables, &results);
+        let hints = [hints::hints(request, tables, &results), hints::renames(&lone)].concat();
         let named = |(table, result): (&Table, _)| {
             (table.members.source.name.clone(), suite::Table::new(&table.members.target.name, result))
         };

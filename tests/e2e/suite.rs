@@ -40,6 +40,30 @@ fn the_example_names_its_two_faults() {
     assert_eq!(verdicts(&report), json!({"customers": "same", "orders": "different", "stock": "different"}));
     assert_eq!([counts(&report["tables"]["orders"]), counts(&report["tables"]["stock"])], [[5, 1, 0, 0], [2, 0, 1, 0]]);
     assert_eq!(report["skipped"], json!(["tmp_import"]));
+    assert!(shop().run(&["suite", "--config", "suite.toml"]).stdout.contains("measured from the expected"));
+    assert!(shop().run(&["suite", "suite.toml"]).error().contains("--config FILE"));
+}
+
+#[test]
+fn a_table_that_seems_renamed_gets_a_hint() {
+    let sandbox = shop();
+    let report = suite(sandbox.write("old/orders_old.csv", "id\n"), "old new").report();
+    assert_eq!(report["hints"].as_array().unwrap().len(), 1);
+    assert_eq!(report["hints"][0]["lines"], json!(["[tables.orders]", r#"target = "orders_v2""#]));
+}
+
+#[test]
+fn a_table_with_no_key_is_compared_whole_after_the_first_run() {
+    let sandbox =
+        tables(&[("a.csv", "id\n1\n", "id\n1\n"), ("b.csv", "id\n1\n", "id\n1\n"), ("bare.csv", "n\n1\n", "n\n2\n")]);
+    suite(&sandbox, "old new -k id --manifest rows").report();
+    for option in ["--keys-from=rows", "--accept=rows", "--settle=1s"] {
+        let (ran, name) = (sandbox.run(&["suite", "old", "new", "-kid", option]), option.split_once('=').unwrap().0);
+        let noted = ran.stdout.contains(&format!("{name} does not apply to a table with no key (in bare)"));
+        assert!(ran.status == Some(1) && noted, "{}", ran.stdout);
+        assert_eq!(ran.stdout.contains("rows/NAME.parquet (in a, b)"), name != "--settle");
+        assert_eq!(ran.stderr.contains("tables `a`, `b`: no row"), name == "--keys-from");
+    }
 }
 
 #[test]
@@ -84,6 +108,9 @@ fn a_fault_in_the_file_is_named_with_its_line_and_clears_the_outputs() {
         ("[tables.orders]\ntarget = 'orders_v2'\n[tables.orders_v2]", "the source's name"),
         ("[tables.public.orders]", "in quotes"),
         ("password = hush", "line 3"),
+        ("[tables.stock]\nkey = 'id'\n[tables.stock]", "line 5: `stock` is there already"),
+        ("[table.stock]", "the nearest names are `tables`"),
+        ("[[tables]]", "[tables.NAME]"),
     ] {
         let ran = configured(&sandbox, settings);
         assert!(ran.error().contains(said) && !ran.stderr.contains("hush"), "{settings}: {}", ran.stderr);
