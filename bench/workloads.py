@@ -10,6 +10,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -78,7 +79,7 @@ class Workload:
 
 CUSTOMER = "customer STRUCT(number BIGINT, region VARCHAR)"
 ITEMS = "items STRUCT(sku VARCHAR, qty BIGINT)[]"
-LARGE_CELLS = {"use_dictionary": False, "write_batch_size": 8}
+LARGE_CELLS: dict[str, Any] = {"use_dictionary": False, "write_batch_size": 8}
 
 ORDERS = Workload("10 columns, 0.3% differ", peers=EVERY_PEER)
 WIDE = replace(ORDERS, table=tables.wide, rows=831_000, changed_per_1000=990, cells=lambda changed: 15 * len(changed))

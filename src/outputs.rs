@@ -7,9 +7,11 @@ use shardiff_common::suite::SuiteReport;
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_coordinator::suite::{Folder, Kind};
 use shardiff_coordinator::{Manifest, Repair};
+use shardiff_formats::files::Content;
 use shardiff_report::terminal::Style;
 use shardiff_report::{html, json, junit, markdown, terminal};
 use shardiff_storage::{Access, glob_matcher, is_local, redact};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// The outputs as the user named them.
@@ -217,6 +219,17 @@ fn resolved(location: &str) -> PathBuf {
     existing.unwrap_or(path).components().collect()
 }
 
+/// Whether this is a database's file, or the log beside one. No spelling of a side's URL can hide that.
+fn holds_database(place: &Path) -> bool {
+    let name = place.to_string_lossy();
+    let files = ["", "-wal", "-shm", "-journal", ".wal"].into_iter().filter_map(|ending| name.strip_suffix(ending));
+    files.filter(|file| Path::new(file).is_file()).any(|file| {
+        let mut head = Vec::new();
+        let read = std::fs::File::open(file).and_then(|file| file.take(64).read_to_end(&mut head));
+        read.is_ok() && Content::of(&head).is_database()
+    })
+}
+
 fn apart_from(inputs: Sides<&str>, read: &[String], taken: &mut Vec<PathBuf>, output: &str) -> Result<()> {
     let (place, shown) = (resolved(output), redact(output));
     if output == "-" {
@@ -235,6 +248,9 @@ fn apart_from(inputs: Sides<&str>, read: &[String], taken: &mut Vec<PathBuf>, ou
                 Error::input(format!("{shown} lies on the {side}")).hint("write it somewhere outside both tables")
             );
         }
+    }
+    if holds_database(&place) {
+        return Err(Error::input(format!("{shown} is a database, or its log")).hint("write it under another name"));
     }
     if read.iter().map(|read| resolved(read)).any(|read| read.starts_with(&place) || place.starts_with(&read)) {
         return Err(Error::input(format!("{shown} lies on a list or a suite file that is read"))

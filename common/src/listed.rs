@@ -15,6 +15,8 @@ pub type KeyHash = (u64, u32);
 pub struct Recheck {
     /// Only the listed keys are compared.
     pub listed: bool,
+    /// Their list is a manifest, so the scan refuses a key that one could not have listed.
+    pub from_manifest: bool,
     /// Differing rows may be known.
     pub accepting: bool,
     /// The keys that differ are listed for another read.

@@ -1,7 +1,7 @@
 //! The manifest's schema, and cells in the types that other engines read.
 
 use crate::job::Job;
-use crate::{Error, Result, Side};
+use crate::{Error, Result, Side, Sides};
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, IntervalMonthDayNanoType, TimestampMicrosecondType};
 use arrow_array::*;
@@ -76,6 +76,21 @@ fn key_type(source: &Type, target: &Type) -> Type {
         Ok(Type::WideTimestamp { .. }) if has_nanos => Type::String,
         union => union.unwrap_or(Type::String),
     }
+}
+
+/// Refuses a side's keys if a manifest would have cut one short, so that it no longer finds its row.
+pub fn admit_keys(types: &Sides<Type>, side: Side, cells: &ArrayRef) -> Result<()> {
+    let is_wide = |ty: &Type| matches!(ty, Type::WideTimestamp { .. });
+    let has_nanos = || cells.as_primitive::<Decimal128Type>().iter().flatten().any(is_cut);
+    if is_wide(&types[side]) && is_wide(&key_type(&types.source, &types.target)) && has_nanos() {
+        return Err(Error::input(format!("a key of the {side} is finer than the microseconds that a manifest holds"))
+            .hint("list the keys in a text file, or compare without --keys-from"));
+    }
+    Ok(())
+}
+
+fn is_cut(nanos: i128) -> bool {
+    nanos % 1_000 != 0 && nanos.abs() < value::time::INFINITY
 }
 
 /// Parquet has no struct without fields.

@@ -58,8 +58,9 @@ impl Diff<'_> {
             }
             let seed = earlier.as_ref().map_or_else(getrandom::u64, |(header, _)| Ok(header.seed));
             let seed = seed.map_err(|error| Error::internal(format!("cannot draw a seed: {error}")))?;
-            let shortlist = lists.shortlist(&tables)?;
-            let mut plan = tables.plan(Setting { seed, by_values, staging: staging(jobs.exchange), shortlist })?;
+            let (shortlist, from_manifest) = (lists.shortlist(&tables)?, lists.are_keys_from_manifest());
+            let staging = staging(jobs.exchange);
+            let mut plan = tables.plan(Setting { seed, by_values, staging, shortlist, from_manifest })?;
             plan.lists = lists.records();
             let mut accepted = Accepted::new();
             if let Some((header, done)) = earlier.take() {

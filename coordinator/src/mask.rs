@@ -55,6 +55,7 @@ impl Mask {
         match name.trim_start_matches("source-").trim_start_matches("target-") {
             "where" => conceal_condition(value, &hides),
             "query" => conceal_query(value, &hides),
+            "exclude" => self.path(value),
             "expect" if let Some((column, _)) = assignments(value).find(recodes) => format!("{column}=recode:{MASK}"),
             _ => value.into(),
         }

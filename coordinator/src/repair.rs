@@ -62,6 +62,14 @@ fn caveats(plan: &Plan, counts: &report::Repair) -> Vec<Note> {
         let text = "a row that passes the filter on one side only looks missing or extra: the repair deletes it even if \
                     the source has its key, and does not insert it if the target has";
         caveats.push(Note::warning("repair_filtered", None, text));
+    } else if counts.delete > 0 && plan.source_in_part {
+        let text = "the repair also deletes the rows that the source has, but that its query or options left out";
+        caveats.push(Note::warning("repair_filtered", None, text));
+    }
+    if counts.delete > 0 {
+        let text = "the deletes set off any cascades and triggers of the target, which may remove rows that were equal: \
+                    compare all rows afterwards";
+        caveats.push(Note::new("cascades", None, text));
     }
     caveats
 }
@@ -107,7 +115,7 @@ impl Repair {
         let table = plan.scope.tables.target.as_deref().unwrap_or_default();
         let mut head = comment(&format!("This script {counted} of {table}, in one transaction."));
         head += &comment(SIGNATURE);
-        head.extend(caveats.iter().map(|caveat| comment(&format!("Warning: {}.", caveat.text))));
+        head.extend(caveats.iter().map(|caveat| comment(&format!("Take care: {}.", caveat.text))));
 
         let ([begin, end], mut output) = (Statements::new(&plan.job)?.frame(), self.access.create(&self.location)?);
         output.append((head + begin).as_bytes())?;

@@ -53,7 +53,9 @@ impl<'a> Wanted<'a> {
             }
             _ => {
                 let error = Error::input("a database needs a `table` or a `query`");
-                return Err(error.hint(format!("add --{side}-table NAME or --{side}-query SQL")));
+                return Err(error.hint(format!(
+                    "add --{side}-table NAME or --{side}-query SQL; `shardiff suite` compares every table"
+                )));
             }
         };
         let wide = address.get("wide").into_iter().flat_map(|names| names.split(','));

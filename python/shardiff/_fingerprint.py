@@ -39,7 +39,7 @@ def fingerprint(
     """Writes the fingerprint of a table, which is a path, a URL or a frame, to the path or URL `output`.
 
     Options are keywords, as in `diff`. With `suite=True` or a `config`, `output` is a folder with a file for each table
-    of the source, which may be None if the config names it. A secret belongs in `env`, as SHARDIFF_FINGERPRINT_SECRET.
+    of the source, which is None if the config names it. A secret belongs in `env`, as SHARDIFF_FINGERPRINT_SECRET.
     """
     if source is None and options.get("config") is None:
         raise TypeError("give a source, or a config")

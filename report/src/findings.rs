@@ -44,10 +44,15 @@ impl<'a> Findings<'a> {
                 // No cause is named for a recoding or a factor such as 1.19, but a hint has found it.
                 let is_explained = cause == Cause::Other && own.iter().any(|hint| hint.option.is_some());
                 // The cause starts from the expected value, but the examples show the source's own.
-                let from = if is_expected(report, name) { ", measured from the expected value" } else { "" };
-                let happened = |cells, difference| match is_explained {
-                    true => "values changed, nearly all in one way".into(),
-                    false => words::happened(cause, cells, difference) + from,
+                let examples = column.examples.get(&cause).map_or(&[][..], Vec::as_slice);
+                let stayed = |Example { cell, .. }: &Example| cell.source == cell.target;
+                let happened = |cells, difference| match (is_explained, is_expected(report, name)) {
+                    (true, _) => "values changed, nearly all in one way".into(),
+                    (_, true) if !examples.is_empty() && examples.iter().all(stayed) => {
+                        format!("{} not what --expect gives", if cells == 1 { "value is" } else { "values are" })
+                    }
+                    (_, true) => words::happened(cause, cells, difference) + ", measured from the expected value",
+                    _ => words::happened(cause, cells, difference),
                 };
                 let amount = difference.filter(|_| !varied && matches!(cause, Cause::Scaled | Cause::TimeShift));
                 let finding = Finding {
@@ -56,7 +61,7 @@ impl<'a> Findings<'a> {
                     cells,
                     sentence: happened(cells, difference) + &shared,
                     kind: happened(2, amount),
-                    examples: column.examples.get(&cause).map_or(&[], Vec::as_slice),
+                    examples,
                     remarks: own.iter().filter(|_| varied || is_explained).map(|hint| hint.text.as_str()).collect(),
                     options: own.iter().filter_map(|hint| hint.option.as_deref()).collect(),
                 };

@@ -169,7 +169,13 @@ impl Settings {
         for (name, _) in others.0.iter().filter(|(_, setting)| !setting.values.is_empty()) {
             OPPOSITES.iter().filter(|both| both.contains(name)).flatten().for_each(|name| self.remove(name));
         }
+        // Hiding one more column must never show another.
+        let kept = self.get("mask").iter().filter(|name| !others.get("mask").contains(name));
+        let masks = [&Vec::from_iter(kept.cloned())[..], others.get("mask")].concat();
         self.0.extend(others.0.clone());
+        if !masks.is_empty() {
+            self.set("mask", masks);
+        }
         self
     }
 

@@ -36,7 +36,7 @@ const OPTIONS: [(&str, Option<&str>, &str); 24] = [
     ("header", None, "The first row has the names"),
     ("no-header", None, "The first row is data. Names come from --names, or else from the other table"),
     ("names", Some("A,B"), "The columns' names"),
-    ("version", Some("ID"), "A Delta version or an Iceberg snapshot id"),
+    ("version", Some("ID"), "A Delta version, an Iceberg snapshot id, branch or tag, or a Hudi instant"),
     ("table", Some("NAME"), "A database's or a catalog's table, or a workbook's sheet"),
     ("query", Some("SQL"), "A database query, in place of --table"),
     ("max-connections", Some("N"), "Keep no more connections to a database open, over all workers"),

@@ -10,7 +10,7 @@ use crate::compare::{self, Session};
 use crate::outputs::Named;
 use crate::{Status, console};
 use shardiff_common::fingerprint::Made;
-use shardiff_common::report::Report;
+use shardiff_common::report::{Note, Report};
 use shardiff_common::task::JobId;
 use shardiff_common::{Error, Result, Side, Sides};
 use shardiff_coordinator::suite::Lanes;
@@ -18,7 +18,7 @@ use shardiff_coordinator::{Diff, Jobs};
 use shardiff_worker::Apart;
 
 pub fn fingerprint(args: &args::Fingerprint) -> Status {
-    let (request, checked) = request(args);
+    let (request, notes, checked) = request(args);
     let whole = request.defaults.filter(|known| known.is_for_run() || matches!(known.stem(), "option" | "format"));
     let whole = match whole.unbound_diff(request.locations()) {
         Ok(whole) => whole,
@@ -33,7 +33,7 @@ pub fn fingerprint(args: &args::Fingerprint) -> Status {
             checked?;
             let shell = crate::fingerprint::shell(session, &whole, args.cluster.as_ref())?;
             let (ground, apart) = (Ground::new(&request, &shell, session.staging()), shell.apart.clone());
-            let making = Making { ground: &ground, session, apart, args };
+            let making = Making { ground: &ground, session, apart, args, notes: &notes };
             session.serve(
                 shell,
                 whole.process.quiet,
@@ -44,8 +44,8 @@ pub fn fingerprint(args: &args::Fingerprint) -> Status {
     )
 }
 
-/// With the first thing that is wrong with it.
-fn request(args: &args::Fingerprint) -> (Request, Result<()>) {
+/// With warnings of the rules that it drops, and the first thing that is wrong with it.
+fn request(args: &args::Fingerprint) -> (Request, Vec<Note>, Result<()>) {
     let (mut file, mut checked) = args.own.config.as_deref().map_or((File::default(), Ok(())), File::read);
     let all = || file.sections.iter().map(|section| &section.settings).chain([&file.defaults]);
     if let Some(name) =
@@ -54,6 +54,15 @@ fn request(args: &args::Fingerprint) -> (Request, Result<()>) {
         let error = Error::input(format!("`{name}` cannot be used with a fingerprint"));
         checked = checked.and(Err(error.hint("take it out of the suite file; `where` and `key` hold for both sides")));
     }
+    let is_lost = |name: &&str| all().any(|it| !it.get(name).is_empty());
+    let lost = ["expect", "tolerance", "rel-tolerance", "max-diffs"].into_iter().filter(is_lost).map(|name| {
+        let text = format!(
+            "the suite file's `{name}` is left out, and cannot be used against a fingerprint: to carry a change, make it \
+             in a `source-query`"
+        );
+        Note::warning("rule_not_carried", None, text)
+    });
+    let notes = lost.collect();
     let side = args.own.table.clone().or(file.sides.source.take()).unwrap_or_else(|| {
         checked = checked.clone().and(Err(Error::input("the suite has no source").hint("name it before the options")));
         "-".into()
@@ -72,7 +81,7 @@ fn request(args: &args::Fingerprint) -> (Request, Result<()>) {
         config: file.record,
         alone: true,
     };
-    (request, checked)
+    (request, notes, checked)
 }
 
 /// Those that `fingerprint` takes, with the source's own as everyone's, since it is on both sides.
@@ -93,6 +102,7 @@ struct Making<'a> {
     session: &'a Session,
     apart: Apart,
     args: &'a args::Fingerprint,
+    notes: &'a [Note],
 }
 
 impl Making<'_> {
@@ -109,7 +119,7 @@ impl Making<'_> {
         let made = tables.iter().zip(reports).map(|(table, report)| {
             report.map(|report| (name(table), Made::of(&report))).map_err(|error| failed(table, &error))
         });
-        Ok(Made::of_tables(made.collect::<Result<_>>()?, [&collections.source.notes[..], &notes].concat()))
+        Ok(Made::of_tables(made.collect::<Result<_>>()?, [self.notes, &collections.source.notes, &notes].concat()))
     }
 
     fn one(&self, jobs: &Jobs, number: JobId, table: &Table) -> Result<Report> {

@@ -122,6 +122,10 @@ impl<'a> Columns<'a> {
             "key" | "where" | "expect" => self.is_shared(name),
             "source-where" => self.place(Side::Source, name).is_some(),
             "target-where" => self.is_shared(name) || self.place(Side::Target, name).is_some(),
+            // A name that fits several columns stays, so that the table is refused and not shown.
+            "mask" => {
+                self.names.any(|names| names.iter().any(|own| names::position_as(name, &[own], self.loose).is_some()))
+            }
             _ if matches!(known.naming(), Some(Naming::List | Naming::Map)) => self.has(name),
             _ => self.place(Side::Source, name).is_some(),
         }

@@ -118,7 +118,10 @@ fn children(location: &str, access: &Access) -> Result<Vec<Member>> {
     let refuse = |what: &str, hint: &str| Err(Error::input(place(redact(location)) + what).hint(hint));
     let one_table = "give `suite` the folder that holds the tables, or compare one table with `shardiff diff`";
     if std::path::Path::new(location).is_file() || location == "-" {
-        return refuse(" is not a folder", one_table);
+        return refuse(
+            " is not a folder",
+            &format!("{one_table}; a database's file is sqlite://PATH or duckdb://PATH"),
+        );
     }
     let children = access.children(location)?;
     if children.is_empty() && !shardiff_storage::is_local(location) {

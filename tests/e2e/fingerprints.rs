@@ -246,9 +246,12 @@ fn a_suites_side_is_a_folder_of_them_whole_or_not_at_all() {
     sandbox.fingerprint("old --suite -k id -o prints");
     assert_eq!(sandbox.words("suite old prints --json -").report()["verdict"], "same");
 
+    sandbox.write("rules.toml", "source = 'old'\n[defaults]\ntolerance = ['1']");
+    note(&sandbox.fingerprint("--config rules.toml -o prints"), "rule_not_carried");
+
     assert!(sandbox.words("fingerprint old --suite -o new").error().contains("no suite wrote there"));
     sandbox.write("old/tmp.csv", format!("a,b\n{}1,2,3\n", "1,2\n".repeat(100_000)));
-    assert!(sandbox.words("fingerprint old --suite -o prints --where 1=0").error().contains("table `tmp`"));
+    assert!(sandbox.words("fingerprint old --suite -o prints").error().contains("table `tmp`"));
     assert_eq!(std::fs::read_dir(sandbox.path("prints")).unwrap().count(), 0);
 }
 

@@ -1,7 +1,7 @@
 //! `--keys-from`, `--accept` and `--settle` on files. Whole runs without them are the model.
 
 use crate::harness::{Sandbox, counts, note};
-use arrow_array::{ArrayRef, Int64Array};
+use arrow_array::{ArrayRef, DurationMillisecondArray, DurationSecondArray, Float64Array, Int64Array};
 use parquet::file::properties::WriterProperties;
 use serde_json::{Value, json};
 use std::io::{BufRead, BufReader, Read};
@@ -135,6 +135,32 @@ fn a_manifest_is_read_back_under_the_options_of_its_sides() {
             "{tables}"
         );
     }
+}
+
+#[test]
+fn no_listed_key_is_lost_to_its_spelling() {
+    let (sandbox, plain) = (Sandbox::new(), WriterProperties::default);
+    let again = |tables: &str| {
+        let first = counts(&sandbox.diff(&format!("{tables} --manifest m.parquet")).report());
+        assert_eq!(counts(&sandbox.diff(&format!("{tables} --keys-from m.parquet")).report())[1..], first[1..]);
+        first
+    };
+    let rows =
+        |v| format!("{{\"a\":1,\"b\":1,\"v\":1}}\n{{\"a\":2,\"b\":2,\"v\":1}}\n{{\"a\":\"3\",\"b\":3,\"v\":{v}}}\n");
+    sandbox.write("s.jsonl", rows(1)).write("t.jsonl", rows(2));
+    assert_eq!(again("s.jsonl t.jsonl -k a,b"), [2, 1, 0, 0]);
+    sandbox.parquet("s.parquet", vec![("k", Arc::new(DurationMillisecondArray::from(vec![1000, 5])))], plain());
+    sandbox.parquet("t.parquet", vec![("k", Arc::new(DurationSecondArray::from(vec![1, 7])))], plain());
+    assert_eq!(again("s.parquet t.parquet -k k"), [1, 0, 1, 1]);
+
+    sandbox.write("s.csv", "k,v\n2,1\n3.0,1\n4.50,1\n").write("t.csv", "k,v\n2,2\n3.0,2\n4.50,2\n");
+    let listed = |keys: Vec<f64>, options: &str| {
+        sandbox.parquet("keys.parquet", vec![("k", Arc::new(Float64Array::from(keys)))], plain());
+        sandbox.diff(&format!("s.csv t.csv -k k --keys-from keys.parquet {options}"))
+    };
+    assert_eq!(counts(&listed(vec![2.0, 3.0], "").report()), [0, 2, 0, 0]);
+    assert!(listed(vec![4.5], "").error().contains("--type"));
+    assert_eq!(counts(&listed(vec![4.5], "--type k=number").report()), [0, 1, 0, 0]);
 }
 
 #[test]

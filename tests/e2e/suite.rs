@@ -40,8 +40,19 @@ fn the_example_names_its_two_faults() {
     assert_eq!(verdicts(&report), json!({"customers": "same", "orders": "different", "stock": "different"}));
     assert_eq!([counts(&report["tables"]["orders"]), counts(&report["tables"]["stock"])], [[5, 1, 0, 0], [2, 0, 1, 0]]);
     assert_eq!(report["skipped"], json!(["tmp_import"]));
-    assert!(shop().run(&["suite", "--config", "suite.toml"]).stdout.contains("measured from the expected"));
+    assert!(shop().run(&["suite", "--config", "suite.toml"]).stdout.contains("1 value is not what --expect gives"));
     assert!(shop().run(&["suite", "suite.toml"]).error().contains("--config FILE"));
+}
+
+#[test]
+fn a_mask_is_never_dropped() {
+    let (before, after) = ("id,ssn,mail\n1,hush1,hush2\n", "id,ssn,mail\n1,hush3,hush4\n");
+    let sandbox = tables(&[("a.csv", before, after), ("b.csv", "id,SSN,Ssn\n1,hush5,1\n", "id,SSN,Ssn\n1,hush6,1\n")]);
+    sandbox.write("masks.toml", "[defaults]\nmask = ['ssn']");
+    let ran = sandbox.run(&["suite", "old", "new", "-kid", "--config=masks.toml", "--mask=mail", "--json=-"]);
+    assert!(ran.stdout.contains("different") && ran.stderr.contains("table `b`"), "{}", ran.stderr);
+    let alone = sandbox.diff("old/a.csv new/a.csv -k id --mask ssn,mail --exclude ssn=hush/**");
+    assert!(alone.status == Some(1) && !(ran.stdout + &ran.stderr + &alone.stdout).contains("hush"));
 }
 
 #[test]

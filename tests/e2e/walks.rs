@@ -35,7 +35,7 @@ fn tables(random: &mut Rng, twist: Twist) -> [Vec<Row>; 2] {
             2 => drop(target.remove(at)),
             3 => drop(target.drain(at..at + random.usize(..100))),
             4 => target.insert(at, (Some(2_000_000 + nth), "1".into())),
-            _ => target.swap(at, random.usize(at..ROWS - 10_000).min(at + 400)),
+            _ => target.swap(at, at + random.usize(..400)),
         }
     }
     random.shuffle(&mut target[ROWS * 3 / 4..]);

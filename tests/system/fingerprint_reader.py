@@ -159,7 +159,9 @@ def compute(header: Mapping[str, Any], rows: Iterable[Mapping[str, Any]], secret
     order = sorted(header["hashed"], key=lambda at: (at not in key, name_order(columns[at]["name"])))
     sums = Sums(0, 0, 0, [0] * len(columns), [0] * 1024, [0] * 16 * width)
     for row in rows:
-        cells = [written(row.get(columns[at]["name"]), parse_type(iter(columns[at]["type"])), at in key) for at in order]
+        cells = [
+            written(row.get(columns[at]["name"]), parse_type(iter(columns[at]["type"])), at in key) for at in order
+        ]
         cells = [cell if len(cell) <= 64 else b"\xff" + hashlib.sha256(cell).digest() for cell in cells]
         r = keyed_hash("row", secret, b"".join(cells))
         k = struct.unpack("<4Q", keyed_hash("key", secret, b"".join(cells[: len(key)])) if key else r)

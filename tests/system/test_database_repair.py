@@ -210,6 +210,10 @@ def test_a_failed_statement_undoes_the_others(database, diff, parquet, table, tm
         ("postgres", "timestamp(0)", datetime(2026, 1, 1, 0, 0, 0, 5000, UTC), "more decimals"),
         ("postgres", "varchar(2)", "ab ", "longer"),
         ("postgres", "char(5)", "a ", "space"),
+        ("postgres", "name", "é" * 32, "longer"),
+        ("postgres", '"char"', "ab", "longer"),
+        ("postgres", "interval day", "P1DT3H", "finer"),
+        ("postgres", "interval year", "P13M", "finer"),
         ("postgres", "text", "a\0", "NUL"),
         ("postgres", "text", b"\xff", "UTF-8"),
         ("postgres", "jsonb", "{", "JSON"),
@@ -234,6 +238,34 @@ def test_a_value_that_the_target_would_change_is_refused(
     done = diff(parquet(id=[7], v=[value]), database.url, "--target-table", table, "-kid", "--repair", "repair.sql")
     assert done.status == 2 and "`v`" in done.stderr and reason in done.stderr and not done["error"]["retryable"]
     assert not (tmp_path / "repair.sql").exists()
+
+
+def test_a_composites_field_is_not_rounded(postgres, diff, parquet, table):
+    postgres.run(f"create type {table}t as (a text, b numeric(5, 2))", f"create table {table} (id int, v {table}t[])")
+    options = [postgres.url, "--target-table", table, "-kid", "--repair", "repair.sql"]
+    assert diff(parquet(id=[7], v=[[{"a": "long", "b": 1.01}]]), *options).status == 1
+    assert "more decimals" in diff(parquet(id=[7], v=[[{"a": "", "b": 1.005}]]), *options)["error"]["message"]
+
+
+@pytest.mark.parametrize(("name", "declared"), [("sqlite", "integer"), ("mariadb", "int auto_increment")])
+def test_a_null_does_not_become_the_next_number(database, declared, diff, parquet, table):
+    database.run(f"create table {table} (id {declared} primary key, v int)")
+    done = diff(parquet(id=[1, None], v=[1, 2]), database.url, "--target-table", table, "-kid", "--repair", "r.sql")
+    assert "makes a number" in done["error"]["message"]
+
+
+def test_sqlite_replaces_no_row_on_a_conflict_and_no_output_lands_on_it(sqlite, diff, parquet, table, tmp_path):
+    sqlite.run(
+        f"create table {table} (id integer primary key, v text unique on conflict replace)",
+        f"insert into {table} values (1, 'a'), (2, 'b')",
+    )
+    source, options = parquet(id=[1, 2], v=["b", "a"]), ["--target-table", table, "-kid", "--repair"]
+    diff(source, sqlite.url, *options, "repair.sql")
+    assert run_script(sqlite, tmp_path / "repair.sql") != 0
+    file = sqlite.url.removeprefix("sqlite://")
+    for url, output in [(f"SQLITE://{file}", file), (f"sqlite:{file}", file), (sqlite.url, f"{file}-wal")]:
+        assert "is a database" in diff(source, url, *options, output)["error"]["message"]
+    assert sqlite.run(f"select * from {table} order by id") == [(1, "a"), (2, "b")]
 
 
 def test_what_could_not_be_right_is_refused_or_warned_of(database, diff, shardiff, parquet, table):
@@ -261,6 +293,7 @@ def test_what_could_not_be_right_is_refused_or_warned_of(database, diff, shardif
         (["--where", "id > 1"], []),
         (["--where", "a > 1"], ["repair_filtered"]),
         (["--ignore", "b"], ["repair_partial"]),
+        (["--source-exclude", "x"], ["repair_filtered"]),
     ]:
         assert [note["code"] for note in run(*own, *options)["notes"] if note["code"].startswith("repair_")] == codes
 

@@ -100,9 +100,9 @@ def test_a_suites_side_is_read_from_one_snapshot(postgres, start, shardiff, tmp_
     assert {name: table["rows"] for name, table in made["tables"].items()} == dict.fromkeys(names, 3)
     assert [note["code"] for note in made["notes"]] == ["views_passed_over"]
     now = json.loads(shardiff("suite", "prints", postgres.url, "--namespace", "shop", "--json", "-").stdout)
-    assert {name: counts(table) for name, table in now["tables"].items()} == dict.fromkeys(
-        names, {"match": 2, "missing": 1}
-    )
+    assert {name: counts(table) for name, table in now["tables"].items()} == {
+        key: {"match": 2, "missing": 1} for key in names
+    }
     assert [table["keys"]["columns"] for table in now["tables"].values()] == [["id"]] * 3
     assert shardiff("suite", "prints", exported(tmp_path / "lake", names[1:]), "--skip", "_first").status == 0
 

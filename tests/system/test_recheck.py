@@ -61,7 +61,17 @@ def keyed(request, name, sort, table):
     rows = [(key(n) if n else None, n, "x" * 200) for n in range(ROWS)]
     load(database, table, declared, rows)
     load(database, f"{table}_copy", declared, [(k, n + (n in (0, 7)), pad) for k, n, pad in rows if n != 250])
-    return [database.url, database.url, "--source-table", table, "--target-table", f"{table}_copy", "-k", "k", "--in-database=never"]
+    return [
+        database.url,
+        database.url,
+        "--source-table",
+        table,
+        "--target-table",
+        f"{table}_copy",
+        "-k",
+        "k",
+        "--in-database=never",
+    ]
 
 
 @pytest.mark.parametrize(("name", "sort"), SORTS)
@@ -158,6 +168,16 @@ def test_all_four_options_serve_two_tables_of_one_database(postgres, table, diff
     postgres.run((tmp_path / "mend.sql").read_text())
     assert counts(diff(*tables, "--keys-from", "lost.parquet")) == {"match": 2}
     assert diff(*tables, "--accept", "known.parquet")["verdict"] == "within_threshold"
+
+
+def test_a_manifest_that_cut_its_keys_short_finds_no_same(diff, tmp_path):
+    for name, v in [("s", 1), ("t", 2)]:
+        rows = pa.table({"k": pa.array([1_000_000_001], pa.timestamp("ns")), "v": [v]})
+        pq.write_table(rows, tmp_path / f"{name}.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    (tmp_path / "keys.csv").write_text("k\n1970-01-01 00:00:01.000000001\n")
+    tables = ["s.parquet", "t.parquet", "-kk"]
+    assert counts(diff(*tables, "--manifest=m.parquet")) == counts(diff(*tables, "--keys-from=keys.csv"))
+    assert "microseconds" in diff(*tables, "--keys-from=m.parquet")["error"]["message"]
 
 
 def test_long_lists_stay_within_memory(within, diff, parquet):

@@ -184,6 +184,9 @@ impl<F> Scanner<'_, F> {
             column.rule.add_hashes(side, cells, &column.second_seed, &mut window.loose[rows.clone()])?;
             column.rule.add_hashes(side, cells, &column.seed, &mut window.exact[rows])?
         } else if number < self.attempt.job.keys() {
+            if self.attempt.job.recheck.from_manifest {
+                shardiff_common::manifest::admit_keys(&self.attempt.job.columns[number].spec.types, side, cells)?;
+            }
             column.rule.add_loose_hashes(side, cells, &column.second_seed, &mut window.loose[rows.clone()])?;
             reset(&mut window.scratch, cells.len());
             let spellings = column.rule.add_hashes(side, cells, &column.seed, &mut window.scratch)?;

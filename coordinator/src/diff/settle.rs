@@ -124,7 +124,8 @@ impl Rounds<'_> {
         let mut tables = Tables::open(options, access, self.found_columns, pipes)?;
         tables.admit()?;
         let (seed, staging) = (first.job.seed, staging(self.jobs.exchange));
-        let mut plan = tables.plan(Setting { seed, by_values: true, staging, shortlist: Some(keys) })?;
+        let mut plan =
+            tables.plan(Setting { seed, by_values: true, staging, shortlist: Some(keys), from_manifest: false })?;
         let before = last.pipeline.plan();
         let is_same =
             |side: Side| !plan.sides[side].live && is_pinned(&plan.sides[side].record, &before.sides[side].record);

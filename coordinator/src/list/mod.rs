@@ -55,6 +55,10 @@ impl<'a> Given<'a> {
         Ok(Some(shortlist))
     }
 
+    pub fn are_keys_from_manifest(&self) -> bool {
+        self.keys.as_ref().is_some_and(List::is_manifest)
+    }
+
     pub fn records(&self) -> Lists {
         let record = |list: &List| (list.option.to_owned(), list.table.description().record.clone());
         Lists { records: self.keys.iter().chain(&self.known).map(record).collect(), ..Lists::default() }

@@ -22,6 +22,8 @@ use tempfile::TempDir;
 
 /// Rows that are turned into values at a time.
 const ROWS: usize = 256;
+/// The keys that one listed key may stand for.
+const SPELLINGS: usize = 256;
 
 pub struct List<'a> {
     pub option: &'static str,
@@ -73,7 +75,7 @@ impl<'a> List<'a> {
         &self.table.description().columns
     }
 
-    fn is_manifest(&self) -> bool {
+    pub fn is_manifest(&self) -> bool {
         let has = |name: &str, is_its_type: fn(&Type) -> bool| {
             self.columns().iter().any(|column| column.name == name && is_its_type(&column.ty))
         };
@@ -103,7 +105,8 @@ impl<'a> List<'a> {
             let at = found.ok_or_else(|| self.lacks(&pair.name, pair.spec.key))?;
             let (slot, field) = (slot(column(within).unwrap_or(at)), is_manifest.then_some(at));
             let ty = fields[at].ty.clone();
-            Ok::<_, Error>(Cells { slot, field, listed: Listed::new(&pair.spec, &ty, is_manifest)?, ty })
+            let listed = Listed::new(&pair.spec, &ty, is_manifest)?;
+            Ok::<_, Error>(Cells { name: pair.name.clone(), slot, field, listed, ty })
         };
         let keys = keys.iter().map(|pair| find("key", pair)).collect::<Result<_>>()?;
         let values = Sides::try_new(|side| values.iter().map(|pair| find(&side.to_string(), pair)).collect())?;
@@ -194,6 +197,7 @@ pub struct Reading {
 }
 
 pub struct Cells {
+    name: String,
     slot: usize,
     /// Its place in a manifest's struct.
     field: Option<usize>,
@@ -222,9 +226,14 @@ impl Reading {
         }
     }
 
-    /// A row's key as canonical forms. A manifest has the source's, if there is one.
+    /// Whose key a row has: in a manifest the source's, if there is one.
+    fn side(&self, arrays: &[ArrayRef], row: usize) -> Result<Side> {
+        Ok(if self.status(arrays, row)? == Kind::Extra { Side::Target } else { Side::Source })
+    }
+
+    /// A row's key as canonical forms.
     fn key<'a>(&'a self, arrays: &'a [ArrayRef], row: usize, spelling: Spelling) -> Result<Vec<Value<'a>>> {
-        let side = if self.status(arrays, row)? == Kind::Extra { Side::Target } else { Side::Source };
+        let side = self.side(arrays, row)?;
         self.keys.iter().map(|cells| cells.listed.form(side, &cells.read(arrays, row)?, spelling)).collect()
     }
 
@@ -233,7 +242,7 @@ impl Reading {
         all.any(|cells| cells.read(arrays, row).is_ok_and(|cell| cells.listed.may_be(spelling, &cell)))
     }
 
-    /// Gives `take` each row's key, and then the other that it may stand for.
+    /// Gives `take` each row's key, and then the others that it may stand for.
     pub fn each_key(
         &self,
         arrays: &[ArrayRef],
@@ -241,9 +250,19 @@ impl Reading {
         mut take: impl FnMut(&[Value], Kind),
     ) -> Result<()> {
         for row in rows {
-            take(&self.key(arrays, row, Spelling::Likeliest)?, Kind::Listed);
-            if self.may_be(Spelling::Unusual, arrays, row) {
-                take(&self.key(arrays, row, Spelling::Unusual)?, Kind::Respelled);
+            let (side, mut keys) = (self.side(arrays, row)?, vec![Vec::new()]);
+            for cells in &self.keys {
+                let forms = cells.listed.forms(side, &cells.read(arrays, row)?);
+                let forms = forms.map_err(|error| error.in_column(&cells.name))?;
+                let longer = |form| keys.iter().map(move |key: &Vec<_>| [key, std::slice::from_ref(form)].concat());
+                keys = forms.iter().flat_map(longer).collect();
+                if keys.len() > SPELLINGS {
+                    return Err(Error::input(format!("a listed key may be spelled in more than {SPELLINGS} ways"))
+                        .hint("say with --type how the key's columns are read"));
+                }
+            }
+            for (nth, key) in keys.iter().enumerate() {
+                take(key, if nth == 0 { Kind::Listed } else { Kind::Respelled });
             }
         }
         Ok(())

@@ -26,6 +26,7 @@ pub struct Lists {
 pub fn recheck(comparison: &Comparison) -> Result<Recheck> {
     let recheck = Recheck {
         listed: comparison.keys_from.is_some(),
+        from_manifest: false,
         accepting: comparison.accept.is_some(),
         settling: comparison.settle.is_some(),
     };

@@ -56,6 +56,8 @@ pub struct Plan {
     /// Unpaired source and target columns that look like one column.
     pub renames: Vec<Sides<String>>,
     pub scope: Scope,
+    /// A query, or an option for reading, may leave out some of the source's rows.
+    pub source_in_part: bool,
     pub doubts: Doubts,
     pub fingerprints: digest::Fingerprints,
     pub mask: Mask,
@@ -108,6 +110,8 @@ pub struct Setting {
     pub staging: Option<Staging>,
     /// What is known of the keys, if only listed ones are to be compared.
     pub shortlist: Option<Shortlist>,
+    /// See [`Recheck::from_manifest`].
+    pub from_manifest: bool,
 }
 
 impl<'a> Tables<'a> {
@@ -278,8 +282,8 @@ impl<'a> Tables<'a> {
                 record: self.tables[side].description().record.clone(),
             }
         });
-        let Setting { seed, by_values, staging, shortlist } = setting;
-        let recheck = Recheck { listed: shortlist.is_some(), ..recheck(comparison)? };
+        let Setting { seed, by_values, staging, shortlist, from_manifest } = setting;
+        let recheck = Recheck { listed: shortlist.is_some(), from_manifest, ..recheck(comparison)? };
         // A list and a fingerprint's sums must meet the record of every row, hashed by its values.
         let by_values = by_values || recheck.is_any() || digest.is_some();
         // The keys that differ are taken from the rows on their way into a manifest.
@@ -327,6 +331,7 @@ impl<'a> Tables<'a> {
             notes,
             renames,
             scope,
+            source_in_part: scope::leaves_rows_out(&options.inputs.source),
             doubts,
             fingerprints,
             mask,

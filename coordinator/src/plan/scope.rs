@@ -56,6 +56,10 @@ pub fn by_reading(mask: &Mask, inputs: Sides<&Input>) -> Vec<String> {
     .concat()
 }
 
+pub fn leaves_rows_out(input: &Input) -> bool {
+    input.query.is_some() || !by_reading(&Mask::default(), Sides::new(|_| input)).is_empty()
+}
+
 /// With what a fingerprint was made with, though the command does not name it.
 fn carried(mut scope: Scope, mask: &Mask, side: Side, header: &Header) -> Scope {
     let left_out = header.left_out.iter().map(|text| match text.strip_prefix("--") {

@@ -113,6 +113,7 @@ impl Tables {
         });
         let (schema, notes, renames, scope, doubts, mask) = Default::default();
         Arc::new(Plan {
+            source_in_part: false,
             fingerprints: Sides::default(),
             job: Arc::new(job),
             sides,

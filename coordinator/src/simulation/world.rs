@@ -70,6 +70,7 @@ enum Happening {
     At(WorkerId, Step),
 }
 
+#[expect(clippy::large_enum_variant, reason = "a boxed order could not be matched")]
 enum Step {
     Obey(Order),
     Closed,

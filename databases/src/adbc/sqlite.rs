@@ -74,6 +74,7 @@ impl Dialect for Sqlite {
         let table = subject.table.iter().flatten().last().map_or("", String::as_str);
         let kind = "SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE";
         let is_table = session.texts(kind, Some(table))?.concat() != ["0"];
+        let has_one_key = declared.iter().filter(|row| row[2] != "0").count() == 1;
         let columns = names.iter().zip(seen).map(|(name, &seen)| {
             let listed = declared.iter().find(|row| row[0] == **name);
             let declared = listed.map_or("", |row| &row[1]);
@@ -84,7 +85,8 @@ impl Dialect for Sqlite {
             let mixed = classes.count_ones() > 1 && column.field.ty == Type::Json;
             column.definition = listed.filter(|_| is_table).map(|row| {
                 let filled = if ["2", "3"].contains(&&*row[3]) { Filled::Generated } else { Filled::AsWritten };
-                Definition { ty: declared.into(), filled, mixed, ..Definition::default() }
+                let numbered = has_one_key && row[2] != "0" && declared == "INTEGER";
+                Definition { ty: declared.into(), filled, mixed, numbered, ..Definition::default() }
             });
             if mixed {
                 let held: Vec<_> = each(classes).map(|(_, name, _)| name).collect();

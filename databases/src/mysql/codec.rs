@@ -83,7 +83,7 @@ pub fn definition(sent: &mysql_async::Column, ty: String, extra: &str) -> Defini
     let length =
         ty.trim_start_matches("var").strip_prefix("char(").and_then(|rest| rest.split(')').next()?.parse().ok());
     let (decimals, padded) = (has_decimals.then(|| sent.decimals().into()), ty.starts_with("char("));
-    Definition { ty, filled, decimals, length, padded, ..Definition::default() }
+    Definition { ty, filled, decimals, length, padded, numbered: says(&["auto_increment"]), ..Definition::default() }
 }
 
 #[inline]

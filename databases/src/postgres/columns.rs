@@ -25,6 +25,8 @@ const TYPE: &str = "SELECT typname::text, typtype = 'e', typrelid <> 0, typbaset
         ARRAY(SELECT attname::text FROM pg_catalog.pg_attribute
             WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
         ARRAY(SELECT atttypid FROM pg_catalog.pg_attribute
+            WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
+        ARRAY(SELECT atttypmod FROM pg_catalog.pg_attribute
             WHERE attrelid = typrelid AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
     FROM pg_catalog.pg_type WHERE oid = $1";
 
@@ -143,25 +145,50 @@ pub fn column(session: &mut Session, attribute: &Attribute, wide: bool) -> Resul
             text
         }
     };
-    let definition = attribute.filled.map(|filled| {
-        let (ty, spelled) = (attribute.type_id.to_string(), column.note.is_some());
-        Definition { ty, filled, spelled, ..bounds(&pg, modifier, spelled) }
-    });
-    Ok(Column { definition, ..column })
+    let Some(filled) = attribute.filled else { return Ok(column) };
+    let (ty, spelled) = (attribute.type_id.to_string(), column.note.is_some());
+    let bounds = if spelled { Definition::default() } else { bounds(session, attribute.type_id, attribute.modifier)? };
+    Ok(Column { definition: Some(Definition { ty, filled, spelled, ..bounds }), ..column })
 }
 
-/// What a type's modifier says that a value, or each item of an array, may hold.
-fn bounds(pg: &Pg, modifier: i32, spelled: bool) -> Definition {
-    let item = if let Kind::Array(item) = pg.kind() { item } else { pg };
-    let mut bounds = Definition { padded: *item == Pg::BPCHAR && !spelled, ..Definition::default() };
+/// What a type and its modifier say that a value, or each item of an array, may hold.
+fn bounds(session: &mut Session, id: u32, modifier: i32) -> Result<Definition> {
+    let Some(pg) = Pg::from_oid(id) else {
+        let row = session.query(TYPE, &[(&id, Pg::OID)])?.pop().ok_or_else(fault::changed_columns)?;
+        return match (row.get::<_, u32>(3), row.get::<_, u32>(5)) {
+            (base @ 1.., _) => bounds(session, base, row.get(4)),
+            (_, item @ 1..) => bounds(session, item, modifier),
+            _ => {
+                let members = row.get::<_, Vec<u32>>(7).into_iter().zip(row.get::<_, Vec<i32>>(8));
+                let members = members.map(|(id, modifier)| bounds(session, id, modifier)).collect::<Result<_>>()?;
+                Ok(Definition { members, ..Definition::default() })
+            }
+        };
+    };
+    let item = if let Kind::Array(item) = pg.kind() { item } else { &pg };
+    let mut bounds = Definition { padded: *item == Pg::BPCHAR, ..Definition::default() };
     match *item {
-        _ if modifier < 0 || spelled => {}
+        Pg::NAME => bounds.bytes = Some(63),
+        Pg::CHAR => bounds.bytes = Some(1),
+        _ if modifier < 0 => {}
         Pg::BPCHAR | Pg::VARCHAR => bounds.length = Some((modifier - 4) as u32),
         Pg::NUMERIC => bounds.decimals = Some(((modifier - 4) << 21 >> 21) as i16),
         Pg::TIME | Pg::TIMESTAMP | Pg::TIMESTAMPTZ | Pg::INTERVAL => {
-            bounds.decimals = Some((modifier & 0xffff).min(6) as i16)
+            bounds.decimals = Some((modifier & 0xffff).min(6) as i16);
+            let finest = INTERVAL_FIELDS.into_iter().find(|(bit, _)| modifier >> 16 >> bit & 1 == 1);
+            bounds.steps = finest.map(|(_, steps)| steps);
         }
         _ => {}
     }
-    bounds
+    Ok(bounds)
 }
+
+/// From `SECOND` to `YEAR`: each one's bit in the upper half of a modifier, and its [`Definition::steps`].
+const INTERVAL_FIELDS: [(i32, [i64; 3]); 6] = [
+    (12, [1, 1, 1]),
+    (11, [1, 1, 60_000_000_000]),
+    (10, [1, 1, 3_600_000_000_000]),
+    (3, [1, 1, 0]),
+    (1, [1, 0, 0]),
+    (2, [12, 0, 0]),
+];

@@ -63,6 +63,11 @@ pub trait Dialect: Sync {
         ""
     }
 
+    /// What follows `UPDATE` and `INSERT`, so that a conflict is an error whatever the table says.
+    fn on_conflict(&self) -> &'static str {
+        ""
+    }
+
     fn end(&self, statement: String) -> String {
         statement + ";\n"
     }
@@ -191,7 +196,8 @@ impl<'a> Statements<'a> {
         }
         set.extend(kept);
         Ok(self.dialect.end(format!(
-            "UPDATE {} SET {} WHERE {}",
+            "UPDATE{} {} SET {} WHERE {}",
+            self.dialect.on_conflict(),
             self.table,
             set.join(", "),
             self.as_seen(target, row)?
@@ -211,7 +217,8 @@ impl<'a> Statements<'a> {
         }
         let has_identity = self.columns.iter().any(|column| column.definition.filled == Filled::Identity);
         Ok(self.dialect.end(format!(
-            "INSERT INTO {table} ({}){} SELECT {}{} WHERE NOT EXISTS (SELECT 1 FROM {table} WHERE {})",
+            "INSERT{} INTO {table} ({}){} SELECT {}{} WHERE NOT EXISTS (SELECT 1 FROM {table} WHERE {})",
+            self.dialect.on_conflict(),
             names.join(", "),
             if has_identity { " OVERRIDING SYSTEM VALUE" } else { "" },
             values.join(", "),
@@ -241,7 +248,15 @@ impl<'a> Statements<'a> {
         let stored = value::read(&self.job.columns[at].spec.types.source, &source[at], row)?;
         for conversion in conversions {
             let (Some(cell), ty) = (conversion.apply(&stored)?, conversion.target()) else { continue };
-            if cell.is_null() {
+            if cell.is_null() && definition.numbered {
+                return Err(self.refusal(
+                    at,
+                    Side::Source,
+                    source,
+                    row,
+                    "is NULL, for which the column makes a number",
+                ));
+            } else if cell.is_null() {
                 return Ok(None);
             }
             let admitted = definition.admit(&cell).and_then(|()| self.dialect.admit(definition, ty, &cell));

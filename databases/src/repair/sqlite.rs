@@ -36,6 +36,10 @@ impl Dialect for Sqlite {
         ["BEGIN IMMEDIATE;\nPRAGMA defer_foreign_keys = ON;\n", "COMMIT;\n"]
     }
 
+    fn on_conflict(&self) -> &'static str {
+        " OR ABORT"
+    }
+
     /// The type that a column was read in only tells what it holds so far.
     fn forms(&self, column: &Definition, spec: &Spec, from_mixed: bool) -> Option<Vec<Type>> {
         if from_mixed {

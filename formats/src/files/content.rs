@@ -64,6 +64,10 @@ impl Content {
         }
     }
 
+    pub fn is_database(self) -> bool {
+        matches!(self, Self::Unsupported("SQLite" | "DuckDB"))
+    }
+
     pub fn read(access: &Access, entry: &Entry) -> Result<Self> {
         let blob = access.open(entry)?;
         let content = Self::of(&blob.read(0..entry.size.min(SIGNATURE_BYTES))?);

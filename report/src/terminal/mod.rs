@@ -69,7 +69,7 @@ impl From<Mood> for Ink {
 }
 
 fn title(screen: &mut Screen, title: &Option<String>) {
-    title.iter().for_each(|title| screen.whole(Line::of(Ink::Bold, title)));
+    title.iter().for_each(|title| screen.wrapped(Line::default(), Line::of(Ink::Bold, title), 4));
 }
 
 fn verdict_line(standing: Standing, outcome: &str) -> Line {

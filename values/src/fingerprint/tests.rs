@@ -58,7 +58,9 @@ fn column(random: &mut fastrand::Rng, ty: Type) -> Column {
 /// The text as a cell of this type, or NULL if it does not read as one.
 fn cell(random: &mut fastrand::Rng, ty: &Type, text: &str) -> ArrayRef {
     let text = match ty {
-        Type::Text(Origin::Json { .. }) if random.bool() || value::json::parse(text.as_bytes()).is_err() => {
+        Type::Text(Origin::Json { .. })
+            if random.bool() || text.trim() != text || value::json::parse(text.as_bytes()).is_err() =>
+        {
             serde_json::Value::from(text).to_string()
         }
         _ => text.into(),

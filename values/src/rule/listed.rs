@@ -7,8 +7,8 @@ use super::text::{self, As};
 use super::{Rule, Shape, Spec};
 use crate::hash::Seed;
 use crate::types::{Kind, Origin, Type};
-use crate::value::{self, Number, Value, json, time};
-use crate::{Result, Side, Sides, names};
+use crate::value::{self, Decimal, Number, Value, json, time};
+use crate::{Error, Result, Side, Sides, names};
 
 /// A manifest writes some values as it does others, and these choose between them.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,6 +26,8 @@ pub struct Listed {
     ty: Type,
     /// The list is a manifest, so each cell is known to be one side's.
     exported: bool,
+    /// The type that both sides' keys were given in a manifest.
+    shared: Option<Type>,
     /// Text as each side's stored type.
     readers: Sides<Rule>,
     /// Text in its usual spelling, as what the source is read as.
@@ -41,6 +43,7 @@ impl Listed {
             rule: Rule::new(spec.clone())?,
             ty: ty.clone(),
             exported,
+            shared: spec.types.source.union(&spec.types.target).ok().filter(|_| exported && spec.key),
             readers: Sides::try_new(|side| reader(&spec.types[side]))?,
             usual: reader(&spec.effective(Side::Source))?,
             quoted: Sides::new(|_| true),
@@ -91,6 +94,32 @@ impl Listed {
         Ok(())
     }
 
+    /// Every canonical form that a listed key may stand for, the likeliest first.
+    pub fn forms<'a>(&'a self, side: Side, cell: &Value<'a>) -> Result<Vec<Value<'a>>> {
+        let unsure = || {
+            Error::input("the list has fractions or times for a key that is compared by its letters")
+                .hint("list the keys as text, or read the tables' keys by value with --type")
+        };
+        // A spreadsheet's 2 is a float, which prints as `2.0`.
+        let whole = match cell {
+            _ if self.exported || !self.rule.compares_strings() => None,
+            Value::Number(number) => Some(number.decimal().and_then(|number| number.whole()).ok_or_else(unsure)?),
+            Value::Instant { .. } => return Err(unsure()),
+            _ => None,
+        };
+        let mut forms = Vec::new();
+        for cell in whole.map(|whole| Value::Number(Number::Exact(Decimal::new(whole, 0)))).iter().chain([cell]) {
+            let unusual = self.may_be(Spelling::Unusual, cell).then_some(Spelling::Unusual);
+            for spelling in [Spelling::Likeliest].into_iter().chain(unusual) {
+                let form = self.form(side, cell, spelling)?;
+                if forms.iter().all(|known| super::order(known, &form).is_ne()) {
+                    forms.push(form);
+                }
+            }
+        }
+        Ok(forms)
+    }
+
     /// A cell of a table that is no manifest is the source's, unless it reads only as the target's or in the usual way.
     pub fn form<'a>(&'a self, side: Side, cell: &Value<'a>, spelling: Spelling) -> Result<Value<'a>> {
         let cell = match (cell, &self.ty) {
@@ -117,6 +146,8 @@ impl Listed {
         let ty = &self.rule.spec.types[side];
         let cell = if spelling == Spelling::Likeliest { cell } else { self.unescape(cell) };
         if !is_text(ty) {
+            // A duration is a bare count there, of the finer unit.
+            let cell = if let Some(shared) = &self.shared { self.fit(cell, shared) } else { cell };
             return Ok(match self.fit(cell, ty) {
                 text @ Value::String(_) if *ty != Type::Variant => {
                     self.fit(self.readers[side].canonical(Side::Source, text)?, ty)
