@@ -147,7 +147,8 @@ pub fn column(session: &mut Session, attribute: &Attribute, wide: bool) -> Resul
     };
     let Some(filled) = attribute.filled else { return Ok(column) };
     let (ty, spelled) = (attribute.type_id.to_string(), column.note.is_some());
-    let bounds = if spelled { Definition::default() } else { bounds(session, attribute.type_id, attribute.modifier)? };
+    let bounds = bounds(session, attribute.type_id, attribute.modifier)?;
+    let bounds = if spelled { Definition { bytes: bounds.bytes, ..Definition::default() } } else { bounds };
     Ok(Column { definition: Some(Definition { ty, filled, spelled, ..bounds }), ..column })
 }
 
