@@ -25,6 +25,8 @@ async def app(scope: Any, receive: Any, send: Any) -> None:
         (FOLDER / "login.json").write_text(json.dumps(body["data"] | dict(request.query_params)))
     elif (FOLDER / "answers.json").exists():
         body["sqlText"] = json.loads((FOLDER / "answers.json").read_text()).get(body["sqlText"], body["sqlText"])
+    if body.get("sqlText", "").startswith("EXPLAIN "):
+        body["sqlText"] = "select 'TableScan' as operation"
 
     async def again() -> Any:
         return {"type": "http.request", "body": json.dumps(body).encode()}

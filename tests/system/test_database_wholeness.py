@@ -156,7 +156,8 @@ def test_a_schema_that_is_swapped_during_a_run_is_an_error(postgres, start, parq
         postgres.run(f"create schema {schema}", f"create table {schema}.t as select {value} as id")
     coordinator, worker = on_cluster(start, tmp_path, postgres.url, parquet(id=[2]), "--source-table", f"{table}.t")
     run = coordinator()
-    eventually(lambda: postgres.run(HOLDERS))
+    locked = f" and pid in (select pid from pg_locks where relation = '{table}.t'::regclass)"
+    eventually(lambda: postgres.run(HOLDERS + locked))
     postgres.run(f"alter schema {table} rename to {table}_old", f"alter schema {table}_new rename to {table}")
     worker()
     assert report_of(run)["error"]["class"] == "input_changed"

@@ -47,7 +47,7 @@ def test_the_terminal_has_the_worst_first_and_a_shared_pattern_once(shardiff, sh
         ["only in source", "returns"],
         ["same", "stock"],
     ]
-    assert done.stdout.count("1h late") == 1 and "2 tables: 15 values are 1h late" in done.stdout
+    assert done.stdout.partition("Hints")[0].count("1h late") == 1 and "2 tables: 15 values are 1h late" in done.stdout
     assert (shop / "r.txt").read_text().startswith("different: of 5 tables")
 
     hints = done.stdout.partition("in the suite file\n")[2].partition("Each table's samples")[0]
