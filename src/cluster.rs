@@ -106,3 +106,9 @@ pub fn worker(args: args::Worker) -> Status {
         Err(error) => console::fail(&error),
     }
 }
+
+/// Embedded, unless it listens for workers.
+pub fn shell_if_any(session: &Session, diff: &args::Diff, cluster: Option<&args::Cluster>) -> Result<Shell> {
+    diff.process.start_log(if cluster.is_some() { tracing::Level::INFO } else { tracing::Level::WARN });
+    cluster.map_or_else(|| compare::embedded(session, diff), |cluster| shell(session, diff, cluster))
+}

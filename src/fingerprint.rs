@@ -1,11 +1,11 @@
 //! `shardiff fingerprint`, for one table. To the engine it is a diff whose target is the file that it writes.
 
-use crate::args::{self, Cluster};
-use crate::compare::{self, Session, Shell};
+use crate::args::{self};
+use crate::compare::Session;
 use crate::outputs::Named;
 use crate::{Status, cluster, console, suite};
 use shardiff_common::fingerprint::Made;
-use shardiff_common::{Error, Result, Sides};
+use shardiff_common::{Error, Sides};
 use shardiff_coordinator::Diff;
 
 pub fn fingerprint(args: args::Fingerprint) -> Status {
@@ -23,7 +23,7 @@ pub fn fingerprint(args: args::Fingerprint) -> Status {
             return Err(Error::input("--skip, --only and --namespace choose among many tables")
                 .hint("add --suite, or name one table with --table"));
         }
-        let shell = shell(session, &diff, cluster.as_ref())?;
+        let shell = cluster::shell_if_any(session, &diff, cluster.as_ref())?;
         let options = shell.options.clone().for_fingerprint(own.capacity, &own.output);
         let access = Sides { source: shell.access.source.clone(), target: session.staging() };
         let making =
@@ -31,10 +31,4 @@ pub fn fingerprint(args: args::Fingerprint) -> Status {
         let publish = |report| session.outputs.fingerprint(&Made::of(&report), &own.output);
         session.serve(shell, diff.process.quiet, |jobs| making.report(jobs, 0), publish)
     })
-}
-
-/// Embedded, unless it listens for workers.
-pub fn shell(session: &Session, diff: &args::Diff, cluster: Option<&Cluster>) -> Result<Shell> {
-    diff.process.start_log(if cluster.is_some() { tracing::Level::INFO } else { tracing::Level::WARN });
-    cluster.map_or_else(|| compare::embedded(session, diff), |cluster| cluster::shell(session, diff, cluster))
 }

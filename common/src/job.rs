@@ -1,7 +1,6 @@
 //! The job: what holds for every task of a run. The coordinator sends it to each worker once.
 
-use crate::listed::Recheck;
-use crate::{Result, Sides};
+use crate::{Result, Side, Sides};
 use serde::{Deserialize, Serialize};
 use shardiff_values::filter::FilterSpec;
 use shardiff_values::hash::Seed;
@@ -21,7 +20,7 @@ pub struct Job {
     /// equal rows, and unequal ones go on to be compared by value.
     pub by_lines: bool,
     /// A fingerprint is made, or is a side.
-    pub digest: Option<crate::fingerprint::Digest>,
+    pub digest: Option<Digest>,
     /// Rows to keep for each status.
     pub samples: usize,
     pub manifest: bool,
@@ -115,4 +114,37 @@ impl Job {
         };
         self.columns.iter().zip(0..).map(column).collect()
     }
+}
+
+/// What a job does beyond a first run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Recheck {
+    /// Only the listed keys are compared.
+    pub listed: bool,
+    /// Their list is a manifest, so the scan refuses a key that one could not have listed.
+    pub from_manifest: bool,
+    /// Differing rows may be known.
+    pub accepting: bool,
+    /// The keys that differ are listed for another read.
+    pub settling: bool,
+}
+
+impl Recheck {
+    pub fn is_any(self) -> bool {
+        self != Self::default()
+    }
+}
+
+/// What a job's scan does in place of its usual hashing, when a fingerprint is made or is a side.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Digest {
+    /// The side that is not scanned. Its bytes are given, and the other side's must suit them.
+    pub anchor: Side,
+    /// The job's columns, in the order in which they are hashed.
+    pub order: Vec<usize>,
+    pub capacity: u32,
+    /// The secret's check. Each process finds the secret itself in its environment.
+    pub secret: Option<String>,
+    /// The sums are all that is wanted, so nothing is staged.
+    pub makes: bool,
 }

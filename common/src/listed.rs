@@ -2,32 +2,9 @@
 //! reads saw. These entries are staged by bucket as records are, and meet them in the match stage.
 
 use crate::job::Column;
-use crate::staged::Record;
+use crate::staged::{KeyHash, Record};
 use bytemuck::{Pod, Zeroable};
-use serde::{Deserialize, Serialize};
 use shardiff_values::value::Value;
-
-/// The 96 bits of a key's hash.
-pub type KeyHash = (u64, u32);
-
-/// What a job does beyond a first run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Recheck {
-    /// Only the listed keys are compared.
-    pub listed: bool,
-    /// Their list is a manifest, so the scan refuses a key that one could not have listed.
-    pub from_manifest: bool,
-    /// Differing rows may be known.
-    pub accepting: bool,
-    /// The keys that differ are listed for another read.
-    pub settling: bool,
-}
-
-impl Recheck {
-    pub fn is_any(self) -> bool {
-        self != Self::default()
-    }
-}
 
 /// ```text
 /// | key 8 | key_rest 4 | kind 2 | has_null 2 | source 8 | target 8 |

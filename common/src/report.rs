@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 pub use shardiff_values::rule::{Cause, PathChange};
 
 pub const FORMAT_VERSION: u32 = 1;
+/// The `format` of an input that is a fingerprint.
+pub const FINGERPRINT: &str = "fingerprint";
 
 /// What stands in for a masked value.
 pub const MASK: &str = "***";
@@ -40,7 +42,7 @@ pub struct Report {
 impl Report {
     /// Whether a side has hashes in place of values. Then no cell is counted, and a sample shows one side at most.
     pub fn has_fingerprint(&self) -> bool {
-        self.provenance.inputs.any(|input| input.format == crate::fingerprint::FORMAT)
+        self.provenance.inputs.any(|input| input.format == FINGERPRINT)
     }
 }
 

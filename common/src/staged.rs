@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use shardiff_values::hash::mix;
 use std::ops::Range;
 
+/// The 96 bits of a key's hash.
+pub type KeyHash = (u64, u32);
+
 /// Readers subdivide a bucket that is too large. More would only multiply small reads.
 pub const MAX_BUCKETS: u32 = 4096;
 
@@ -44,7 +47,7 @@ impl Record {
     }
 
     #[inline(always)]
-    pub fn key_hash(&self) -> crate::listed::KeyHash {
+    pub fn key_hash(&self) -> KeyHash {
         (self.key, self.key_rest)
     }
 

@@ -1,8 +1,7 @@
-//! `--repair`: when a script could not be right, and putting it together from the statements that were staged.
+//! `--repair`: putting a script together from the statements that were staged.
 
 use crate::pipeline::Findings;
 use crate::plan::{Plan, some_of};
-use shardiff_common::job::Job;
 use shardiff_common::report::{self, Note, Report, grouped};
 use shardiff_common::staged;
 use shardiff_common::{Error, Result, Side};
@@ -20,27 +19,6 @@ pub(crate) const SIGNATURE: &str =
 pub struct Repair {
     pub access: Access,
     pub location: String,
-}
-
-/// Refuses, before any row is read, a job whose script could not be right.
-pub(crate) fn admit(job: &Job) -> Result<()> {
-    Statements::new(job)?;
-    if let Some(masked) = job.columns.iter().find(|pair| pair.masked) {
-        return Err(Error::input(format!(
-            "--repair would have to write the values of `{}`, which is masked",
-            masked.name
-        ))
-        .hint("leave out --mask, or leave the column out with --ignore"));
-    }
-    let mut filtered = job.filters.target.iter().flat_map(|filter| &filter.columns);
-    match filtered.find(|column| job.columns.iter().all(|pair| pair.at.target != column.at)) {
-        Some(column) => Err(Error::input(format!(
-            "--repair could change rows that the filter left out, because the filter reads `{}`, which is not compared",
-            column.name
-        ))
-        .hint("compare that column too")),
-        None => Ok(()),
-    }
 }
 
 /// What the script cannot know, given that it changes rows in these ways.

@@ -6,9 +6,11 @@
 
 mod adbc;
 mod address;
+mod backends;
 mod caps;
 mod cells;
 mod definition;
+mod dialect;
 mod fault;
 mod mysql;
 mod namespace;

@@ -1,21 +1,19 @@
 //! The tables of one schema of a database, and the snapshot that they share where a database can lend one.
 
 use crate::plan::Quotes;
-use crate::{adbc, fault, mysql, postgres, redact, settings};
-use shardiff_common::input::Input;
-use shardiff_common::{Error, Result, Side};
+use shardiff_common::{Error, Result};
 use shardiff_values::names;
 
 pub struct Namespace {
     pub name: String,
     pub tables: Vec<Listed>,
-    /// For [`Input::snapshot`], with the connection that it lasts as long as.
+    /// For an input's `snapshot`, with the connection that it lasts as long as.
     pub snapshot: Option<(String, Box<dyn Send>)>,
 }
 
 pub struct Listed {
     pub name: String,
-    /// For [`Input::table`].
+    /// For an input's `table`.
     pub path: String,
     pub kind: Kind,
 }
@@ -84,19 +82,5 @@ impl Catalog {
     /// Reports show it, so it has quotes only where it would be read as something else without.
     fn part(&self, name: &str) -> String {
         if name.contains(['.', '"', self.quotes.0]) { self.quotes.name(name) } else { name.into() }
-    }
-}
-
-impl Namespace {
-    /// Lists the schema that is `wanted`, or else the connection's default one.
-    pub fn open(side: Side, input: &Input, wanted: Option<&str>) -> Result<Self> {
-        let place = redact(&input.location);
-        let address = settings::of(input, side).map_err(|error| error.at(&place))?;
-        let listed = match address.scheme.as_str() {
-            scheme if postgres::SCHEMES.contains(&scheme) => postgres::namespace::list(&address, wanted),
-            scheme if mysql::SCHEMES.contains(&scheme) => mysql::namespace::list(&address, wanted),
-            _ => adbc::namespace::list(&address, wanted),
-        };
-        listed.map_err(|error| fault::scrub(error, &address).at(place))
     }
 }

@@ -48,7 +48,7 @@ pub fn open(opening: &Opening, entry: &Entry, name: &str) -> Result<Box<dyn Tabl
     let (header, lines) = (&fingerprint.header, &fingerprint.header.first_lines);
     let record = InputRecord {
         location,
-        format: fingerprint::FORMAT.into(),
+        format: shardiff_common::report::FINGERPRINT.into(),
         snapshot: Some(fingerprint::snapshot(&file)),
         files: vec![FileRecord { path: name.into(), size: entry.size, etag: entry.etag.clone() }],
     };

@@ -1,9 +1,10 @@
 //! A data or delete file. Iceberg's may be ORC or Avro, and all others are Parquet.
 
+use super::damaged;
 use roaring::RoaringTreemap;
 use shardiff_common::input::Format;
 use shardiff_common::report::Note;
-use shardiff_common::{Result, Side};
+use shardiff_common::{Error, Result, Side};
 use shardiff_formats::files::Content;
 use shardiff_formats::parquet::{self, Column, Columns, Cut, Piece};
 use shardiff_formats::{Need, Request, Sink, Summary, batched};
@@ -83,4 +84,17 @@ impl File {
     ) -> Result<Summary> {
         either!(self, file => file.read(piece, columns, deleted, request, sink))
     }
+}
+
+/// Opens a data or delete file, and holds it to what the metadata says of it.
+pub fn open_data(access: &Access, entry: &Entry, rows: Option<u64>, needs_ids: bool) -> Result<File> {
+    let file = File::open(access, entry, rows)?;
+    if let Some(rows) = rows.filter(|rows| *rows != file.rows()) {
+        return Err(damaged(format_args!("it has {} rows, and its table says {rows}", file.rows())).at(file.name()));
+    }
+    if needs_ids && !file.has_field_ids() {
+        return Err(Error::input(format!("{} has no field ids, by which its table finds columns", file.name()))
+            .hint("rewrite the file, or give an Iceberg table the property schema.name-mapping.default"));
+    }
+    Ok(file)
 }

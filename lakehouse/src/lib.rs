@@ -13,7 +13,9 @@ mod file;
 mod hudi;
 mod iceberg;
 mod literal;
+mod partition;
 mod reader;
+mod snapshot;
 mod store;
 mod table;
 mod vector;
@@ -36,12 +38,12 @@ pub fn open(opening: Opening, format: Format, listing: Listing) -> Result<Box<dy
     refuse_option(&opening, "query", &opening.input.query)?;
     let shown = redact(&opening.input.location);
     let snapshot = match (format, listing) {
-        (Format::Iceberg, Listing::File(entry)) => iceberg::from_file(&opening, entry)?,
+        (Format::Iceberg, Listing::File(entry)) => snapshot::iceberg::from_file(&opening, entry)?,
         (_, Listing::Folder { root, files }) if same_folder(&root, &opening.input.location)? => {
             let store = Store::listed(opening.access, &root, files)?;
             match format {
-                Format::Iceberg => iceberg::from_folder(&opening, store)?,
-                Format::Hudi => hudi::open(&opening, store)?,
+                Format::Iceberg => snapshot::iceberg::from_folder(&opening, store)?,
+                Format::Hudi => snapshot::hudi::open(&opening, store)?,
                 _ => delta::open(&opening, store)?,
             }
         }
@@ -61,7 +63,7 @@ pub fn is_in_catalog(input: &Input) -> bool {
 
 pub fn open_in_catalog(opening: Opening) -> Result<Box<dyn Table>> {
     refuse_option(&opening, "query", &opening.input.query)?;
-    table::open(opening, iceberg::from_catalog(&opening)?)
+    table::open(opening, snapshot::iceberg::from_catalog(&opening)?)
 }
 
 /// The tables in a namespace of the REST catalog at `address`, in order. `NAMESPACE.NAME` is then the `table` of each.

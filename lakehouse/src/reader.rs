@@ -1,19 +1,19 @@
 //! What a plan tells workers, and reading a split with its deletes applied.
 
 use super::declared::Declared;
-use super::file::File;
+use super::file::{File, open_data};
 use super::literal::Literal;
+use super::partition::in_partition;
 use super::vector::Vector;
-use super::{blame, damaged, decode, hudi, iceberg, unsupported};
+use super::{blame, decode, hudi, iceberg, unsupported};
 use serde::{Deserialize, Serialize};
 use shardiff_common::memory::deletes as shares;
 use shardiff_common::split::Split;
 use shardiff_common::{Error, Result};
-use shardiff_formats::parquet::{Column, Columns, Find, Piece};
+use shardiff_formats::parquet::{Column, Columns, Piece};
 use shardiff_formats::{Reader, Request, Sink, Summary};
 use shardiff_storage::{Access, Entry};
 use shardiff_values::value::Value;
-use std::borrow::Cow;
 
 /// What holds for the whole table.
 #[derive(Serialize, Deserialize)]
@@ -63,33 +63,6 @@ pub struct Detail {
 
 pub fn values(constants: &[(usize, Literal)]) -> Vec<(usize, Value<'_>)> {
     constants.iter().map(|(column, literal)| (*column, literal.value())).collect()
-}
-
-/// The columns as a file with these partition values is read. Such a value comes before Iceberg's name mapping, so
-/// only a field id finds a stored column in its place.
-pub fn in_partition<'a>(table: &'a [Column], constants: &[(usize, Value)]) -> Cow<'a, [Column]> {
-    let mut table = Cow::Borrowed(table);
-    for &(at, _) in constants {
-        if let Find::Id(id, names) = &table[at].find
-            && !names.is_empty()
-        {
-            table.to_mut()[at].find = Find::Id(*id, Vec::new());
-        }
-    }
-    table
-}
-
-/// Opens a data or delete file, and holds it to what the metadata says of it.
-pub fn open_data(access: &Access, entry: &Entry, rows: Option<u64>, needs_ids: bool) -> Result<File> {
-    let file = File::open(access, entry, rows)?;
-    if let Some(rows) = rows.filter(|rows| *rows != file.rows()) {
-        return Err(damaged(format_args!("it has {} rows, and its table says {rows}", file.rows())).at(file.name()));
-    }
-    if needs_ids && !file.has_field_ids() {
-        return Err(Error::input(format!("{} has no field ids, by which its table finds columns", file.name()))
-            .hint("rewrite the file, or give an Iceberg table the property schema.name-mapping.default"));
-    }
-    Ok(file)
 }
 
 pub struct SplitReader {

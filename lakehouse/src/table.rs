@@ -1,13 +1,13 @@
 //! One version of a table, whatever its format, and cutting it into splits.
 
 use super::declared::{self, Schema};
-use super::file::File;
+use super::file::{File, open_data};
 use super::iceberg::Ticket;
 use super::literal::Literal;
-use super::reader::{Deletes, Detail, Plan, Rules, in_partition, open_data, values};
+use super::partition::in_partition;
+use super::reader::{Deletes, Detail, Plan, Rules, values};
 use super::store::pinned;
 use super::{FORMAT, damaged, encode};
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use shardiff_common::error::{place, words};
 use shardiff_common::report::{FileRecord, InputRecord, Note};
 use shardiff_common::split::Split;
@@ -59,16 +59,6 @@ impl Borrow<Entry> for DataFile {
     fn borrow(&self) -> &Entry {
         &self.entry
     }
-}
-
-/// A partition as `name=value` folders.
-pub fn folders<'a>(partition: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
-    const ESCAPED: &AsciiSet = &CONTROLS.add(b'/').add(b'=').add(b'%');
-    let folder = |(name, value): (&str, Option<String>)| {
-        let value = value.as_deref().unwrap_or("__HIVE_DEFAULT_PARTITION__");
-        format!("{}={}", utf8_percent_encode(name, ESCAPED), utf8_percent_encode(value, ESCAPED))
-    };
-    partition.into_iter().map(folder).collect::<Vec<_>>().join("/")
 }
 
 struct Lake {

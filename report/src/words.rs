@@ -164,7 +164,7 @@ pub fn scope(scope: &Scope) -> Vec<(&'static str, String)> {
 /// Where a side is, and which of its tables.
 pub fn input(report: &Report, side: Side) -> String {
     let input = &report.provenance.inputs[side];
-    let sort = if input.format == shardiff_common::fingerprint::FORMAT { " (a fingerprint)" } else { "" };
+    let sort = if input.format == shardiff_common::report::FINGERPRINT { " (a fingerprint)" } else { "" };
     let location = visible::prose(&input.location) + sort;
     report.scope.tables[side].iter().fold(location, |location, table| format!("{location}, table {}", name(table)))
 }

@@ -31,7 +31,7 @@ pub fn fingerprint(args: &args::Fingerprint) -> Status {
         false,
         |session| {
             checked?;
-            let shell = crate::fingerprint::shell(session, &whole, args.cluster.as_ref())?;
+            let shell = crate::cluster::shell_if_any(session, &whole, args.cluster.as_ref())?;
             let (ground, apart) = (Ground::new(&request, &shell, session.staging()), shell.apart.clone());
             let making = Making { ground: &ground, session, apart, args, notes: &notes };
             session.serve(

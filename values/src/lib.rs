@@ -6,6 +6,7 @@ pub mod filter;
 pub mod fingerprint;
 pub mod hash;
 pub mod limits;
+pub mod listed;
 pub mod names;
 pub mod prune;
 pub mod rule;

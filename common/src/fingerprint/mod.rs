@@ -18,12 +18,9 @@ pub use rows::{Digester, Tags};
 pub use secret::Secret;
 pub use sums::{ColumnSums, Sums};
 
-use crate::Side;
 use serde::{Deserialize, Serialize};
 use shardiff_values::fingerprint::Column;
 
-/// Its `format` in a report's provenance.
-pub const FORMAT: &str = "fingerprint";
 /// Of those in a suite's folder. Elsewhere a fingerprint may have any name.
 pub const EXTENSION: &str = ".fp";
 pub const ALGORITHM: &str = "fingerprint-1 (SHA-256 of each row, summed by LtHash16)";
@@ -72,20 +69,6 @@ pub struct FirstLines {
     pub header_like_a_row: bool,
     /// Each title's hash, and whether it may be rows.
     pub titles: Vec<(u64, bool)>,
-}
-
-/// What a job's scan does in place of its usual hashing, when a fingerprint is made or is a side.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Digest {
-    /// The side that is not scanned. Its bytes are given, and the other side's must suit them.
-    pub anchor: Side,
-    /// The job's columns, in the order in which they are hashed.
-    pub order: Vec<usize>,
-    pub capacity: u32,
-    /// [`Secret::check`]. Each process finds the secret itself in its environment.
-    pub secret: Option<String>,
-    /// The sums are all that is wanted, so nothing is staged.
-    pub makes: bool,
 }
 
 impl Fingerprint {

@@ -1,7 +1,7 @@
 //! From a table's rows to their sums: bytes a column at a time, and then one hash of each key and one of each row.
 
-use super::{Digest, Secret, Sums, sketch};
-use crate::job::{Column, Job};
+use super::{Secret, Sums, sketch};
+use crate::job::{Column, Digest, Job};
 use crate::{Result, Side};
 use arrow_array::ArrayRef;
 use sha2::{Digest as _, Sha256};

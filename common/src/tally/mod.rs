@@ -99,7 +99,7 @@ pub struct SideTally {
     /// By the job's column: see [`shardiff_values::rule::Rule::add_hashes`].
     pub spellings: BTreeMap<usize, u64>,
     pub blanks: Blanks,
-    /// If the job has a [`crate::fingerprint::Digest`].
+    /// If the job has a [`crate::job::Digest`].
     pub sums: Option<Box<crate::fingerprint::Sums>>,
 }
 

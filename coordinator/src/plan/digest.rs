@@ -8,7 +8,8 @@ use super::{Doubts, titles};
 use crate::mask::Mask;
 use crate::options::Options;
 use shardiff_common::error::place;
-use shardiff_common::fingerprint::{self, Digest, Fingerprint, FirstLines, Header, Secret};
+use shardiff_common::fingerprint::{Fingerprint, FirstLines, Header, Secret};
+use shardiff_common::job::Digest;
 use shardiff_common::job::Pair;
 use shardiff_common::report::{InputRecord, Note};
 use shardiff_common::{Error, Result, Side, Sides, memory};
@@ -42,7 +43,7 @@ pub fn with_twin(
         columns: table.description().columns.clone(),
         decimal: first.decimal,
         nameless: first.nameless,
-        record: InputRecord { location, format: fingerprint::FORMAT.into(), ..InputRecord::default() },
+        record: InputRecord { location, format: shardiff_common::report::FINGERPRINT.into(), ..InputRecord::default() },
         ..Description::default()
     };
     Ok(Sides { source: table, target: Box::new(Rowless(twin)) })

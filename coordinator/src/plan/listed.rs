@@ -4,11 +4,11 @@ use super::{Plan, Tables, peek};
 use crate::options::Comparison;
 use indexmap::IndexMap;
 use shardiff_common::job::Pair;
-use shardiff_common::listed::Recheck;
+use shardiff_common::job::Recheck;
 use shardiff_common::report::InputRecord;
 use shardiff_common::staged::Piece;
 use shardiff_common::{Error, Result, Side};
-use shardiff_values::rule::could_be_bare;
+use shardiff_values::listed::could_be_bare;
 use shardiff_values::types::{Origin, Type};
 use shardiff_values::value::{self, Value, json};
 

@@ -10,6 +10,7 @@ mod inside;
 mod lines;
 mod listed;
 mod peek;
+mod repair;
 mod room;
 mod schema;
 mod scope;
@@ -30,8 +31,8 @@ use crate::mask::Mask;
 use crate::options::{Allowance, Options, SchemaMode};
 use columns::Columns;
 use serde::{Deserialize, Serialize};
+use shardiff_common::job::Recheck;
 use shardiff_common::job::{self, Job, Staging};
-use shardiff_common::listed::Recheck;
 use shardiff_common::memory::Pool;
 use shardiff_common::report::{FORMAT_VERSION, InputRecord, Note, Schema, SchemaReport, Scope, Verdict};
 use shardiff_common::split::{SPLITS, Split};
@@ -307,7 +308,7 @@ impl<'a> Tables<'a> {
         job.prepare()?;
         dates::settle(self, &mut job, &sides, &mut notes)?;
         if job.repair {
-            crate::repair::admit(&job)?;
+            repair::admit(&job)?;
         }
         let identical = inside::compare(self, &mut job, &mut sides, &mut notes)?;
 

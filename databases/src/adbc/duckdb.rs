@@ -21,15 +21,6 @@ const LISTED: &str =
         ON (c.table_catalog, c.table_schema, c.table_name) = (t.database_name, t.schema_name, t.table_name)
     WHERE lower(t.table_name) = lower(?)";
 
-/// Whether a column's values have types of their own, which their text does not tell.
-pub fn has_untold_types(column: &Definition) -> bool {
-    // Names and an ENUM's members may hold any word, and are in quotes.
-    let words = column.ty.split(['\'', '"']).step_by(2);
-    words
-        .flat_map(|words| words.split(|letter: char| !letter.is_alphabetic()))
-        .any(|word| ["UNION", "VARIANT"].contains(&word))
-}
-
 pub struct Duckdb;
 
 impl Dialect for Duckdb {

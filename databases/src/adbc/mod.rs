@@ -14,8 +14,6 @@ mod sqlite;
 mod sqlserver;
 mod stream;
 
-pub use duckdb::has_untold_types;
-
 use super::address::Address;
 use super::plan::{self, Column, Plan, Quotes, Relation, Subject, Wanted};
 use super::pushdown::Bound;

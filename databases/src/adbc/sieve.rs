@@ -2,9 +2,9 @@
 
 use super::arrays::Transfer;
 use super::{Adbc, file};
+use crate::dialect::{self, Dialect};
 use crate::plan::Column;
 use crate::pushdown::{Bound, Conditions, Syntax};
-use crate::repair::{self, Dialect};
 use crate::sieve::{Half, Kept, Sieved};
 use shardiff_common::{Result, Sides};
 use shardiff_values::types::{self, Type};
@@ -37,7 +37,7 @@ impl Sieved for Adbc {
     }
 
     fn exact(column: &Column<Transfer>) -> Option<String> {
-        let is_told = column.expression.is_some() || !super::has_untold_types(column.definition.as_ref()?);
+        let is_told = column.expression.is_some() || !dialect::duckdb::has_untold_types(column.definition.as_ref()?);
         is_told.then(|| spelled(column.selected(), &column.field.ty, 0))
     }
 
@@ -50,7 +50,7 @@ impl Sieved for Adbc {
 
     fn constant(column: &Column<Transfer>, value: &Value) -> Option<String> {
         let (definition, ty) = (column.definition.as_ref()?, &column.field.ty);
-        let literal = repair::duckdb::Duckdb.literal(definition, ty, value).ok()?;
+        let literal = dialect::duckdb::Duckdb.literal(definition, ty, value).ok()?;
         // A cast to any other type would read the text, where we compare it.
         if *ty != Type::String {
             Some(literal)

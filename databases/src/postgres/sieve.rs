@@ -2,9 +2,9 @@
 
 use super::codec::Codec;
 use super::{Pin, Postgres};
+use crate::dialect::{self, Dialect};
 use crate::plan::{Column, Plan};
 use crate::pushdown::{Bound, Conditions, Syntax};
-use crate::repair::{self, Dialect};
 use crate::sieve::{Half, Kept, Sieved};
 use shardiff_common::split::position;
 use shardiff_common::{Result, Sides};
@@ -72,7 +72,7 @@ impl Sieved for Postgres {
     }
 
     fn constant(column: &Column<Codec>, value: &Value) -> Option<String> {
-        repair::postgres::Postgres.literal(column.definition.as_ref()?, &column.field.ty, value).ok()
+        dialect::postgres::Postgres.literal(column.definition.as_ref()?, &column.field.ty, value).ok()
     }
 
     fn image(exact: Vec<String>) -> String {

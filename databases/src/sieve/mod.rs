@@ -10,7 +10,7 @@ mod statement;
 use crate::address::Address;
 use crate::plan::{Column, Plan, Quotes, Relation};
 use crate::pushdown::Bound;
-use crate::{Backend, Limits, Pages, Scan, WINDOW_BYTES, WINDOW_ROWS, adbc, damaged, postgres, settings};
+use crate::{Backend, Limits, Pages, Scan, WINDOW_BYTES, WINDOW_ROWS, damaged, settings};
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use serde::{Deserialize, Serialize};
@@ -97,19 +97,7 @@ pub struct Sifted {
 }
 
 impl Sieve<'_> {
-    /// Changes the job's tables and the splits, so that scans read only what is left.
-    pub fn run(&self, job: &mut Job, splits: Sides<&mut [Split]>) -> Result<Sifted> {
-        let schemes = self.inputs.as_ref().map(|input| Address::parse(&input.location).scheme);
-        if schemes.all(|scheme| postgres::SCHEMES.contains(&scheme.as_str())) {
-            self.sift::<postgres::Postgres>(job, splits)
-        } else if schemes.all(|scheme| scheme == "duckdb") {
-            self.sift::<adbc::Adbc>(job, splits)
-        } else {
-            Ok(Sifted::default())
-        }
-    }
-
-    fn sift<B: Sieved>(&self, job: &mut Job, mut splits: Sides<&mut [Split]>) -> Result<Sifted> {
+    pub(crate) fn sift<B: Sieved>(&self, job: &mut Job, mut splits: Sides<&mut [Split]>) -> Result<Sifted> {
         let mut sides = Sides::try_new(|side| {
             let (address, plan, pin) = postcard::from_bytes(&job.tables[side].detail)?;
             let pages = splits[side].iter().map(|split| postcard::from_bytes(&split.detail));

@@ -6,9 +6,10 @@ mod statistics;
 
 use super::declared::Declared;
 use super::literal::Literal;
+use super::partition::folders;
 use super::reader::{Deletes, Rules};
 use super::store::{Store, plain};
-use super::table::{DataFile, Snapshot, folders};
+use super::table::{DataFile, Snapshot};
 use super::vector::{FRAME, Stored, Vector};
 use super::{blame, damaged, unsupported};
 use log::{Add, Descriptor, Log};

@@ -5,7 +5,7 @@ mod cause;
 mod compare;
 mod convert;
 mod expected;
-mod listed;
+mod keys;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -16,7 +16,6 @@ pub use compare::PathChange;
 pub use compare::order;
 pub use convert::Conversion;
 pub use expected::Expected;
-pub use listed::{Listed, Spelling, could_be_bare};
 pub use spec::{DateOrder, SideOptions, Spec, Step, TIME_UNITS, Tolerance, time_unit};
 pub use text::{Declared, Dialect, LocalDate, lower, trim, usual_spellings, usual_truth};
 

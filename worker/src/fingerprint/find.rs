@@ -4,7 +4,8 @@
 use crate::attempt::Attempt;
 use crate::scatter::Wants;
 use crate::sorted::{Sorted, Sorter};
-use shardiff_common::fingerprint::{Digest, Surplus};
+use shardiff_common::fingerprint::Surplus;
+use shardiff_common::job::Digest;
 use shardiff_common::memory::{matching, slot};
 use shardiff_common::split::{Position, split_of};
 use shardiff_common::staged::{self, Lane, Record, Want};

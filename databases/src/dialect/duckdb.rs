@@ -15,7 +15,7 @@ impl Dialect for Duckdb {
 
     /// What is read of these does not tell the types of their members.
     fn forms(&self, column: &Definition, spec: &Spec, _from_mixed: bool) -> Option<Vec<Type>> {
-        (!crate::adbc::has_untold_types(column)).then(|| vec![spec.types.target.clone()])
+        (!has_untold_types(column)).then(|| vec![spec.types.target.clone()])
     }
 
     fn literal(&self, column: &Definition, ty: &Type, value: &Value) -> Spelled {
@@ -78,4 +78,13 @@ fn string(text: &str) -> String {
     let is_odd =
         |letter: char| letter != ' ' && (letter.is_control() || !(letter.is_ascii() || letter.is_alphanumeric()));
     if text.contains(is_odd) { format!("decode(unhex('{}'))", hex::encode(text)) } else { quoted(text) }
+}
+
+/// Whether a column's values have types of their own, which their text does not tell.
+pub fn has_untold_types(column: &Definition) -> bool {
+    // Names and an ENUM's members may hold any word, and are in quotes.
+    let words = column.ty.split(['\'', '"']).step_by(2);
+    words
+        .flat_map(|words| words.split(|letter: char| !letter.is_alphabetic()))
+        .any(|word| ["UNION", "VARIANT"].contains(&word))
 }

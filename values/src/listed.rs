@@ -3,10 +3,9 @@
 //! A listed cell is first turned back into what its side would store, which undoes the manifest's export. The side's
 //! own rule then reads it, with all of its options.
 
-use super::text::{self, As};
-use super::{Rule, Shape, Spec};
 use crate::hash::Seed;
-use crate::types::{Kind, Origin, Type};
+use crate::rule::{Rule, Spec};
+use crate::types::{Origin, Type};
 use crate::value::{self, Decimal, Number, Value, json, time};
 use crate::{Error, Result, Side, Sides, names};
 
@@ -112,7 +111,7 @@ impl Listed {
             let unusual = self.may_be(Spelling::Unusual, cell).then_some(Spelling::Unusual);
             for spelling in [Spelling::Likeliest].into_iter().chain(unusual) {
                 let form = self.form(side, cell, spelling)?;
-                if forms.iter().all(|known| super::order(known, &form).is_ne()) {
+                if forms.iter().all(|known| crate::rule::order(known, &form).is_ne()) {
                     forms.push(form);
                 }
             }
@@ -253,30 +252,4 @@ fn is_text(ty: &Type) -> bool {
 /// Whether text could be a top-level field of JSON as it stands, and not only inside a string.
 pub fn could_be_bare(text: &[u8]) -> bool {
     !text.starts_with(b"\"") && text != b"null" && text.trim_ascii() == text && json::parse(text).is_ok()
-}
-
-impl Rule {
-    /// Whether every cell that was read under this rule would have the same canonical form under a later one.
-    pub fn is_kept_by(&self, later: &Rule) -> bool {
-        let reading =
-            |text: &text::Text| -> (As, _) { (text.read_as.clone(), (text.empty_is_null, text.json_on_both)) };
-        let is_kept = |side: Side| {
-            let (then, now) = (&self.spec.types[side], &later.spec.types[side]);
-            // SQLite's column has no type while it holds nothing.
-            [then, now].iter().any(|ty| ty.kind() == Kind::Null)
-                || (then == now
-                    && self.floats == later.floats
-                    && self.zones[side].is_none()
-                    && self.spec.readings[side] == later.spec.readings[side]
-                    && self.texts[side].as_ref().map(reading) == later.texts[side].as_ref().map(reading))
-        };
-        let is_plain = |rule: &Rule| matches!(rule.shape, Shape::Leaf) && rule.expectation.is_none();
-        self.spec == later.spec || (is_plain(self) && is_plain(later) && Side::BOTH.into_iter().all(is_kept))
-    }
-
-    /// A key's canonical form, as the half of its hash that ignores letter case and outer spaces sees it.
-    pub fn loosened<'a>(&self, form: &Value<'a>) -> Option<Value<'a>> {
-        let (Value::String(string), true) = (form, self.compares_strings()) else { return None };
-        Some(Value::String(text::lower(text::trim(string)).into()))
-    }
 }
