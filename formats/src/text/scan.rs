@@ -95,9 +95,10 @@ impl Scan<'_> {
             let until = Until { limit: left.min(u32::MAX.into()) as usize, rows, last: self.feed.last };
             let bytes = self.feed.block.bytes();
             let progress = syntax.split(&bytes[..bytes.len() - held], until);
-            let Progress { consumed, done } = progress.map_err(|fault| self.locate(fault))?;
+            let Progress { consumed, feeds, done } = progress.map_err(|fault| self.locate(fault))?;
             self.check_text(consumed)?;
-            let lines = self.lines_until(consumed);
+            let feeds = feeds.filter(|_| self.read.piece.newline == b'\n');
+            let lines = feeds.map_or_else(|| self.lines_until(consumed), |feeds| feeds as u64);
             if !syntax.starts().is_empty() {
                 let base = self.feed.offset - range.start;
                 if base + consumed as u64 >= SPAN {

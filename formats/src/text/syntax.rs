@@ -25,6 +25,8 @@ pub struct Until {
 pub struct Progress {
     /// The bytes that are dealt with. None, if the first row is longer than the block.
     pub consumed: usize,
+    /// The line feeds among them, if they were counted on the way.
+    pub feeds: Option<usize>,
     /// They end where the next split begins, or with the file.
     pub done: bool,
 }

@@ -14,29 +14,30 @@ use arrow_array::{Array, BinaryViewArray};
 use arrow_buffer::NullBuffer;
 
 /// Runs a loop compiled for the widest vectors that this processor has. It is the same integer arithmetic at every
-/// width, so the hashes are equal. Arm's vectors are always there, and need no choice.
+/// width, so the hashes are equal. Arm's vectors are always there, and need no choice. What the loop writes is an
+/// argument, so that the compiler knows it to be apart from all that is read.
 #[inline(always)]
-fn widely(work: impl FnOnce()) {
+fn widely<T: ?Sized>(out: &mut T, work: impl FnOnce(&mut T)) {
     #[cfg(target_arch = "x86_64")]
     {
         #[target_feature(enable = "avx512f,avx512dq,avx512vl,bmi2")]
-        fn avx512(work: impl FnOnce()) {
-            work()
+        fn avx512<T: ?Sized>(out: &mut T, work: impl FnOnce(&mut T)) {
+            work(out)
         }
         #[target_feature(enable = "avx2,bmi2")]
-        fn avx2(work: impl FnOnce()) {
-            work()
+        fn avx2<T: ?Sized>(out: &mut T, work: impl FnOnce(&mut T)) {
+            work(out)
         }
         use std::arch::is_x86_feature_detected as has;
         if has!("avx512f") && has!("avx512dq") && has!("avx512vl") && has!("bmi2") {
             // SAFETY: the processor has each feature that the function was compiled for.
-            return unsafe { avx512(work) };
+            return unsafe { avx512(out, work) };
         } else if has!("avx2") && has!("bmi2") {
             // SAFETY: as above.
-            return unsafe { avx2(work) };
+            return unsafe { avx2(out, work) };
         }
     }
-    work()
+    work(out)
 }
 
 /// Adds each cell's hash to its sum. NULL cells are hashed like the rest and then put right, so the loop has no branch.
@@ -49,8 +50,14 @@ fn add<T: Copy>(
     mut hash: impl FnMut(T) -> u64,
 ) {
     widely(
+        sums,
         #[inline(always)]
-        || sums.iter_mut().zip(cells).for_each(|(sum, &cell)| *sum = sum.wrapping_add(hash(cell))),
+        |sums| {
+            // `for_each` may stay a call, which would be compiled without the wide vectors.
+            for (sum, &cell) in sums.iter_mut().zip(cells) {
+                *sum = sum.wrapping_add(hash(cell));
+            }
+        },
     );
     if let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) {
         for row in (!nulls.inner()).set_indices() {
@@ -74,9 +81,38 @@ fn add_rows(
     Ok(())
 }
 
+/// Vectors have no lanes of 128 bits.
+fn words_of(cells: &BinaryViewArray) -> &[[u64; 2]] {
+    cells.views().inner().typed_data::<u64>().as_chunks().0
+}
+
+/// Instants that count units of so many nanoseconds. False, with nothing added, unless all of them fit 64 bits.
+#[inline(always)]
+fn add_near<T: ArrowPrimitiveType<Native: Into<i64>>>(
+    seed: &Seed,
+    cells: &dyn Array,
+    unit: i64,
+    sums: &mut [u64],
+) -> bool {
+    // The largest counts stand for infinity.
+    let (counts, most, mut near) = (cells.as_primitive::<T>().values(), (i64::MAX - 1) / unit, true);
+    widely(
+        &mut near,
+        #[inline(always)]
+        |near| *near = counts.iter().fold(true, |all, &count| all & (count.into() >= -most) & (count.into() <= most)),
+    );
+    if near {
+        add(seed, counts, cells.nulls(), sums, |count| {
+            let nanos = count.into().wrapping_mul(unit);
+            seed.words(Tag::Instant, [nanos as u64, (nanos >> 63) as u64])
+        });
+    }
+    near
+}
+
 /// Every view is hashed as if its string were short, and the long ones are then put right.
 fn add_strings(seed: &Seed, cells: &BinaryViewArray, sums: &mut [u64]) {
-    add(seed, cells.views(), cells.nulls(), sums, |cell| seed.short(cell));
+    add(seed, words_of(cells), cells.nulls(), sums, |words| seed.words(Tag::String, words));
     if cells.data_buffers().is_empty() {
         return;
     }
@@ -160,6 +196,8 @@ impl Rule {
             (Type::Decimal { precision: ..=38, scale }, _) => {
                 each!(Decimal128Type, |digits| seed.decimal(&Decimal::new(digits, -i32::from(*scale))))
             }
+            (Type::Date, _) if add_near::<Date32Type>(seed, cells, time::DAY as i64, sums) => {}
+            (Type::Timestamp { unit, .. }, _) if add_near::<Int64Type>(seed, cells, unit.nanos(), sums) => {}
             (Type::Date, _) => each!(Date32Type, |day| seed.instant(match day {
                 day if is_infinite_date(day) => time::INFINITY * i128::from(day.signum()),
                 day => i128::from(day) * time::DAY,
@@ -194,11 +232,12 @@ impl Rule {
         }
         let plain = self.keeps_values() && self.texts[side].as_ref().is_some_and(Text::is_plain);
         let strings = cells.as_binary_view();
-        let words = strings.views().inner().typed_data::<u64>().as_chunks::<2>().0;
+        let words = words_of(strings);
         let mut all_simple = plain && !self.texts[side].as_ref().is_some_and(|text| text.empty_is_null);
         widely(
+            &mut all_simple,
             #[inline(always)]
-            || all_simple &= words.iter().fold(true, |all, &words| all & view::is_simple(words)),
+            |all_simple| *all_simple &= words.iter().fold(true, |all, &words| all & view::is_simple(words)),
         );
         if all_simple {
             add(
@@ -207,10 +246,7 @@ impl Rule {
                 cells.nulls(),
                 sums,
                 #[inline(always)]
-                |words| {
-                    let [low, high] = words.map(view::lower_word);
-                    seed.short(u128::from(high) << 64 | u128::from(low))
-                },
+                |[low, high]| seed.words(Tag::String, [view::lower_word(low), view::lower_word(high)]),
             );
             return Ok(());
         }

@@ -96,10 +96,15 @@ impl Seed {
 
     #[inline(always)]
     fn wide(&self, tag: Tag, wide: u128) -> u64 {
+        self.words(tag, [wide as u64, (wide >> 64) as u64])
+    }
+
+    #[inline(always)]
+    fn words(&self, tag: Tag, [low, high]: [u64; 2]) -> u64 {
         self.join(
             tag,
             #[inline(always)]
-            |keys| product(wide as u64, keys[0], keys[1]).wrapping_add(product((wide >> 64) as u64, keys[2], keys[3])),
+            |keys| product(low, keys[0], keys[1]).wrapping_add(product(high, keys[2], keys[3])),
         )
     }
 
@@ -155,7 +160,7 @@ impl Seed {
             (size, places) = (select(divides, quotient, size), places - select(divides, zeros.into(), 0));
         }
         let digits = select(digits < 0, size.wrapping_neg(), size);
-        let fraction = self.wide(Tag::Decimal, u128::from(places.wrapping_neg()) << 64 | u128::from(digits));
+        let fraction = self.words(Tag::Decimal, [digits, places.wrapping_neg()]);
         select(places == 0, self.integer(digits as i64), fraction)
     }
 

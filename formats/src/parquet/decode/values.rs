@@ -372,18 +372,19 @@ fn view_plain(
         }));
         return Ok(at + bytes.len());
     }
-    out.extend((0..count).map(|_| {
+    // A closure would keep `at` in memory, and each value waits for it.
+    out.reserve(count);
+    for _ in 0..count {
         let start = at + 4;
         // A length and the bytes after it are already laid out as a view is.
-        let Some(head) = data.get(at..at + 16).and_then(<[u8]>::first_chunk).map(|head| u128::from_le_bytes(*head))
-        else {
-            let bytes = length_at(data, at).ok().and_then(|length| data.get(start..start + length));
-            at = bytes.map_or(data.len() + 1, |bytes| start + bytes.len());
-            return make_view(bytes.unwrap_or_default(), buffer, start as u32);
-        };
-        at = start + head as u32 as usize;
-        view(head, buffer, start)
-    }));
+        if let Some(head) = data.get(at..at + 16).and_then(<[u8]>::first_chunk).map(|head| u128::from_le_bytes(*head)) {
+            at = start + head as u32 as usize;
+            out.push(view(head, buffer, start));
+        } else {
+            at = start + length_at(data, at)?;
+            out.push(make_view(data.get(start..at).ok_or_else(short_page)?, buffer, start as u32));
+        }
+    }
     // Each value ends where the next length was found, so only the last can run past the end.
     if at <= data.len() { Ok(at) } else { Err(short_page()) }
 }

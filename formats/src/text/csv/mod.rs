@@ -76,7 +76,7 @@ impl<'a> Csv<'a> {
     }
 
     /// Returns the bytes consumed, or None if the block has anything unusual, faults included.
-    fn split_quickly(&mut self, bytes: &[u8], until: Until) -> Option<usize> {
+    fn split_quickly(&mut self, bytes: &[u8], until: Until) -> Option<(usize, Option<usize>)> {
         let Dialect { delimiter, quote, escape, spaced, return_is_text, .. } = self.dialect;
         let (&[delimiter], bytes) = (&*delimiter, &bytes[..=memchr::memrchr(b'\n', bytes)?]) else { return None };
         if spaced || bytes.len() > VECTOR_BYTES || (return_is_text && memchr::memchr(b'\r', bytes).is_some()) {
@@ -119,7 +119,8 @@ impl<'a> Csv<'a> {
         let kept = starts[..rows].partition_point(|&start| (start as usize) < until.limit).min(until.rows);
         let consumed = starts[..rows].get(kept).map_or(start, |&next| next as usize);
         self.starts.truncate(kept);
-        (consumed > 0).then_some(consumed)
+        let feeds = (consumed == bytes.len()).then_some(marks.lines + marks.quoted_lines);
+        (consumed > 0).then_some((consumed, feeds))
     }
 
     fn split_slowly(&mut self, bytes: &[u8], until: Until) -> Result<usize, Fault> {
@@ -325,9 +326,9 @@ impl Syntax for Csv<'_> {
 
     fn split(&mut self, bytes: &[u8], until: Until) -> Result<Progress, Fault> {
         self.starts.clear();
-        let consumed = match self.split_quickly(bytes, until) {
-            Some(consumed) => consumed,
-            None => self.split_slowly(bytes, until)?,
+        let (consumed, feeds) = match self.split_quickly(bytes, until) {
+            Some(found) => found,
+            None => (self.split_slowly(bytes, until)?, None),
         };
         self.settle_empty_rows();
         // A column is taken in steps of a row from its own first end, so the last step reaches past the last row.
@@ -335,7 +336,7 @@ impl Syntax for Csv<'_> {
         if self.named < self.width {
             self.check_unnamed(bytes)?;
         }
-        Ok(Progress { consumed, done: consumed >= until.limit || (until.last && consumed == bytes.len()) })
+        Ok(Progress { consumed, feeds, done: consumed >= until.limit || (until.last && consumed == bytes.len()) })
     }
 
     fn starts(&self) -> &[u32] {

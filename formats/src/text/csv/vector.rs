@@ -10,6 +10,8 @@ pub struct Marks {
     pub ends: usize,
     /// The line feeds among them.
     pub lines: usize,
+    /// Those within quotes.
+    pub quoted_lines: usize,
     pub quotes: bool,
     pub doubled: bool,
 }
@@ -58,6 +60,7 @@ fn mark_with(
         let quotes = equal(chunk, quote) & quoting & live;
         if quotes | within | after_close != 0 {
             let quoted = [1, 2, 4, 8, 16, 32].iter().fold(quotes, |parity, shift| parity ^ parity << shift) ^ within;
+            marks.quoted_lines += (feeds & quoted).count_ones() as usize;
             (cells, feeds, returns) = (cells & !quoted, feeds & !quoted, returns & !quoted);
             let (opens, closes) = (quotes & quoted, quotes & !quoted);
             let closed = closes << 1 | after_close;
@@ -140,7 +143,9 @@ mod avx2 {
 
     #[target_feature(enable = "avx2,bmi1,popcnt")]
     pub fn mark(bytes: &[u8], delimiter: u8, quote: Option<u8>, ends: &mut Vec<u32>) -> Option<super::Marks> {
-        super::mark_with(bytes, delimiter, quote, ends, super::list, |chunk, byte| {
+        // Only a closure is compiled with this function's features.
+        let list = |bits, base, places: &mut [u32]| super::list(bits, base, places);
+        super::mark_with(bytes, delimiter, quote, ends, list, |chunk, byte| {
             // SAFETY: both loads lie within the 64 bytes, and need no alignment.
             let (low, high) =
                 unsafe { (_mm256_loadu_si256(chunk.as_ptr().cast()), _mm256_loadu_si256(chunk[32..].as_ptr().cast())) };
@@ -195,6 +200,7 @@ mod tests {
                 assert_eq!(marks, unsafe { avx2::mark(bytes, b',', Some(b'"'), &mut Vec::new()) });
             }
             let Some(marks) = marks else { continue };
+            assert_eq!(marks.lines + marks.quoted_lines, text.matches('\n').count());
             assert_eq!(ends[..marks.ends], portable_ends[..marks.ends]);
             let (mut expected, mut at) = (Vec::new(), 0);
             while let Ok(row) = dialect.row(bytes, at, |end| expected.push(end as u32 + u32::from(bytes[end] == b'\r')))

@@ -75,7 +75,7 @@ impl Rows {
         let (mut at, mut rows) = (0, 0);
         while let Ok((byte, start)) = token::peek(bytes, at) {
             if start >= until.limit || rows == until.rows {
-                return Ok(Progress { consumed: start, done: start >= until.limit });
+                return Ok(Progress { consumed: start, feeds: None, done: start >= until.limit });
             }
             at = start + 1;
             self.state = match (self.state, byte) {
@@ -88,7 +88,7 @@ impl Rows {
                         Ok(end) => end,
                         Err(Stop::Broken(Broken::Short)) if !until.last => {
                             visitor.retract();
-                            return Ok(Progress { consumed: start, done: false });
+                            return Ok(Progress { consumed: start, feeds: None, done: false });
                         }
                         Err(stop) => return Err(self.fault(stop, bytes, start)),
                     };
@@ -109,7 +109,7 @@ impl Rows {
         if until.last && !matches!(self.state, State::Lines | State::Nothing) {
             return Err(cut_short(at));
         }
-        Ok(Progress { consumed: bytes.len(), done: until.last })
+        Ok(Progress { consumed: bytes.len(), feeds: None, done: until.last })
     }
 
     fn fault(&self, stop: Stop, bytes: &[u8], row: usize) -> Fault {
