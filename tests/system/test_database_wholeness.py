@@ -1,6 +1,7 @@
 """A database can show less than the table. Each way ends in the right answer or in exit 2, and never in "same"."""
 
 import json
+import os
 import shutil
 import threading
 from datetime import date
@@ -380,7 +381,11 @@ def test_mysql_text_with_bytes_of_no_character_equals_only_itself(
             f"insert into {table}{side} values (1, x'{digits}'), (3, null), (2, '{valid}')",
         )
     tables = [mariadb.url, mariadb.url, "-kid", "--source-table", f"{table}a", "--target-table"]
-    assert [counts(diff(*tables, table + side)) for side in "ab"] == [{"match": 3}, {"match": 2, "changed": 1}]
+    # MySQL drops what is not ASCII as it stores it, and MariaDB keeps it.
+    is_kept = mariadb.run(f"select hex(v) from {table}a where id = 1") == [(stray.upper(),)]
+    assert is_kept or (charset == "ascii" and os.environ.get("TEST_MYSQL"))
+    differing = {"match": 2, "changed": 1} if is_kept else {"match": 3}
+    assert [counts(diff(*tables, table + side)) for side in "ab"] == [{"match": 3}, differing]
     query = ["--source-query", f"select v from {table}a order by id desc", "--by-position"]
-    for sent in "?", "":
+    for sent in ["?", ""] if is_kept else ["?"]:
         assert counts(diff(mariadb.url, parquet(v=[None, valid, sent]), *query)) == {"match": 2, "changed": 1}
