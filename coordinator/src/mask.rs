@@ -53,6 +53,7 @@ impl Mask {
         let hides = |name: &str| self.hides(name);
         let recodes = |(column, op): &(&str, &str)| op.starts_with("recode") && hides(column);
         match name.trim_start_matches("source-").trim_start_matches("target-") {
+            _ if !self.all && self.names.is_empty() => value.into(),
             "where" => conceal_condition(value, &hides),
             "query" => conceal_query(value, &hides),
             "exclude" => self.path(value),

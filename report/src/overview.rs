@@ -262,7 +262,8 @@ impl<'a> Overview<'a> {
     pub fn rows(&self, side: Side) -> String {
         let rows = self.reports().map(|(.., report)| words::rows_of(report, side)).sum();
         let bound = if self.reports().all(|(.., report)| report.complete) { "" } else { "at least " };
-        format!("{bound}{}", count(rows, "row"))
+        let among = if self.reports().count() < self.entries.len() { " compared" } else { "" };
+        format!("{bound}{}{among}", count(rows, "row"))
     }
 
     /// How many tables were compared, and how their rows were paired.

@@ -128,12 +128,21 @@ fn order_within_kind(a: &Value, b: &Value) -> Option<Ordering> {
     (std::mem::discriminant(a) == std::mem::discriminant(b)).then(|| order(a, b))
 }
 
+/// How a condition's literals are read. A list may have thousands.
+struct Literals<'a> {
+    spec: &'a FilterSpec,
+    /// For each column, bare and in quotes: the rule, and whether text that it does not read is an error.
+    readers: Vec<[Option<(Rule, bool)>; 2]>,
+}
+
 impl Filter {
     pub fn new(spec: &FilterSpec, side: Side) -> Result<Self> {
         let rules = spec.columns.iter().map(|column| Rule::new(column.spec.clone())).collect::<Result<_>>()?;
         let at = spec.columns.iter().map(|column| column.at).collect();
         let mut filter = Self { side, test: Test::Constant(None), rules, at };
-        filter.test = filter.compile(spec, &spec.expr).map_err(|error| error.at("--where"))?;
+        let readers = filter.rules.iter().map(|rule| [false, true].map(|quoted| filter.reader(rule, quoted)));
+        let literals = Literals { spec, readers: readers.collect() };
+        filter.test = filter.compile(&literals, &spec.expr).map_err(|error| error.at("--where"))?;
         Ok(filter)
     }
 
@@ -142,18 +151,18 @@ impl Filter {
         &self.rules
     }
 
-    fn compile(&self, spec: &FilterSpec, expr: &Expr) -> Result<Test> {
+    fn compile(&self, literals: &Literals, expr: &Expr) -> Result<Test> {
         Ok(match expr {
             Expr::Constant(answer) => Test::Constant(*answer),
-            Expr::Not(inner) => Test::Not(Box::new(self.compile(spec, inner)?)),
+            Expr::Not(inner) => Test::Not(Box::new(self.compile(literals, inner)?)),
             Expr::Join { all, parts } => {
                 let (mut tests, mut equal) = (Vec::new(), BTreeMap::<usize, Vec<_>>::new());
                 for part in parts {
                     match part {
                         Expr::Literal(column, Op::Equal, literal) if !all => {
-                            equal.entry(*column).or_default().push(self.operand(spec, *column, literal)?)
+                            equal.entry(*column).or_default().push(self.operand(literals, *column, literal)?)
                         }
-                        _ => tests.push(self.compile(spec, part)?),
+                        _ => tests.push(self.compile(literals, part)?),
                     }
                 }
                 for (column, operands) in equal {
@@ -167,7 +176,9 @@ impl Filter {
             }
             Expr::IsNull(column) => Test::IsNull(*column),
             Expr::Columns(left, op, right) => Test::Columns(*left, *op, *right),
-            Expr::Literal(column, op, literal) => self.comparison(*column, *op, self.operand(spec, *column, literal)?),
+            Expr::Literal(column, op, literal) => {
+                self.comparison(*column, *op, self.operand(literals, *column, literal)?)
+            }
         })
     }
 
@@ -175,9 +186,13 @@ impl Filter {
         Test::Literal { column, op, stored: self.as_stored(column, &operand.value), operand }
     }
 
-    fn operand(&self, spec: &FilterSpec, column: usize, literal: &Literal) -> Result<Operand> {
-        let value = self.literal(&self.rules[column], literal).ok_or_else(|| {
-            let FilterColumn { name, spec, masked, .. } = &spec.columns[column];
+    fn operand(&self, literals: &Literals, column: usize, literal: &Literal) -> Result<Operand> {
+        let read = literals.readers[column][usize::from(literal.quoted)].as_ref().and_then(|(reader, must_read)| {
+            let value = reader.canonical(Side::Source, Value::string(&literal.text)).ok()?.into_owned();
+            (!(*must_read && matches!(value, Value::String(_)))).then_some(value)
+        });
+        let value = read.ok_or_else(|| {
+            let FilterColumn { name, spec, masked, .. } = &literals.spec.columns[column];
             let shown = if *masked { "a value".into() } else { format!("`{}`", literal.text) };
             Error::input(format!("{shown} cannot be compared with `{name}`, which is {}", spec.types[self.side]))
                 .hint("write numbers bare, and dates and times in quotes, as '2026-03-14' or '2026-03-14 09:30:00'")
@@ -186,7 +201,7 @@ impl Filter {
     }
 
     /// A literal is read as the cells that it meets are, and so that equal cells of the two sides get one answer.
-    fn literal(&self, rule: &Rule, literal: &Literal) -> Option<Value<'static>> {
+    fn reader(&self, rule: &Rule, quoted: bool) -> Option<(Rule, bool)> {
         let [own, other] = [self.side, self.side.other()].map(|side| rule.spec().effective(side));
         let meets = match (&*own, &*other) {
             (Type::String | Type::Binary, Type::Text(_)) => own,
@@ -196,14 +211,12 @@ impl Filter {
             _ => own,
         };
         let against = match meets.kind() {
-            Kind::Document | Kind::String | Kind::Null if literal.quoted && *meets != Type::Uuid => Type::String,
-            Kind::Document | Kind::String | Kind::Null if !literal.quoted => Type::Text(Origin::Csv),
+            Kind::Document | Kind::String | Kind::Null if quoted && *meets != Type::Uuid => Type::String,
+            Kind::Document | Kind::String | Kind::Null if !quoted => Type::Text(Origin::Csv),
             _ => meets.into_owned(),
         };
         let must_read = !matches!(As::of(&against), As::Bytes | As::Spelled) && rule.texts[self.side].is_none();
-        let reader = Rule::new(Spec::plain(Type::Text(Origin::Folder), against)).ok()?;
-        let value = reader.canonical(Side::Source, Value::string(&literal.text)).ok()?.into_owned();
-        (!(must_read && matches!(value, Value::String(_)))).then_some(value)
+        Some((Rule::new(Spec::plain(Type::Text(Origin::Folder), against)).ok()?, must_read))
     }
 
     /// The answer of a test that has no parts.
