@@ -5,6 +5,7 @@ bench/formats.py --bin target/release/shardiff [--rows 10000000]
 """
 
 import argparse
+import io
 import os
 import subprocess
 import sys
@@ -36,8 +37,12 @@ def write(folder: Path, rows: int) -> None:
     table = source.to_arrow(compat_level=pl.CompatLevel.oldest())
     pyarrow.orc.write_table(table, folder / "plain.orc")
     pyarrow.orc.write_table(table, folder / "zstd.orc", compression="zstd", dictionary_key_size_threshold=0.8)
-    # Polars writes a block for each chunk. These are about the size of Java's.
-    pl.concat(source.iter_slices(1000), rechunk=False).write_avro(folder / "snappy.avro", "snappy", name="row")
+    # Blocks of about the size of Java's. Polars would repeat the header before each, and always uses one marker.
+    with open(folder / "snappy.avro", "wb") as file:
+        for rows_of_block in source.iter_slices(1000):
+            rows_of_block.rechunk().write_avro(alone := io.BytesIO(), "snappy", name="row")
+            written = alone.getvalue()
+            file.write(written.partition(written[-16:])[2] if file.tell() else written)
     target = source.with_columns(amount=pl.col("amount") + (pl.col("id") % EDITED_EVERY == 0))
     target.write_parquet(folder / "target.parquet")
 

@@ -24,6 +24,7 @@ FAULTY, EVERY = 10, 500
 
 # A child's peak memory starts from its parent's size, so another process writes the tables.
 WRITE = """import duckdb, sys
+duckdb.execute("set enable_progress_bar = false")
 for statement in sys.stdin: duckdb.execute(statement)"""
 
 

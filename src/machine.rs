@@ -27,8 +27,7 @@ impl Resources {
             );
         }
         if process.memory.is_some_and(|memory| memory <= process::NO_SLACK) {
-            // SAFETY: it only stores a setting, and no thread that allocates much has started.
-            unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_purge_delay, 0) };
+            keep_no_slack();
         }
         let ceiling = process.memory.unwrap_or_else(|| {
             let listed = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
@@ -37,6 +36,13 @@ impl Resources {
             container.min(process::OF_MACHINE.of(physical_memory()))
         });
         Self { threads, memory: process.memory.unwrap_or(ceiling.min(512 * MIB + threads * per_thread)), ceiling }
+    }
+
+    /// For a process that reads or stages over the network.
+    pub fn allow_for_network(&self) {
+        if self.ceiling <= process::NO_SLACK_WITH_NETWORK {
+            keep_no_slack();
+        }
     }
 
     /// What is left of `memory` after the program itself, the coordinator, and the allocator's slack.
@@ -58,6 +64,11 @@ impl Resources {
         let staging = all.memory - tasks;
         (Budget { memory: tasks, ceiling: all.ceiling - staging, ..all }, staging)
     }
+}
+
+fn keep_no_slack() {
+    // SAFETY: it only stores a setting, and no thread that allocates much has started.
+    unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_purge_delay, 0) };
 }
 
 #[cfg(target_os = "linux")]
