@@ -85,9 +85,7 @@ pub fn worker(args: args::Worker) -> Status {
     signals::watch(move |signal| _ = (got.send(signal), leave.send(true)));
     let work = || {
         let metrics = Metrics::serve(args.metrics_listen.as_deref(), false)?;
-        let resources = Resources::new(&args.process, PER_THREAD);
-        resources.allow_for_network();
-        let budget = resources.tasks();
+        let budget = Resources::new(&args.process, PER_THREAD).tasks();
         tracing::info!(threads = budget.threads, task_mib = budget.memory >> 20, "starting");
         Client {
             coordinator: &args.coordinator,

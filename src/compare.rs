@@ -55,11 +55,7 @@ pub fn diff(args: args::Diff) -> Status {
 pub fn embedded(session: &Session, args: &args::Diff) -> Result<Shell> {
     let resources = Resources::new(&args.process, PER_THREAD);
     let options = options(args, resources, false)?;
-    let remote = options.inputs.any(|input| !is_local(&input.location));
-    if remote || args.staging.as_deref().is_some_and(|staging| !is_local(staging)) {
-        resources.allow_for_network();
-    }
-    let (budget, staging) = resources.tasks_and_staging(remote);
+    let (budget, staging) = resources.tasks_and_staging(options.inputs.any(|input| !is_local(&input.location)));
     let (budget, exchange) = match &args.staging {
         Some(staging) => (resources.tasks(), session.shared_exchange(staging, None)?),
         None => (budget, Exchange::own(staging)),

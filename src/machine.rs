@@ -26,23 +26,14 @@ impl Resources {
                 process::LEAST_KEPT / MIB
             );
         }
-        if process.memory.is_some_and(|memory| memory <= process::NO_SLACK) {
-            keep_no_slack();
-        }
         let ceiling = process.memory.unwrap_or_else(|| {
             let listed = std::fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
             let container = container_limit(&listed, Path::new("/sys/fs/cgroup"))
                 .map_or(usize::MAX, |limit| process::OF_CONTAINER.of(limit));
             container.min(process::OF_MACHINE.of(physical_memory()))
         });
+        crate::slack::limit(ceiling);
         Self { threads, memory: process.memory.unwrap_or(ceiling.min(512 * MIB + threads * per_thread)), ceiling }
-    }
-
-    /// For a process that reads or stages over the network.
-    pub fn allow_for_network(&self) {
-        if self.ceiling <= process::NO_SLACK_WITH_NETWORK {
-            keep_no_slack();
-        }
     }
 
     /// What is left of `memory` after the program itself, the coordinator, and the allocator's slack.
@@ -64,11 +55,6 @@ impl Resources {
         let staging = all.memory - tasks;
         (Budget { memory: tasks, ceiling: all.ceiling - staging, ..all }, staging)
     }
-}
-
-fn keep_no_slack() {
-    // SAFETY: it only stores a setting, and no thread that allocates much has started.
-    unsafe { libmimalloc_sys::mi_option_set(libmimalloc_sys::mi_option_purge_delay, 0) };
 }
 
 #[cfg(target_os = "linux")]

@@ -10,6 +10,7 @@ mod metrics;
 mod outputs;
 mod progress;
 mod signals;
+mod slack;
 mod suite;
 
 use args::Command;

@@ -69,8 +69,8 @@ pub mod process {
     pub const LEAST_KEPT: usize = 64 * MIB;
     /// Up to this budget there is no room for what the allocator keeps, so it gives freed memory back at once.
     pub const NO_SLACK: usize = 128 * MIB;
-    /// The same where buffers come from the network's threads, for each of which the allocator keeps some more.
-    pub const NO_SLACK_WITH_NETWORK: usize = 1024 * MIB;
+    /// So it does under a larger budget, once the process holds this much of it.
+    pub const SLACK_UNTIL: Share = Share(3, 4);
     /// The code, the coordinator and the connections, with a MiB more for each thread.
     pub const PROGRAM: usize = 40 * MIB;
     /// The most that is set aside for that, so that the smallest budget leaves something.
