@@ -119,9 +119,11 @@ fn a_usage_error_spells_out_what_a_terminal_would_obey() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_hangup_cancels_the_run_but_not_under_nohup() {
-    for (launcher, status) in [("env", 2), ("nohup", 1)] {
+    // The tests may themselves run under `nohup`.
+    for (launcher, status) in [("--default-signal=HUP", 2), ("nohup", 1)] {
         let sandbox = pair();
-        let mut command = std::process::Command::new(launcher);
+        let mut command = std::process::Command::new("env");
+        command.arg(launcher);
         command.args([env!("CARGO_BIN_EXE_shardiff"), "diff", "-", "b.csv"]).current_dir(sandbox.path(""));
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         let mut stdin = child.stdin.take().unwrap();
